@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(reame LANGUAGES C CXX)
+
+option(REAME_PORTABLE "Build a CPU backend for every instruction set, not the host's alone" OFF)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Every library is installed beside the extension, and looks for the others there alone.
+if(APPLE)
+  set(CMAKE_INSTALL_RPATH "@loader_path")
+else()
+  set(CMAKE_INSTALL_RPATH "$ORIGIN")
+endif()
+
+include(cmake/LlamaSource.cmake)
+include(cmake/Llama.cmake)
+add_subdirectory(csrc)
+
+install(TARGETS _native llama ggml ggml-base ${CPU_BACKENDS} LIBRARY DESTINATION reame)
+install(FILES "${LLAMA_DIR}/LICENSE" DESTINATION reame/licenses RENAME llama.cpp.txt)
+install(FILES "${LLAMA_DIR}/licenses/LICENSE-jsonhpp" DESTINATION reame/licenses RENAME json.txt)

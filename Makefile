@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+MODEL ?= smollm2-360m
+PROMPT ?= In one sentence, what is a cache?
+
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+CXX_FILES = $(shell find csrc -name '*.cpp' -o -name '*.h')
+
+.PHONY: run test build lint format
+
+run: build ## Answer PROMPT with MODEL.
+	reame run "$$MODEL" "$$PROMPT"
+run: export MODEL := $(MODEL)
+run: export PROMPT := $(PROMPT)
+
+test: build ## Run every test. The first run downloads SmolLM2-135M.
+	pytest
+
+build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
+
+lint: build ## Run the linters and the type checker.
+	ruff check .
+	ruff format --check .
+	mypy
+	clang-format --dry-run --Werror $(CXX_FILES)
+	find csrc -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
+
+format: build
+	ruff check --fix-only .
+	ruff format .
+	clang-format -i $(CXX_FILES)
+
+$(VENV)/.tools: pyproject.toml
+	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet "scikit-build-core>=0.11" "pybind11>=3.0" "cmake>=3.25" ninja
+	touch $@
+
+# Without build isolation the build directory stays valid, so only what changed is compiled again.
+$(VENV)/.built: $(VENV)/.tools CMakeLists.txt $(shell find cmake csrc)
+	@echo "Building Reame. The first build compiles llama.cpp and takes several minutes."
+	"$(BIN)/python" -m pip install --quiet --no-build-isolation --config-settings build-dir=build/editable \
+		--editable ".[dev]"
+	touch $@

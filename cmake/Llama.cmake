@@ -1,0 +1,65 @@
+# Builds llama.cpp, unpatched, from LLAMA_DIR. Defines:
+#   llama, ggml, ggml-base   shared libraries, under names of our own
+#   llama-chat               the chat templates of llama.cpp's `common`, static
+#   CPU_BACKENDS             the ggml-cpu modules, one for each instruction set that is built
+
+set(BUILD_SHARED_LIBS ON)
+set(GGML_BACKEND_DL ON)
+set(GGML_CPU_ALL_VARIANTS ${REAME_PORTABLE})
+set(GGML_CCACHE OFF) # The top-level file chooses the launcher.
+set(GGML_OPENMP OFF) # ggml's own thread pool spares the wheel a copy of libgomp.
+set(GGML_METAL OFF)
+set(GGML_BLAS OFF)
+set(LLAMA_ALL_WARNINGS OFF)
+set(LLAMA_BUILD_COMMON ON)
+set(LLAMA_OPENSSL OFF)
+set(LLAMA_SUBPROCESS OFF)
+# Left unset, these would describe Reame's repository and force a rebuild after every commit.
+set(LLAMA_BUILD_COMMIT ${LLAMA_COMMIT})
+set(LLAMA_BUILD_NUMBER 0)
+
+if(REAME_PORTABLE)
+  set(GGML_NATIVE OFF)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # On x86 a loadable backend cannot use GGML_NATIVE, so ask the compiler what the host has.
+  set(GGML_NATIVE OFF)
+  execute_process(
+    COMMAND "${CMAKE_C_COMPILER}" -march=native -dM -E -x c /dev/null
+    OUTPUT_VARIABLE host_macros COMMAND_ERROR_IS_FATAL ANY)
+  set(features SSE42 AVX AVX2 BMI2 FMA F16C AVX_VNNI AVX512 AVX512_VBMI AVX512_VNNI AVX512_BF16)
+  set(macros SSE4_2 AVX AVX2 BMI2 FMA F16C AVXVNNI AVX512BW AVX512VBMI AVX512VNNI AVX512BF16)
+  foreach(feature macro IN ZIP_LISTS features macros)
+    string(REGEX MATCH "__${macro}__" found "${host_macros}")
+    string(COMPARE NOTEQUAL "${found}" "" GGML_${feature})
+  endforeach()
+else()
+  set(GGML_NATIVE ON)
+endif()
+
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # llama.cpp's option() calls honour the variables above.
+add_subdirectory("${LLAMA_DIR}" llama.cpp EXCLUDE_FROM_ALL SYSTEM)
+
+get_directory_property(CPU_BACKENDS DIRECTORY "${LLAMA_DIR}/ggml/src" BUILDSYSTEM_TARGETS)
+list(FILTER CPU_BACKENDS INCLUDE REGEX "^ggml-cpu")
+list(FILTER CPU_BACKENDS EXCLUDE REGEX "-feats$")
+
+# Other names than llama-cpp-python's libraries have, so that both load into one process.
+foreach(library llama ggml ggml-base ${CPU_BACKENDS})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME reame-${library})
+  set_property(TARGET ${library} PROPERTY VERSION)
+  set_property(TARGET ${library} PROPERTY SOVERSION)
+endforeach()
+
+# No arithmetic runs in libllama, and -O3 would add minutes to a first build.
+target_compile_options(llama PRIVATE -O2)
+
+# `common` without its command line, downloader and HTTP client, which take longest to compile.
+get_target_property(chat_sources llama-common SOURCES)
+list(FILTER chat_sources EXCLUDE REGEX
+     "^(arg|console|debug|download|file-lock|hf-cache|imatrix-loader|preset|subproc)\\.|\\.h(pp)?$")
+list(TRANSFORM chat_sources PREPEND "${LLAMA_DIR}/common/" REGEX "^[^/]")
+add_library(llama-chat STATIC ${chat_sources})
+target_include_directories(llama-chat SYSTEM PUBLIC "${LLAMA_DIR}/common")
+target_link_libraries(llama-chat PUBLIC llama llama-common-base vendor::nlohmann vendor::sheredom)
+target_compile_options(llama-chat PRIVATE -O1)
+set_target_properties(llama-chat PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)

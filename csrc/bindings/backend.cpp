@@ -1,0 +1,71 @@
+#include <pybind11/numpy.h>
+
+#include "bindings/bindings.h"
+#include "model/llama_backend.h"
+
+namespace reame::bindings {
+namespace {
+
+/// Runs (token, position, slot, wants_logits) entries, and returns the wanted logits a row each.
+py::list run(Backend& backend, const std::vector<std::tuple<Token, int, Slot, bool>>& entries) {
+    std::vector<BatchEntry> batch;
+    batch.reserve(entries.size());
+    for (const auto& [token, position, slot, wanted] : entries)
+        batch.push_back({token, position, slot, wanted});
+    {
+        const py::gil_scoped_release released;
+        backend.run(batch);
+    }
+    py::list rows;
+    for (int entry = 0; entry < std::ssize(batch); ++entry) {
+        if (!batch[entry].wants_logits) continue;
+        const auto row = backend.logits(entry);
+        rows.append(py::array_t<float>(std::ssize(row), row.data()));
+    }
+    return rows;
+}
+
+py::bytes to_python(const Bytes& bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace
+
+void bind_backend(py::module_& module) {
+    py::class_<Limits>(module, "Limits")
+        .def_readonly("cells", &Limits::cells)
+        .def_readonly("sequence_tokens", &Limits::sequence_tokens)
+        .def_readonly("batch_tokens", &Limits::batch_tokens)
+        .def_readonly("batch_logits", &Limits::batch_logits)
+        .def_readonly("block_tokens", &Limits::block_tokens)
+        .def_readonly("rewinds", &Limits::rewinds);
+
+    py::classh<Backend>(module, "Backend")
+        .def_property_readonly("limits", &Backend::limits)
+        .def_property_readonly("vocabulary_size",
+                               [](const Backend& self) { return self.vocabulary().size(); })
+        .def("run", &run, "entries"_a)
+        .def("share", &Backend::share, "source"_a, "target"_a, "length"_a)
+        .def("truncate", &Backend::truncate, "slot"_a, "length"_a)
+        .def("save_cells", [](Backend& self, Slot slot, int begin,
+                              int end) { return to_python(self.save_cells(slot, {begin, end})); })
+        .def("restore_cells",
+             [](Backend& self, Slot slot, int begin, int end, const py::buffer& saved) {
+                 return self.restore_cells(slot, {begin, end}, bytes_of(saved.request()));
+             })
+        .def("save_state", [](Backend& self, Slot slot) { return to_python(self.save_state(slot)); })
+        .def("restore_state", [](Backend& self, Slot slot, const py::buffer& saved) {
+            return self.restore_state(slot, bytes_of(saved.request()));
+        });
+
+    py::classh<LlamaBackend, Backend>(module, "LlamaBackend")
+        .def(py::init([](std::shared_ptr<const Model> model, int cells, int parallel, int threads,
+                         const std::string& kv_type) {
+                 const py::gil_scoped_release released;
+                 return std::make_unique<LlamaBackend>(std::move(model),
+                                                       ContextOptions{cells, parallel, threads, kv_type});
+             }),
+             "model"_a, py::kw_only(), "cells"_a, "parallel"_a = 1, "threads"_a = 1, "kv_type"_a = "f16");
+}
+
+}  // namespace reame::bindings

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <cstdint>
+#include <span>
+
+namespace reame::bindings {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+/// The bytes of a Python buffer, valid while `buffer` lives.
+inline std::span<const std::uint8_t> bytes_of(const py::buffer_info& buffer) {
+    return {static_cast<const std::uint8_t*>(buffer.ptr),
+            static_cast<std::size_t>(buffer.size * buffer.itemsize)};
+}
+
+void bind_model(py::module_& module);
+void bind_backend(py::module_& module);
+
+}  // namespace reame::bindings

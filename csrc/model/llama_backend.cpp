@@ -1,0 +1,194 @@
+#include "model/llama_backend.h"
+
+#include <ggml-cpu.h>
+#include <llama.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "model/runtime.h"
+
+namespace reame {
+namespace {
+
+// The kernels reach their full rate well below this width, and a wider pass only needs more memory.
+constexpr int kBatchTokens = 256;
+// Large enough that a block's file and index row cost little beside its KV, small enough that
+// restoring one to use a few of its tokens costs less than computing them.
+constexpr int kBlockTokens = 64;
+// Slots beyond the running ones hold finished sequences for reuse. They cost nothing but for a
+// recurrent model, where each has a state of tens of megabytes.
+constexpr int kSpareSlots = 28;
+constexpr int kSpareRecurrentSlots = 8;
+constexpr int kDraftLogits = 64;
+
+constexpr auto kRecurrentOnly = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+
+Limits limits_of(const Model& model, const ContextOptions& options) {
+    const llama_model* handle = model.handle();
+    if (llama_model_has_encoder(handle) || llama_model_is_diffusion(handle)) {
+        throw std::runtime_error("it is not a decoder-only language model");
+    }
+    const bool rewinds = !llama_model_is_recurrent(handle) && !llama_model_is_hybrid(handle);
+    // llama.cpp leaves out of a saved range what lies beyond the sliding window.
+    const int window = llama_model_n_swa(handle);
+    return {.cells = options.cells,
+            .sequence_tokens = std::min(options.cells, model.trained_context()),
+            .slots = options.parallel + (rewinds ? kSpareSlots : kSpareRecurrentSlots),
+            .batch_tokens = kBatchTokens,
+            .batch_logits = options.parallel + kDraftLogits,
+            .block_tokens = window > 0 ? std::min(window, kBlockTokens) : kBlockTokens,
+            .rewinds = rewinds};
+}
+
+ggml_type kv_type(const std::string& name) {
+    for (const ggml_type type : {GGML_TYPE_F16, GGML_TYPE_Q8_0, GGML_TYPE_Q4_0}) {
+        if (name == ggml_type_name(type)) return type;
+    }
+    throw std::invalid_argument("unknown KV type " + name);
+}
+
+// Without a pool of its own, ggml would start its threads again for every pass.
+ggml_threadpool* create_threads(int count) {
+    ggml_threadpool_params params = ggml_threadpool_params_default(count);
+    return reinterpret_cast<decltype(&ggml_threadpool_new)>(cpu_backend_symbol("ggml_threadpool_new"))(
+        &params);
+}
+
+void free_threads(ggml_threadpool* pool) {
+    reinterpret_cast<decltype(&ggml_threadpool_free)>(cpu_backend_symbol("ggml_threadpool_free"))(pool);
+}
+
+}  // namespace
+
+LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options)
+    : model_(std::move(model)),
+      limits_(limits_of(*model_, options)),
+      has_twins_(llama_model_n_swa(model_->handle()) > 0),
+      threads_(create_threads(options.threads), free_threads),
+      context_(create_context(options), llama_free),
+      batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
+    if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
+    llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());
+    if (!limits_.rewinds) no_state_ = serialize(scratch(), kRecurrentOnly);
+}
+
+llama_context* LlamaBackend::create_context(const ContextOptions& options) const {
+    llama_context_params params = llama_context_default_params();
+    // A saved block is loaded whole before it is trimmed, which needs room beyond the budget.
+    params.n_ctx = std::max(limits_.cells + limits_.block_tokens, limits_.batch_tokens);
+    params.n_batch = params.n_ubatch = limits_.batch_tokens;
+    params.n_seq_max = sequence_ids();
+    params.n_outputs_max = std::max(limits_.batch_logits, sequence_ids());
+    params.n_threads = params.n_threads_batch = options.threads;
+    params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED;
+    params.type_k = params.type_v = kv_type(options.kv_type);
+    params.kv_unified = true;
+    params.swa_full = true;
+    params.no_perf = true;
+    llama_context* context = llama_init_from_model(model_->handle(), params);
+    const std::string reason = take_llama_error("there is not enough memory for its context");
+    if (context == nullptr) throw std::runtime_error(reason);
+    return context;
+}
+
+void LlamaBackend::run(std::span<const BatchEntry> batch) {
+    if (std::ranges::count(batch, true, &BatchEntry::wants_logits) > limits_.batch_logits) {
+        throw std::invalid_argument("a batch wants more logits than there is room for");
+    }
+    llama_batch_ext_clear(batch_.get());
+    for (const BatchEntry& entry : batch) {
+        check(entry.slot);
+        const int index = llama_batch_ext_add_token(batch_.get(), entry.slot, entry.token);
+        if (index < 0) throw std::invalid_argument("a batch is too long, or holds an unknown token");
+        llama_batch_ext_set_pos(batch_.get(), index, &entry.position);
+        llama_batch_ext_set_output_logits(batch_.get(), index, entry.wants_logits);
+    }
+    if (llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
+        throw std::runtime_error(take_llama_error("the model could not run a batch"));
+    }
+    if (!has_twins_) return;
+    for (auto first = batch.begin(); first != batch.end();) {
+        const Slot slot = first->slot;
+        llama_memory_seq_cp(memory(), slot, twin(slot), first->position, -1);
+        first = std::find_if(first, batch.end(), [slot](const auto& entry) { return entry.slot != slot; });
+    }
+}
+
+std::span<const float> LlamaBackend::logits(int entry) {
+    const float* row = llama_get_logits_ith(context_.get(), entry);
+    if (row == nullptr) throw std::invalid_argument(take_llama_error("that entry has no logits"));
+    return {row, vocabulary().entries.size()};
+}
+
+void LlamaBackend::share(Slot from, Slot to, int length) {
+    check(from);
+    link(from, to, {0, length});
+}
+
+void LlamaBackend::truncate(Slot slot, int length) {
+    check(slot);
+    bool done = llama_memory_seq_rm(memory(), slot, length, -1);
+    if (has_twins_) done &= llama_memory_seq_rm(memory(), twin(slot), length, -1);
+    if (!done) throw std::logic_error("this model cannot rewind");
+}
+
+Bytes LlamaBackend::save_cells(Slot slot, Range range) {
+    check(slot);
+    llama_memory_seq_cp(memory(), slot, scratch(), range.begin, range.end);
+    if (!limits_.rewinds) {
+        // The copy brought the whole recurrent state along; loading an empty one drops it.
+        llama_state_seq_set_data_ext(context_.get(), no_state_.data(), no_state_.size(), scratch(),
+                                     kRecurrentOnly);
+    }
+    Bytes saved = serialize(scratch(), LLAMA_STATE_SEQ_FLAGS_NONE);
+    llama_memory_seq_rm(memory(), scratch(), -1, -1);
+    return saved;
+}
+
+bool LlamaBackend::restore_cells(Slot slot, Range range, std::span<const std::uint8_t> saved) {
+    bool loaded = llama_state_seq_set_data(context_.get(), saved.data(), saved.size(), scratch()) != 0;
+    if (loaded && limits_.rewinds) {
+        loaded = llama_memory_seq_pos_min(memory(), scratch()) <= range.begin &&
+                 llama_memory_seq_pos_max(memory(), scratch()) >= range.end - 1;
+    }
+    if (loaded) link(scratch(), slot, range);
+    llama_memory_seq_rm(memory(), scratch(), -1, -1);
+    forget_llama_error();
+    return loaded;
+}
+
+Bytes LlamaBackend::save_state(Slot slot) {
+    check(slot);
+    return serialize(slot, kRecurrentOnly);
+}
+
+bool LlamaBackend::restore_state(Slot slot, std::span<const std::uint8_t> saved) {
+    check(slot);
+    const auto read =
+        llama_state_seq_set_data_ext(context_.get(), saved.data(), saved.size(), slot, kRecurrentOnly);
+    forget_llama_error();
+    return read != 0;
+}
+
+llama_memory_i* LlamaBackend::memory() const { return llama_get_memory(context_.get()); }
+
+Bytes LlamaBackend::serialize(int sequence, std::uint32_t flags) const {
+    Bytes bytes(llama_state_seq_get_size_ext(context_.get(), sequence, flags));
+    bytes.resize(llama_state_seq_get_data_ext(context_.get(), bytes.data(), bytes.size(), sequence, flags));
+    if (bytes.empty()) throw std::runtime_error(take_llama_error("the model could not save its memory"));
+    return bytes;
+}
+
+void LlamaBackend::link(int from, Slot to, Range range) {
+    check(to);
+    llama_memory_seq_cp(memory(), from, to, range.begin, range.end);
+    if (has_twins_) llama_memory_seq_cp(memory(), from, twin(to), range.begin, range.end);
+}
+
+// llama.cpp aborts on a sequence id that is out of range.
+void LlamaBackend::check(Slot slot) const {
+    if (slot < 0 || slot >= limits_.slots) throw std::out_of_range("no such slot");
+}
+
+}  // namespace reame

@@ -1,0 +1,54 @@
+#include "model/model.h"
+
+#include <common.h>
+#include <llama.h>
+
+#include <stdexcept>
+
+#include "model/runtime.h"
+
+namespace reame {
+namespace {
+
+llama_model* load(const std::string& path, const ModelOptions& options) {
+    start_runtime();
+    llama_model_params params = llama_model_default_params();
+    params.n_gpu_layers = 0;
+    params.use_extra_bufts = !options.use_mmap;
+    if (options.use_mmap) {
+        params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;
+    } else {
+        params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
+    }
+    llama_model* model = llama_model_load_from_file(path.c_str(), params);
+    const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
+    if (model == nullptr) throw std::runtime_error(reason);
+    return model;
+}
+
+Vocabulary read_vocabulary(const llama_vocab* vocab) {
+    if (llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_NONE) throw std::runtime_error("it has no tokenizer");
+    Vocabulary vocabulary;
+    for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
+        vocabulary.entries.push_back({.piece = common_token_to_piece(vocab, token, /*special=*/true),
+                                      .control = llama_vocab_is_control(vocab, token),
+                                      .ends_generation = llama_vocab_is_eog(vocab, token)});
+    }
+    return vocabulary;
+}
+
+}  // namespace
+
+Model::Model(const std::string& path, const ModelOptions& options)
+    : options_(options),
+      handle_(load(path, options), llama_model_free),
+      vocabulary_(read_vocabulary(llama_model_get_vocab(handle()))) {}
+
+int Model::trained_context() const { return llama_model_n_ctx_train(handle()); }
+
+std::string Model::numerics() const {
+    return std::string(REAME_LLAMA_COMMIT) + " " + cpu_backend_features() +
+           (options_.use_mmap ? " mapped" : " repacked") + " stock";
+}
+
+}  // namespace reame

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/backend.h"
+
+struct llama_model;
+
+namespace reame {
+
+struct ModelOptions {
+    bool own_kernels = true;
+    /// Map the file, so that processes share the weights. Mapped weights are not repacked.
+    bool use_mmap = false;
+    bool use_mlock = false;
+};
+
+/// The weights and metadata of a GGUF. Immutable once loaded, so any thread may read it.
+class Model {
+public:
+    /// `path` is the file, or the first of its parts. Throws with llama.cpp's reason.
+    Model(const std::string& path, const ModelOptions& options);
+
+    [[nodiscard]] llama_model* handle() const { return handle_.get(); }
+    [[nodiscard]] const ModelOptions& options() const { return options_; }
+    [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
+    [[nodiscard]] int trained_context() const;
+
+    /// Names all that decides the last bits of a result: the pin, the instruction set, the kernels.
+    [[nodiscard]] std::string numerics() const;
+
+private:
+    ModelOptions options_;
+    std::unique_ptr<llama_model, void (*)(llama_model*)> handle_;
+    Vocabulary vocabulary_;
+};
+
+}  // namespace reame
