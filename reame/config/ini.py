@@ -1,0 +1,85 @@
+"""Reads an INI file as people and their editors write one.
+
+configparser does not fit: it joins an indented key to the value above, loses line numbers, and quotes a bad
+line in its error, where that line may hold the API key.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reame.errors import ConfigError
+
+# Far more than any settings need. It stops a model that was given by mistake from being read whole.
+_MOST_BYTES = 1 << 20
+
+_COMMENT = r"\s*(?:[#;].*)?"
+_SECTION = re.compile(rf"\[\s*([^\]]*?)\s*\]{_COMMENT}")
+_ASSIGNMENT = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
+_QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    section: str
+    key: str
+    value: str
+    where: str
+    """The file and the line, for messages."""
+
+
+def read_ini(path: Path) -> Iterator[Entry]:
+    """Yield the file's entries in order, with sections and keys in lower case."""
+    section = ""
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), start=1):
+        where = f"{path}, line {number}"
+        line = line.strip()
+        if re.fullmatch(_COMMENT, line):
+            continue
+        if header := _SECTION.fullmatch(line):
+            section = header[1].lower()
+        elif assignment := _ASSIGNMENT.fullmatch(line):
+            key = assignment[1].lower().replace("-", "_")
+            yield Entry(section, key, _value(assignment[2], where), where)
+        else:
+            raise ConfigError(f"{where}: expected '[section]', 'key = value' or a comment after '#'.")
+
+
+def _value(text: str, where: str) -> str:
+    if closing := _QUOTES.get(text[:1]):
+        quoted = re.fullmatch(rf".([^{closing}]*){closing}{_COMMENT}", text)
+        if not quoted:
+            raise ConfigError(f"{where}: a value that starts with a quote must end with the matching one.")
+        return quoted[1]
+    # Reading "api_key = #x7Yq" as an empty value would open the server to everyone.
+    if re.fullmatch(r"[#;]\S+", text):
+        raise ConfigError(f"{where}: put a space after '{text[0]}' for a comment, or quotes around a value.")
+    return re.split(r"(?:^|\s)[#;]", text, maxsplit=1)[0].rstrip()
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read the settings in {path}: {error.strerror}.") from error
+    try:
+        text = _decode(data)
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text or len(data) > _MOST_BYTES:
+        raise ConfigError(f"{path} is not an INI file.")
+    return text
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if 0 in data[:2]:  # UTF-16 without its mark: the first character is ASCII, so half of it is zero.
+        return data.decode("utf-16-le" if data[0] else "utf-16-be")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")

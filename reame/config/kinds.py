@@ -1,0 +1,100 @@
+"""The kinds of value that a setting can hold.
+
+A kind's `parse` takes text (from a flag, a variable or a file) or a Python value, and returns the value in
+its one proper form, or None when it is not of that kind. `expected` completes "It must be ...".
+"""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+_TRUE = frozenset({"true", "yes", "on", "1"})
+_FALSE = frozenset({"false", "no", "off", "0"})
+
+
+class Kind(Protocol):
+    @property
+    def expected(self) -> str: ...
+
+    def parse(self, value: object) -> object | None: ...
+
+
+@dataclass(frozen=True)
+class Integer:
+    least: int
+    most: int
+
+    @property
+    def expected(self) -> str:
+        return f"a whole number from {self.least} to {self.most}"
+
+    def parse(self, value: object) -> int | None:
+        if isinstance(value, str) and re.fullmatch(r"\+?[0-9]{1,18}", value.strip()):
+            value = int(value)
+        if isinstance(value, int) and not isinstance(value, bool) and self.least <= value <= self.most:
+            return value
+        return None
+
+
+class Boolean:
+    expected = "true or false"
+
+    def parse(self, value: object) -> bool | None:
+        word = str(value).strip().lower()
+        return word in _TRUE if word in _TRUE | _FALSE else None
+
+
+class Choice:
+    def __init__(self, *words: str) -> None:
+        self.words = words
+        self.expected = f"{', '.join(words[:-1])} or {words[-1]}"
+
+    def parse(self, value: object) -> str | None:
+        word = str(value).strip().lower()
+        return word if word in self.words else None
+
+
+class Switch(Choice):
+    """A choice of two words, which true and false also select."""
+
+    def __init__(self, on: str, off: str) -> None:
+        super().__init__(on, off)
+        self.expected = f"{on} (or true) or {off} (or false)"
+
+    def parse(self, value: object) -> str | None:
+        on = Boolean().parse(value)
+        return super().parse(value) if on is None else self.words[0 if on else 1]
+
+
+@dataclass(frozen=True)
+class Word:
+    """Text that has to travel in an HTTP header or a URL."""
+
+    expected: str
+
+    def parse(self, value: object) -> str | None:
+        return value.strip() if isinstance(value, str) and re.fullmatch(r"[!-~]+", value.strip()) else None
+
+
+class Directory:
+    expected = "the path of a directory"
+
+    def parse(self, value: object) -> Path | None:
+        text = _path_text(value)
+        return None if text is None else Path(text)
+
+
+class ModelName:
+    expected = "a catalog name, a Hugging Face repository or the path of a GGUF file"
+
+    def parse(self, value: object) -> str | None:
+        return _path_text(value)
+
+
+def _path_text(value: object) -> str | None:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        return None
+    return os.path.expanduser(text)  # noqa: PTH111 (Path would drop the "./" that marks a local file)

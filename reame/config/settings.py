@@ -1,0 +1,148 @@
+"""Every setting, declared once. Flags, variables, INI keys and docs/configuration.md derive from this."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from reame.config.kinds import Boolean, Choice, Directory, Integer, Kind, ModelName, Switch, Word
+from reame.errors import ConfigError
+
+_MOST_MB = 1 << 30  # A petabyte: far above any disk, and its bytes still fit in 64 bits.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What the outside world knows a setting as."""
+
+    name: str
+    default: object
+    kind: Kind
+    section: str
+    key: str
+    flag: str | None
+    help: str
+    secret: bool
+
+    @property
+    def variable(self) -> str:
+        return f"REAME_{self.name.upper()}"
+
+    def parse(self, value: object, source: str) -> object:
+        """Return `value` in its proper form, or raise a ConfigError that blames `source`."""
+        parsed = self.kind.parse(value)
+        if parsed is None:
+            given = "" if self.secret else f", not {value!r}"
+            raise ConfigError(f"{source} must be {self.kind.expected}{given}.")
+        return parsed
+
+
+def _setting(default: object, kind: Kind, ini: str, flag: str | None, help: str, secret: bool = False) -> Any:
+    section, key = ini.split(".")
+    metadata = {"kind": kind, "section": section, "key": key, "flag": flag, "help": help, "secret": secret}
+    return field(default=default, repr=not secret, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How a model is loaded and served. None leaves the choice to Reame."""
+
+    model: str | None = _setting(None, ModelName(), "model.path", None, "The model to load.")
+    context_length: int | None = _setting(
+        None,
+        Integer(64, 1 << 24),
+        "model.context_length",
+        "--ctx",
+        "The KV budget in tokens, shared by all requests. Unset, it is chosen for the model and the host.",
+    )
+    threads: int | None = _setting(
+        None,
+        Integer(1, 512),
+        "model.threads",
+        "--threads",
+        "How many threads run the model. Unset, it follows the cores that Reame may use.",
+    )
+    kernels: Literal["auto", "stock"] = _setting(
+        "auto",
+        Choice("auto", "stock"),
+        "model.kernels",
+        "--kernels",
+        "Use Reame's kernels where they apply (auto), or only llama.cpp's (stock).",
+    )
+    kv_cache_type: Literal["f16", "q8_0", "q4_0"] = _setting(
+        "f16",
+        Choice("f16", "q8_0", "q4_0"),
+        "memory.kv_cache_type",
+        "--kv-cache-type",
+        "How the KV cache stores its numbers. The smaller types trade accuracy for memory.",
+    )
+    use_mmap: bool = _setting(
+        False,
+        Boolean(),
+        "memory.use_mmap",
+        "--mmap",
+        "Map the weights from their file, so that processes share them. They are then not repacked.",
+    )
+    use_mlock: bool = _setting(
+        False, Boolean(), "memory.use_mlock", "--mlock", "Lock the weights in RAM, out of the reach of swap."
+    )
+    speculation: Literal["auto", "off"] = _setting(
+        "auto",
+        Switch("auto", "off"),
+        "speculative.enabled",
+        "--speculation",
+        "Draft tokens and verify several in one pass (auto), or never draft (off).",
+    )
+    speculation_mode: Literal["auto", "lookup"] = _setting(
+        "auto",
+        Choice("auto", "lookup"),
+        "speculative.mode",
+        "--speculation-mode",
+        "Draft from the prompt and from past answers (auto), or from the prompt alone (lookup).",
+    )
+    cache_directory: Path | None = _setting(
+        None,
+        Directory(),
+        "cache.directory",
+        "--cache-directory",
+        "Where the cache is kept on disk. Unset, it is the folder cache in REAME_HOME.",
+    )
+    cache_mb: int = _setting(
+        4096,
+        Integer(0, _MOST_MB),
+        "cache.max_size_mb",
+        "--cache-mb",
+        "The most that the cache keeps on disk, in MiB. With 0, nothing is written.",
+    )
+    ram_cache_mb: int = _setting(
+        256,
+        Integer(0, _MOST_MB),
+        "cache.ram_size_mb",
+        "--ram-cache-mb",
+        "The most that the cache keeps in RAM, in MiB, beside the KV budget.",
+    )
+    host: str = _setting(
+        "127.0.0.1", Word("a host name or an IP address"), "server.host", "--host", "The address to serve on."
+    )
+    port: int = _setting(
+        8080, Integer(0, 65535), "server.port", "--port", "The port to serve on. 0 picks a free one."
+    )
+    api_key: str | None = _setting(
+        None,
+        Word("printable ASCII without spaces, and not empty"),
+        "server.api_key",
+        "--api-key",
+        "The bearer token that clients must send. Unset, none is needed.",
+        secret=True,
+    )
+    parallel: int = _setting(
+        4, Integer(1, 64), "server.parallel", "--parallel", "How many requests run at once. The rest wait."
+    )
+
+    def __post_init__(self) -> None:
+        for spec in SPECS.values():
+            value = getattr(self, spec.name)
+            if value is not None or spec.default is not None:
+                object.__setattr__(self, spec.name, spec.parse(value, spec.name))
+
+
+SPECS = {each.name: Spec(name=each.name, default=each.default, **each.metadata) for each in fields(Settings)}
