@@ -1,0 +1,1 @@
+"""Measurements of Reame. `python -m benchmarks.race --help` describes the race over HTTP."""

@@ -1,0 +1,60 @@
+"""Who races: a name, and the command that starts an OpenAI server on the loopback interface."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.errors import RaceError
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: tuple[str, ...]
+    """Words that may hold `{model}` and `{port}`."""
+
+    def argv(self, model: Path, port: int) -> list[str]:
+        # Not str.format: other braces, such as a JSON argument's, belong to the command.
+        return [word.replace("{port}", str(port)).replace("{model}", str(model)) for word in self.command]
+
+
+def reame() -> Contender:
+    return Contender(
+        "reame", (sys.executable, "-m", "reame", "run", "{model}", "--serve", "--port", "{port}")
+    )
+
+
+def llama_server(program: str) -> Contender:
+    """The baseline, with its defaults.
+
+    They suit a race: a thread for each physical core, and four slots that share the model's whole trained
+    context and a prompt cache in RAM.
+    """
+    return Contender(
+        "llama-server", (program, "--model", "{model}", "--host", "127.0.0.1", "--port", "{port}")
+    )
+
+
+def parse_peer(text: str) -> Contender:
+    name, _, command = text.partition("=")
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise RaceError(f"The command of --peer {name} cannot be split into words: {error}.") from None
+    if not name.strip() or not words:
+        raise RaceError(f"--peer takes NAME=COMMAND, not {text!r}.")
+    if "{port}" not in command:
+        raise RaceError(f"The command of --peer {name} needs {{port}}, where it is told which port to use.")
+    return Contender(name.strip(), tuple(words))
+
+
+def check(contenders: list[Contender]) -> None:
+    """Refuse now what would otherwise fail minutes into the race."""
+    names = [contender.name for contender in contenders]
+    for contender in contenders:
+        if names.count(contender.name) > 1:
+            raise RaceError(f"Two contenders are called {contender.name}.")
+        if not shutil.which(contender.command[0]):
+            raise RaceError(f"Cannot start {contender.name}: {contender.command[0]} is not a program.")

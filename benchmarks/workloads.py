@@ -1,0 +1,162 @@
+"""What is asked of a server, as plain data: every contender runs the same script."""
+
+import itertools
+import json
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from benchmarks.errors import RaceError
+from benchmarks.texts import documents, tickets, writing
+
+Message = tuple[str, str]  # role, content
+
+
+class Unit(str, Enum):
+    LATENCY = "s"  # the median request
+    WALL_A_REQUEST = "s a request"
+    WALL_100_TOKENS = "s per 100 tokens"  # of output; reading the prompts is part of the time
+    GAIN = "x"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Leg:
+    """Requests that are timed together and make one row of the report."""
+
+    name: str
+    prompts: list[Prompt]
+    unit: Unit = Unit.LATENCY
+    users: int = 1
+    after_restart: bool = False
+    gain_over: str | None = None
+    """Another leg's name: report also how many times faster than that leg this one is."""
+
+
+class Dealer:
+    """Deals one workload's prompts for a whole race, never the same one twice."""
+
+    def __init__(self, seed: str, scale: int) -> None:
+        self.rng = random.Random(seed)
+        self.scale = scale
+        self._dealt: set[str] = set()
+
+    def deal(
+        self, count: int, draw: Callable[[random.Random], str], max_tokens: int, *prefix: Message
+    ) -> list[Prompt]:
+        return [Prompt((*prefix, ("user", self._new(draw))), max_tokens) for _ in range(count)]
+
+    def _new(self, draw: Callable[[random.Random], str]) -> str:
+        for _ in range(1000):
+            if (text := draw(self.rng)) not in self._dealt:
+                self._dealt.add(text)
+                return text
+        raise RaceError("A workload ran out of distinct prompts. Lower --scale or --rounds.")
+
+
+def _few_shot(
+    dealer: Dealer, rules: str, answer: Callable[[tickets.Ticket], str], examples: int, max_tokens: int
+) -> Callable[[int], list[Prompt]]:
+    prefix = [("system", rules)]
+    for _ in range(examples):
+        example = tickets.ticket(dealer.rng)
+        prefix += [("user", example.text), ("assistant", answer(example))]
+    return lambda count: dealer.deal(count, lambda rng: tickets.ticket(rng).text, max_tokens, *prefix)
+
+
+def _extractions(dealer: Dealer) -> Callable[[int], list[Prompt]]:
+    return _few_shot(dealer, tickets.EXTRACTION_RULES, lambda t: json.dumps(t.record), 4, max_tokens=160)
+
+
+def extraction(dealer: Dealer) -> list[Leg]:
+    deal = _extractions(dealer)
+    return [
+        Leg("Extraction, the very first request", deal(1)),
+        Leg("Extraction, requests 2 to 4", deal(3)),
+        Leg("Extraction, from the fifth request on", deal(4 * dealer.scale)),
+    ]
+
+
+def extraction_users(dealer: Dealer) -> list[Leg]:
+    deal = _extractions(dealer)
+    return [
+        Leg("Extraction, 4 users, the first four requests", deal(4), Unit.WALL_A_REQUEST, users=4),
+        Leg("Extraction, 4 users, from the fifth on", deal(4 * dealer.scale), Unit.WALL_A_REQUEST, users=4),
+    ]
+
+
+def classification(dealer: Dealer) -> list[Leg]:
+    deal = _few_shot(
+        dealer, tickets.CLASSIFICATION_RULES, lambda t: str(t.record["problem"]), 4, max_tokens=8
+    )
+    return [
+        Leg("Classification, the very first request", deal(1)),
+        Leg("Classification, later requests", deal(5 * dealer.scale)),
+    ]
+
+
+def questions(dealer: Dealer) -> list[Leg]:
+    library = [documents.document(dealer.rng) for _ in range(2 * dealer.scale)]
+
+    def ask_each(number: int) -> list[Prompt]:
+        rules = ("system", "You answer questions about a document, briefly and from its text alone.")
+        asked = (f"{d.text}\n\nQuestion: {d.questions[number]} Answer in a few words." for d in library)
+        return [Prompt((rules, ("user", text)), max_tokens=32) for text in asked]
+
+    return [
+        Leg("A new document, first question", ask_each(0)),
+        Leg("A known document, second question", ask_each(1)),
+        Leg("A known document, first question after a restart", ask_each(2), after_restart=True),
+    ]
+
+
+def rewriting(dealer: Dealer) -> list[Leg]:
+    edits = itertools.cycle(writing.EDITS)  # In turn, so that every round has the same mix.
+    count = len(writing.EDITS) * dealer.scale
+    prompts = dealer.deal(count, lambda rng: writing.rewriting(rng, next(edits)), max_tokens=160)
+    return [Leg("Rewriting", prompts, Unit.WALL_100_TOKENS)]
+
+
+def lists(dealer: Dealer) -> list[Leg]:
+    return [Leg("Fresh lists", dealer.deal(2 * dealer.scale, writing.fresh_list, 128), Unit.WALL_100_TOKENS)]
+
+
+def prose(dealer: Dealer) -> list[Leg]:
+    return [Leg("Fresh prose", dealer.deal(2 * dealer.scale, writing.fresh_prose, 128), Unit.WALL_100_TOKENS)]
+
+
+def prose_users(dealer: Dealer) -> list[Leg]:
+    def deal() -> list[Prompt]:
+        return dealer.deal(3 * dealer.scale, writing.fresh_prose, 128)
+
+    # The users go first, so whatever a server learns from them counts against the gain.
+    in_turn = "Fresh prose, one after another"
+    return [
+        Leg("Fresh prose, 3 users at once", deal(), Unit.WALL_100_TOKENS, users=3, gain_over=in_turn),
+        Leg(in_turn, deal(), Unit.WALL_100_TOKENS),
+    ]
+
+
+WORKLOADS: dict[str, Callable[[Dealer], list[Leg]]] = {
+    "extraction": extraction,
+    "classification": classification,
+    "documents": questions,
+    "rewriting": rewriting,
+    "lists": lists,
+    "prose": prose,
+    "extraction-users": extraction_users,
+    "prose-users": prose_users,
+}
+
+
+def scripts(workload: str, seed: int, scale: int = 1) -> Iterator[list[Leg]]:
+    """A new script for every round. It does not depend on which other workloads are raced."""
+    dealer = Dealer(f"{seed}/{workload}", scale)
+    while True:
+        yield WORKLOADS[workload](dealer)
