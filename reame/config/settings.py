@@ -99,7 +99,7 @@ class Settings:
         "--speculation-mode",
         "Draft from the prompt and from past answers (auto), or from the prompt alone (lookup).",
     )
-    cache_directory: Path | None = _setting(
+    cache_directory: Path | None = _setting(  # noqa: RUF009 (it returns a field)
         None,
         Directory(),
         "cache.directory",
