@@ -1,0 +1,109 @@
+"""Writes a transformers checkpoint as an F16 GGUF."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO
+
+import gguf
+import numpy as np
+
+from reame.errors import ModelError
+from reame.models.convert.architecture import Weight, read_architecture
+from reame.models.convert.safetensors import Floats, StoredTensor, index_tensors
+from reame.models.convert.settings import interpreting, read_json
+from reame.models.convert.vocabulary import read_vocabulary
+
+_SLICE_VALUES = 1 << 20  # Held in memory at a time, however large the tensor.
+# Some checkpoints store these although they follow from the rest: a tied head, rotary frequencies.
+_REDUNDANT = ("lm_head.weight", ".rotary_emb.inv_freq")
+
+
+class Checkpoint:
+    """Opening one reads only the small files, so a model is refused before its weights are downloaded."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._architecture = read_architecture(folder)
+        self._vocabulary = read_vocabulary(folder, self._architecture.vocabulary_size)
+        self._weights = list(self._architecture.weights())
+
+    @property
+    def shards(self) -> list[str]:
+        """The files that hold the weights."""
+        index = read_json(self._folder / "model.safetensors.index.json")
+        with interpreting("model.safetensors.index.json"):
+            return sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(weight.shape) for weight in self._weights)
+
+    def write_gguf(
+        self, shards: dict[str, Path], target: Path, name: str, advance: Callable[[int], None]
+    ) -> None:
+        """`shards` says where each one lies. `advance` is told of each batch of parameters written."""
+        stored = index_tensors(shards)
+        self._check(stored)
+        self._write_header(target, name)
+        # GGUFWriter takes only whole tensors, and an embedding can run to gigabytes.
+        with target.open("ab") as file:
+            if (divisors := self._architecture.rope.divisors) is not None:
+                _align(file)
+                file.write(divisors.tobytes())
+            for weight in self._weights:
+                _align(file)
+                for values in self._slices(weight, stored[weight.source]):
+                    file.write(_encode(weight, values))
+                    advance(values.size)
+            _align(file)
+
+    def _check(self, stored: dict[str, StoredTensor]) -> None:
+        for weight in self._weights:
+            if weight.source not in stored:
+                raise ModelError(f"the tensor {weight.source} is missing")
+            if (shape := stored[weight.source].shape) != weight.shape:
+                raise ModelError(f"{weight.source} has shape {shape}, but config.json implies {weight.shape}")
+        for name in sorted(stored.keys() - {weight.source for weight in self._weights}):
+            if not name.endswith(_REDUNDANT):
+                raise ModelError(f"the tensor {name} has no place in a {self._architecture.family} model")
+
+    def _write_header(self, target: Path, name: str) -> None:
+        with closing(gguf.GGUFWriter(target, self._architecture.family)) as writer:
+            writer.add_name(name)
+            writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+            self._architecture.describe(writer)
+            self._vocabulary.describe(writer)
+            if (divisors := self._architecture.rope.divisors) is not None:
+                writer.add_tensor_info("rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes)
+            for weight in self._weights:
+                dtype = _storage(weight)
+                size = math.prod(weight.shape) * dtype.itemsize
+                writer.add_tensor_info(weight.target, weight.shape, dtype, size)
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+
+    def _slices(self, weight: Weight, tensor: StoredTensor) -> Iterator[Floats]:
+        if not weight.interleaved:
+            yield from tensor.read(rows=math.ceil(_SLICE_VALUES / math.prod(weight.shape[1:])))
+            return
+        for head in tensor.read(rows=self._architecture.head_size):
+            yield np.stack(np.split(head, 2), axis=1).reshape(head.shape)
+
+
+def _storage(weight: Weight) -> np.dtype[np.floating]:
+    """ggml wants norms and biases in full precision."""
+    return np.dtype("<f2" if len(weight.shape) > 1 else "<f4")
+
+
+def _encode(weight: Weight, values: Floats) -> bytes:
+    dtype = _storage(weight)
+    if not np.abs(values).max() <= np.finfo(dtype).max:  # NaN fails this too.
+        raise ModelError(f"the tensor {weight.source} has values that {dtype.name} cannot hold")
+    return values.astype(dtype).tobytes()
+
+
+def _align(file: BinaryIO) -> None:
+    file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))

@@ -1,0 +1,44 @@
+"""The JSON files that describe a checkpoint."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from reame.errors import ModelError
+
+Json = dict[str, Any]
+
+REQUIRED_FILES = ("config.json", "tokenizer.json")
+OPTIONAL_FILES = (
+    "chat_template.jinja",
+    "generation_config.json",
+    "model.safetensors.index.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+)
+
+
+def read_json(path: Path) -> Json:
+    """The object in the file; an empty one when an optional file is absent."""
+    if path.name in OPTIONAL_FILES and not path.exists():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ModelError(f"{path.name} is not valid JSON: {error}") from error
+    if not isinstance(content, dict):
+        raise ModelError(f"{path.name} does not hold a JSON object")
+    return content
+
+
+@contextmanager
+def interpreting(what: str) -> Iterator[None]:
+    """Blames a missing or ill-typed value on the file that it was read from."""
+    try:
+        yield
+    except KeyError as error:
+        raise ModelError(f"{what} lacks {error}") from error
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
+        raise ModelError(f"{what} is malformed: {error}") from error

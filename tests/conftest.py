@@ -1,0 +1,51 @@
+import functools
+import os
+from pathlib import Path
+
+import pytest
+
+from reame.models import resolve
+from tests.support.tiny_models import write_tiny_model
+
+# Read before any test clears the REAME_* variables.
+TEST_MODELS = Path(os.environ.get("REAME_TEST_MODELS") or "~/.cache/reame-tests").expanduser()
+
+
+@pytest.fixture(autouse=True)
+def reame_home(tmp_path_factory, monkeypatch):
+    """Keeps every test away from the user's own state and settings."""
+    for name in list(os.environ):
+        if name.startswith("REAME_"):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("user") / "reame"
+    monkeypatch.setenv("REAME_HOME", str(home))
+    return home
+
+
+def pull_smollm2(quant):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REAME_HOME", str(TEST_MODELS))
+        return resolve("smollm2-135m", quant=quant).path
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    """The path of SmolLM2-135M-Instruct in Q8_0. It is downloaded once, and kept between runs."""
+    return pull_smollm2("Q8_0")
+
+
+@pytest.fixture(scope="session")
+def smollm2_f16():
+    return pull_smollm2("F16")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A function from a family in `tiny_models.FAMILIES` to the path of a random-weight GGUF."""
+    folder = tmp_path_factory.mktemp("tiny-models")
+
+    @functools.cache
+    def path_of(family):
+        return write_tiny_model(folder / f"tiny-{family}.gguf", family)
+
+    return path_of
