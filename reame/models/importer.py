@@ -1,6 +1,8 @@
 """Pulls a repository that has only safetensors: download, convert, quantise, tidy up."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +11,7 @@ from reame import _native
 from reame.errors import ModelError
 from reame.home import private_directory
 from reame.host import usable_cores
-from reame.models.convert import OPTIONAL_FILES, REQUIRED_FILES, Checkpoint
+from reame.models.convert import SETTINGS_FILES, Checkpoint
 from reame.models.download import download, require_space
 from reame.models.hub import Snapshot
 from reame.models.progress import Progress
@@ -18,6 +20,7 @@ from reame.models.store import Store
 
 _SMALL_MODEL = 1_000_000_000  # With fewer parameters, 4 bits cost much quality and save little memory.
 _F16_BYTES = 2
+_QUANTIZE = "import sys; from reame._native import quantize; quantize(*sys.argv[1:4], int(sys.argv[4]))"
 
 
 def import_checkpoint(
@@ -31,7 +34,7 @@ def import_checkpoint(
     shutil.rmtree(scratch, ignore_errors=True)  # A killed process may have left one.
     private_directory(scratch)
     try:
-        settings = [*REQUIRED_FILES, *snapshot.names.intersection(OPTIONAL_FILES)]
+        settings = [file for file in SETTINGS_FILES if file in snapshot.names]
         # Too small to be worth a bar each.
         for file, path in _download(snapshot, settings, workspace, Progress(visible=False)).items():
             path.replace(scratch / file)
@@ -73,12 +76,14 @@ def _refusing(repository: str, workspace: Path) -> Iterator[None]:
 
 
 def _quantize(source: Path, quant: str, repository: str) -> Path:
+    """Runs in a process of its own, because llama.cpp takes minutes and Ctrl-C cannot interrupt it."""
     target = source.with_name("quantised")
-    try:
-        _native.quantize(str(source), str(target), quant, usable_cores())
-    except RuntimeError as error:
+    command = [sys.executable, "-c", _QUANTIZE, source.name, target.name, quant, str(usable_cores())]
+    result = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, errors="replace")
+    if result.returncode:
         # llama.cpp reports a full disk as a mere stream error. Q8_0, the largest, takes 17/32 of F16.
         written = target.stat().st_size if target.exists() else 0
         require_space(source.parent.parent, source.stat().st_size * 17 // 32 - written)
-        raise ModelError(f"cannot quantise {repository} to {quant}: {error}") from error
+        reason = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+        raise ModelError(f"cannot quantise {repository} to {quant}: {reason.removeprefix('RuntimeError: ')}")
     return target

@@ -11,7 +11,6 @@ from reame.errors import ModelError
 from reame.home import private_directory
 from reame.models.download import download, matches
 from reame.models.hub import Snapshot
-from reame.models.importer import import_checkpoint
 from reame.models.local import is_gguf
 from reame.models.progress import Progress
 from reame.models.selection import choose, gguf_models
@@ -29,6 +28,8 @@ def pull(store: Store, quant: str | None, show_progress: bool) -> tuple[Path, ..
             quant = choose(store.repository, models, quant)
             return _pull_gguf(store, snapshot, quant, models[quant], progress)
         if not snapshot.names.isdisjoint({"model.safetensors", "model.safetensors.index.json"}):
+            from reame.models.importer import import_checkpoint  # Only converting needs numpy and gguf.
+
             return import_checkpoint(store, snapshot, quant, progress)
     raise ModelError(f"{store.repository} has neither a GGUF model nor safetensors weights")
 

@@ -41,12 +41,12 @@ def byte_level_name(tokenizer: Json) -> str:
     """llama.cpp's name for the pre-tokenizer of a byte-level BPE."""
     # llama.cpp does not normalise. Qwen2 asks for NFC, which nearly all text is in already.
     if any(step["type"] != "NFC" for step in steps(tokenizer.get("normalizer"))):
-        raise _unsupported("normalizer")
+        raise unsupported("normalizer")
     pipeline = steps(tokenizer.get("pre_tokenizer"))
     patterns = tuple(pattern for step in pipeline for pattern in _patterns(step))
     name = _NAMES.get((patterns, bool(tokenizer["model"].get("ignore_merges"))))
     if name is None or pipeline[-1]["type"] != "ByteLevel":
-        raise _unsupported("pre-tokenizer")
+        raise unsupported("pre-tokenizer")
     return name
 
 
@@ -57,7 +57,7 @@ def adds_space_prefix(tokenizer: Json) -> bool:
             return step.get("prepend_scheme") != "never"
         case pipeline if pipeline in ([_PREPEND_SPACE, _ESCAPE_SPACES], [_ESCAPE_SPACES]):
             return _PREPEND_SPACE in pipeline
-    raise _unsupported("pre-tokenizer")
+    raise unsupported("pre-tokenizer")
 
 
 def _patterns(step: Json) -> list[str]:
@@ -68,10 +68,10 @@ def _patterns(step: Json) -> list[str]:
             return [pattern]
         case {"type": "ByteLevel", "add_prefix_space": False}:
             return [_GPT2] if step.get("use_regex", True) else []
-    raise _unsupported("pre-tokenizer")
+    raise unsupported("pre-tokenizer")
 
 
-def _unsupported(stage: str) -> ModelError:
+def unsupported(stage: str) -> ModelError:
     return ModelError(
         f"the {stage} of its tokenizer.json is not supported; use a repository that has this model as GGUF"
     )

@@ -10,8 +10,9 @@ from reame.errors import ModelError
 
 Json = dict[str, Any]
 
-REQUIRED_FILES = ("config.json", "tokenizer.json")
-OPTIONAL_FILES = (
+_REQUIRED_FILES = ("config.json", "tokenizer.json")
+SETTINGS_FILES = (
+    *_REQUIRED_FILES,
     "chat_template.jinja",
     "generation_config.json",
     "model.safetensors.index.json",
@@ -22,7 +23,9 @@ OPTIONAL_FILES = (
 
 def read_json(path: Path) -> Json:
     """The object in the file; an empty one when an optional file is absent."""
-    if path.name in OPTIONAL_FILES and not path.exists():
+    if not path.exists():
+        if path.name in _REQUIRED_FILES:
+            raise ModelError(f"it has no {path.name}")
         return {}
     try:
         content = json.loads(path.read_bytes())

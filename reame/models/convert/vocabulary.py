@@ -7,7 +7,7 @@ import gguf
 from gguf import TokenType
 
 from reame.errors import ModelError
-from reame.models.convert.pretokenizer import adds_space_prefix, byte_level_name, steps
+from reame.models.convert.pretokenizer import adds_space_prefix, byte_level_name, steps, unsupported
 from reame.models.convert.settings import Json, interpreting, read_json
 
 _BYTE_TOKENS = frozenset(f"<0x{byte:02X}>" for byte in range(256))
@@ -112,11 +112,20 @@ def _scheme(tokenizer: Json, tokens: list[str]) -> ByteLevel | SentencePiece:
     if not _BYTE_TOKENS.issubset(tokens):
         raise ModelError("its tokenizer falls back on bytes, but lacks a token for some")
     # llama.cpp joins the pair that makes the best-scored token, so an earlier merge scores higher.
+    _require_every_merge(set(model["vocab"]), {tuple(merge) for merge in merges})
     ranks: dict[str, int] = {}
     for rank, merge in enumerate(merges):
         ranks.setdefault("".join(merge), rank)
     scores = [-float(ranks.get(token, len(merges))) for token in tokens]
     return SentencePiece(adds_space_prefix(tokenizer), scores)
+
+
+def _require_every_merge(pieces: set[str], merges: set[tuple[str, ...]]) -> None:
+    """llama.cpp joins any two pieces that spell a third. So does a tokenizer exported from SentencePiece."""
+    for piece in {"".join(merge) for merge in merges}:
+        for halves in ((piece[:cut], piece[cut:]) for cut in range(1, len(piece))):
+            if pieces.issuperset(halves) and halves not in merges:
+                raise unsupported("merge list")
 
 
 def _special_tokens(role: str, tokens: list[str], settings: Json, configs: list[Json]) -> list[int]:
