@@ -28,7 +28,7 @@ def main(argv: list[str] | None = None) -> int:
         baseline = [contenders.llama_server(options.llama_server)] if options.llama_server else []
         field = [contenders.reame(), *baseline, *map(contenders.parse_peer, options.peer)]
         contenders.check(field)
-        _race(field, reame.models.resolve(options.model).path, options)
+        _race(field, reame.models.resolve(options.model, progress=True).path, options)
     except ReameError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
