@@ -13,8 +13,9 @@ target_link_libraries(reame-core PUBLIC Threads::Threads PRIVATE vendor::hash)
 
 file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)
 list(FILTER model_sources EXCLUDE REGEX "scripted_backend")
-add_library(reame-model STATIC ${model_sources})
+add_library(reame-model STATIC ${model_sources} kernels/reference.cpp)
 target_include_directories(reame-model PUBLIC .)
+target_include_directories(reame-model SYSTEM PRIVATE "${LLAMA_DIR}/src")
 target_compile_definitions(reame-model PRIVATE REAME_LLAMA_COMMIT="${LLAMA_COMMIT}")
 target_link_libraries(reame-model PRIVATE llama llama-chat ${CMAKE_DL_LIBS})
 

@@ -1,12 +1,9 @@
 #include "model/llama_backend.h"
 
-#include <ggml-cpu.h>
 #include <llama.h>
 
 #include <algorithm>
 #include <stdexcept>
-
-#include "model/runtime.h"
 
 namespace reame {
 namespace {
@@ -48,28 +45,18 @@ ggml_type kv_type(const std::string& name) {
     throw std::invalid_argument("unknown KV type " + name);
 }
 
-// Without a pool of its own, ggml would start its threads again for every pass.
-ggml_threadpool* create_threads(int count) {
-    ggml_threadpool_params params = ggml_threadpool_params_default(count);
-    return reinterpret_cast<decltype(&ggml_threadpool_new)>(cpu_backend_symbol("ggml_threadpool_new"))(
-        &params);
-}
-
-void free_threads(ggml_threadpool* pool) {
-    reinterpret_cast<decltype(&ggml_threadpool_free)>(cpu_backend_symbol("ggml_threadpool_free"))(pool);
-}
-
 }  // namespace
 
 LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options)
     : model_(std::move(model)),
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
-      threads_(create_threads(options.threads), free_threads),
+      threads_(start_threads(options.threads)),
       context_(create_context(options), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
     llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());
+    if (model_->uses_own_kernels()) attention_.emplace(threads_.get(), *memory());
     if (!limits_.rewinds) no_state_ = serialize(scratch(), kRecurrentOnly);
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "model/backend.h"
+#include "model/kernel_hook.h"
 #include "model/model.h"
+#include "model/runtime.h"
 
-struct ggml_threadpool;
 struct llama_batch_ext;
 struct llama_context;
 struct llama_memory_i;
@@ -57,9 +59,10 @@ private:
     /// llama.cpp recycles cells that have left a sliding window unless two sequences own them. Giving
     /// each slot a twin keeps them, so that such a model resumes at any token, as a dense one does.
     bool has_twins_;
-    Owned<ggml_threadpool> threads_;
+    Threads threads_;
     Owned<llama_context> context_;
     Owned<llama_batch_ext> batch_;
+    std::optional<AttentionClaim> attention_;
     Bytes no_state_;  ///< The recurrent state of an empty sequence.
 };
 

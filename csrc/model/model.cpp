@@ -5,10 +5,16 @@
 
 #include <stdexcept>
 
+#include "model/kernel_hook.h"
 #include "model/runtime.h"
 
 namespace reame {
 namespace {
+
+kernels::Claim claim_of(const ModelOptions& options) {
+    if (!options.own_kernels || options.use_mmap) return kernels::Claim::kNone;
+    return options.use_mlock ? kernels::Claim::kRepackAndLock : kernels::Claim::kRepack;
+}
 
 llama_model* load(const std::string& path, const ModelOptions& options) {
     start_runtime();
@@ -20,6 +26,7 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
     } else {
         params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
     }
+    const WeightClaim claim(claim_of(options));
     llama_model* model = llama_model_load_from_file(path.c_str(), params);
     const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
     if (model == nullptr) throw std::runtime_error(reason);
@@ -46,9 +53,12 @@ Model::Model(const std::string& path, const ModelOptions& options)
 
 int Model::trained_context() const { return llama_model_n_ctx_train(handle()); }
 
+bool Model::uses_own_kernels() const { return options_.own_kernels && own_kernels() != nullptr; }
+
 std::string Model::numerics() const {
     return std::string(REAME_LLAMA_COMMIT) + " " + cpu_backend_features() +
-           (options_.use_mmap ? " mapped" : " repacked") + " stock";
+           (options_.use_mmap ? " mapped " : " repacked ") +
+           (uses_own_kernels() ? own_kernels()->name : "stock");
 }
 
 }  // namespace reame

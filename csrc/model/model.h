@@ -27,6 +27,9 @@ public:
     [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
     [[nodiscard]] int trained_context() const;
 
+    /// Whether our kernels were asked for, and cover this CPU.
+    [[nodiscard]] bool uses_own_kernels() const;
+
     /// Names all that decides the last bits of a result: the pin, the instruction set, the kernels.
     [[nodiscard]] std::string numerics() const;
 

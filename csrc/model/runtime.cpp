@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <ggml-backend.h>
+#include <ggml-cpu.h>
 #include <llama.h>
 #include <log.h>
 
@@ -54,6 +55,7 @@ fs::path best_backend(const fs::path& directory) {
 struct Runtime {
     ggml_backend_reg_t registry = nullptr;
     void* library = nullptr;
+    const kernels::Api* kernels = nullptr;
 
     Runtime() {
         llama_log_set(remember_errors, nullptr);
@@ -64,6 +66,8 @@ struct Runtime {
             throw std::runtime_error("this build of Reame does not run on this CPU; reinstall it here");
         }
         library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+        kernels =
+            reinterpret_cast<decltype(&reame_install_kernels)>(dlsym(library, "reame_install_kernels"))();
         llama_backend_init();
     }
 };
@@ -78,6 +82,15 @@ const Runtime& runtime() {
 void start_runtime() { runtime(); }
 
 void* cpu_backend_symbol(const char* name) { return dlsym(runtime().library, name); }
+
+Threads start_threads(int count) {
+    ggml_threadpool_params params = ggml_threadpool_params_default(count);
+    return {
+        reinterpret_cast<decltype(&ggml_threadpool_new)>(cpu_backend_symbol("ggml_threadpool_new"))(&params),
+        reinterpret_cast<decltype(&ggml_threadpool_free)>(cpu_backend_symbol("ggml_threadpool_free"))};
+}
+
+const kernels::Api* own_kernels() { return runtime().kernels; }
 
 std::string cpu_backend_features() {
     auto* list = reinterpret_cast<ggml_backend_get_features_t>(

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <string>
+
+#include "kernels/api.h"
 
 namespace reame {
 
@@ -9,6 +12,14 @@ void start_runtime();
 
 /// The address of a function that the CPU backend exports, or null.
 [[nodiscard]] void* cpu_backend_symbol(const char* name);
+
+using Threads = std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)>;
+
+/// Without a pool of its own, ggml would start its threads again for every pass.
+[[nodiscard]] Threads start_threads(int count);
+
+/// Our kernels in the CPU backend, or null if they do not cover its instruction set.
+[[nodiscard]] const kernels::Api* own_kernels();
 
 /// The instruction sets that the CPU backend was compiled for, such as "AVX2,F16C,FMA".
 [[nodiscard]] std::string cpu_backend_features();

@@ -1,0 +1,168 @@
+#include "kernels/attention.h"
+
+#include "kernels/isa.h"
+
+#ifdef REAME_HAS_KERNELS
+
+#include <ggml-cpu-impl.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <shared_mutex>
+
+#include "kernels/attention_task.h"
+#include "kernels/work_queue.h"
+
+namespace reame::kernels {
+namespace {
+
+using Task = AttentionTask<Isa>;
+
+// A task's queries, sums and one tile of scores fit in L1 up to about this many rows.
+constexpr int kTaskRows = 64;
+
+/// Tells one run of a graph from every other, on any thread.
+thread_local std::uint64_t announced_graph = 0;
+
+bool is_covered(const AttentionNode& node) {
+    const auto holds = [](const ggml_tensor& tensor, ggml_type type) {
+        return tensor.type == type && tensor.nb[0] == ggml_type_size(type);
+    };
+    return holds(node.q, GGML_TYPE_F32) && holds(node.k, GGML_TYPE_F16) && holds(node.v, GGML_TYPE_F16) &&
+           node.k.ne[2] == node.v.ne[2] && node.k.ne[3] == 1 && node.v.ne[3] == 1 &&
+           (node.mask == nullptr || (holds(*node.mask, GGML_TYPE_F16) && node.mask->ne[2] == 1));
+}
+
+/// How a node's heads are cut into ranges. Each range of each bundle is a task.
+struct HeadRanges {
+    int unit = 1;  ///< A range is a multiple of this many heads.
+    int units = 0;
+    int count = 0;
+
+    HeadRanges() = default;
+    HeadRanges(const AttentionNode& node, int threads) {
+        const int queries = std::min(node.queries(), kBundleQueries);
+        const int wanted = divide_up(divide_up(node.heads() * queries, kTaskRows), threads) * threads;
+        // Cutting through a group reads its keys twice, which pays only to give threads equal work.
+        const bool has_many = node.queries() > kBundleQueries;
+        unit = has_many && node.k.ne[2] * 2 >= threads ? node.group() : 1;
+        units = node.heads() / unit;
+        count = std::min(wanted, units);
+    }
+
+    [[nodiscard]] int first_head(int range) const { return units * range / count * unit; }
+    [[nodiscard]] int most_heads() const { return divide_up(units, count) * unit; }
+};
+
+/// What attention keeps for the graphs of one thread pool.
+class Attention {
+public:
+    explicit Attention(const CellPositions& positions) : positions_(positions) {}
+
+    bool run(const ggml_compute_params& params, const AttentionNode& node) {
+        if (params.ith == 0) prepare(node, params.nth);
+        ggml_barrier(params.threadpool);
+        if (plan_ == nullptr) return false;
+
+        const std::span<const Bundle> bundles = plan_->bundles();
+        Isa::Floats* scratch = scratch_.get() + params.ith * thread_scratch_;
+        queue(params.nth).drain(params.ith, [&](std::int64_t task) {
+            const auto range = static_cast<int>(task / std::ssize(bundles));
+            const int first = ranges_.first_head(range);
+            Task(node, *plan_, bundles[task % std::ssize(bundles)], first,
+                 ranges_.first_head(range + 1) - first, scratch)
+                .run();
+        });
+        return true;
+    }
+
+private:
+    [[nodiscard]] WorkQueue queue(int threads) {
+        return {shares_.data(), threads, std::ssize(plan_->bundles()) * ranges_.count};
+    }
+
+    /// Everything that allocates. No exception may cross ggml's threads, so without the memory for a
+    /// plan the node goes to ggml, which needs none.
+    void prepare(const AttentionNode& node, int threads) {
+        try {
+            plan_ = &plan_for(node);
+            ranges_ = HeadRanges(node, threads);
+            const std::size_t rows = std::size_t(ranges_.most_heads()) * plan_->bundles().front().queries;
+            thread_scratch_ = Task::scratch_size(node, rows, plan_->most_tiles());
+            reserve(thread_scratch_ * threads);
+            shares_.resize(threads);
+            for (int thread = 0; thread < threads; ++thread) queue(threads).open(thread);
+        } catch (const std::bad_alloc&) {
+            plan_ = nullptr;
+        }
+    }
+
+    const AttentionPlan& plan_for(const AttentionNode& node) {
+        if (std::exchange(graph_, announced_graph) != announced_graph) plans_.clear();
+        const auto known = std::ranges::find_if(plans_, [&](const auto& plan) { return plan.serves(node); });
+        return known != plans_.end() ? *known : plans_.emplace_back(node, positions_);
+    }
+
+    void reserve(std::size_t vectors) {
+        if (vectors <= capacity_) return;
+        // With room to spare, since a context grows by a tile every few passes.
+        scratch_ = std::make_unique_for_overwrite<Isa::Floats[]>(2 * vectors);
+        capacity_ = 2 * vectors;
+    }
+
+    const CellPositions& positions_;
+    std::uint64_t graph_ = 0;
+    std::vector<AttentionPlan> plans_;  ///< One for each mask of that graph.
+    std::unique_ptr<Isa::Floats[]> scratch_;
+    std::size_t capacity_ = 0;
+    // For the node at hand.
+    const AttentionPlan* plan_ = nullptr;
+    HeadRanges ranges_;
+    std::size_t thread_scratch_ = 0;
+    std::vector<WorkQueue::Share> shares_;
+};
+
+struct Registry {
+    std::shared_mutex mutex;
+    std::map<const ggml_threadpool*, Attention> by_pool;
+};
+
+Registry& registry() {
+    static auto* const instance = new Registry;  // Never destroyed: a context may outlive it.
+    return *instance;
+}
+
+Attention* attached_to(const ggml_threadpool* pool) {
+    const std::shared_lock lock(registry().mutex);
+    const auto found = registry().by_pool.find(pool);
+    return found != registry().by_pool.end() ? &found->second : nullptr;
+}
+
+}  // namespace
+
+void attach_attention(const ggml_threadpool* pool, const CellPositions* positions) {
+    const std::scoped_lock lock(registry().mutex);
+    registry().by_pool.try_emplace(pool, *positions);
+}
+
+void detach_attention(const ggml_threadpool* pool) {
+    const std::scoped_lock lock(registry().mutex);
+    registry().by_pool.erase(pool);
+}
+
+void announce_graph() {
+    static constinit std::atomic<std::uint64_t> graphs = 0;
+    announced_graph = ++graphs;
+}
+
+bool attend(const ggml_compute_params& params, ggml_tensor& node) {
+    const AttentionNode named(node);
+    Attention* attention = attached_to(params.threadpool);
+    return attention != nullptr && is_covered(named) && attention->run(params, named);
+}
+
+}  // namespace reame::kernels
+
+#endif

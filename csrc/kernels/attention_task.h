@@ -1,0 +1,211 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/attention_tile.h"
+#include "kernels/memory.h"
+
+namespace reame::kernels {
+
+/// Attention for one bundle and a range of heads, on one thread. A row is one query under one head.
+///
+/// It sweeps the keys for every score and each row's maximum, and then the values. No running maximum
+/// rescales a sum, so a row's result does not depend on where tiles begin.
+template <typename V>
+class AttentionTask {
+    using Floats = V::Floats;
+    static constexpr int kParts = kTileCells / V::kLanes;
+    static constexpr unsigned kWholeTile = (1U << kTileCells) - 1;
+
+public:
+    /// How many vectors of scratch a task needs.
+    static std::size_t scratch_size(const AttentionNode& node, std::size_t rows, std::size_t tiles) {
+        const std::size_t sizes = vectors_of(node.k) + vectors_of(node.v);
+        return kTileCells * sizes + rows * (sizes + 2 + tiles * kParts);
+    }
+
+    AttentionTask(const AttentionNode& node, const AttentionPlan& plan, const Bundle& bundle, int first_head,
+                  int heads, Floats* scratch)
+        : node_(node),
+          plan_(plan),
+          bundle_(bundle),
+          first_head_(first_head),
+          heads_(heads),
+          rows_(std::ptrdiff_t{heads} * bundle.queries),
+          key_vectors_(vectors_of(node.k)),
+          value_vectors_(vectors_of(node.v)),
+          converted_{scratch},
+          queries_(scratch + std::ptrdiff_t{kTileCells} * (key_vectors_ + value_vectors_)),
+          outputs_(queries_ + rows_ * key_vectors_),
+          totals_(outputs_ + rows_ * value_vectors_),
+          maxima_(totals_ + rows_),
+          scores_(reinterpret_cast<TileFloats<V>*>(maxima_ + rows_)) {}
+
+    void run() {
+        begin_rows();
+        score();
+        for (std::ptrdiff_t row = 0; row < rows_; ++row) maxima_[row] = V::splat(V::largest(maxima_[row]));
+        gather();
+        finish_rows();
+    }
+
+private:
+    struct Row {
+        std::ptrdiff_t index;
+        int query;  ///< Within the bundle.
+        int head;
+    };
+
+    static int vectors_of(const ggml_tensor& tensor) {
+        return divide_up(static_cast<int>(tensor.ne[0]), V::kLanes);
+    }
+
+    /// Calls `body` for the rows of `viewers` under the heads [begin, end).
+    template <typename Body>
+    void for_rows(std::uint32_t viewers, int begin, int end, const Body& body) const {
+        for (int head = begin; head < end; ++head) {
+            const std::ptrdiff_t first = std::ptrdiff_t{head - first_head_} * bundle_.queries;
+            for (std::uint32_t left = viewers; left != 0; left &= left - 1) {
+                const int query = std::countr_zero(left);
+                body(Row{.index = first + query, .query = query, .head = head});
+            }
+        }
+    }
+
+    template <typename Body>
+    void for_all_rows(const Body& body) const {
+        for_rows(~0U >> (kBundleQueries - bundle_.queries), first_head_, first_head_ + heads_, body);
+    }
+
+    void begin_rows() {
+        std::fill(queries_, maxima_, Floats{});
+        for_all_rows([&](const Row& row) {
+            std::memcpy(queries_ + row.index * key_vectors_,
+                        node_.query(bundle_.first_query + row.query, row.head),
+                        node_.k.ne[0] * sizeof(float));
+            maxima_[row.index] = V::splat(node_.sink(row.head));
+        });
+    }
+
+    REAME_KERNEL void score() {
+        const bool adjusts = node_.softcap != 0 || plan_.bias(0) != nullptr;
+        const Floats scale = V::splat(node_.scale);
+        sweep(
+            node_.k, [](auto&&...) {},
+            [&](const auto& keys, const Tile& tile, const Row& row, TileFloats<V>& stored) {
+                TileFloats<V> scores = dot_keys<V>(keys, queries_ + row.index * key_vectors_, key_vectors_);
+                for (Floats& part : scores) part *= scale;
+                if (adjusts) scores = adjusted(scores, tile, row);
+                const unsigned visible = tile.visible[row.query];
+                unroll<kParts>([&](auto i) {
+                    stored[i] = visible == kWholeTile
+                                    ? scores[i]
+                                    : V::select(visible >> (i * V::kLanes), scores[i], V::splat(-INFINITY));
+                    maxima_[row.index] = V::max(maxima_[row.index], stored[i]);
+                });
+            });
+    }
+
+    [[gnu::noinline]] TileFloats<V> adjusted(TileFloats<V> scores, const Tile& tile, const Row& row) const {
+        if (node_.softcap != 0) {
+            const Floats cap = V::splat(node_.softcap);
+            for (Floats& part : scores) part = cap * hyperbolic_tangent<V>(part / cap);
+        }
+        if (const Half* by_cell = plan_.bias(bundle_.first_query + row.query)) {
+            std::array<Half, kTileCells> bias{};
+            std::ranges::transform(tile.cells, bias.begin(),
+                                   [&](std::int32_t cell) { return by_cell[cell]; });
+            const Floats slope = V::splat(node_.slope(row.head));
+            unroll<kParts>([&](auto i) { scores[i] += slope * V::load(&bias[i * V::kLanes]); });
+        }
+        return scores;
+    }
+
+    REAME_KERNEL void gather() {
+        sweep(
+            node_.v,
+            [&](const Row& row, TileFloats<V>& scores) {
+                for (Floats& part : scores) part = exponential<V>(part - maxima_[row.index]);
+            },
+            [&](const auto& values, const Tile& tile, const Row& row, const TileFloats<V>& weights) {
+                add_values<V>(values, weights, tile.visible[row.query], value_vectors_,
+                              outputs_ + row.index * value_vectors_, totals_[row.index]);
+            });
+    }
+
+    void finish_rows() {
+        for_all_rows([&](const Row& row) {
+            Floats total = totals_[row.index];
+            if (node_.sinks != nullptr)
+                total += exponential<V>(V::splat(node_.sink(row.head)) - maxima_[row.index]);
+            const Floats inverse = V::splat(total[0] == 0 ? 0 : 1 / total[0]);
+            Floats* output = outputs_ + row.index * value_vectors_;
+            for (int i = 0; i < value_vectors_; ++i) output[i] *= inverse;
+            std::memcpy(node_.output(bundle_.first_query + row.query, row.head), output,
+                        node_.v.ne[0] * sizeof(float));
+        });
+    }
+
+    /// Goes through the tiles of `cache`, calling `prepare` and later `use` for each row that sees one.
+    /// A cell's heads are adjacent, so they are the inner loop.
+    template <typename Prepare, typename Use>
+    void sweep(const ggml_tensor& cache, const Prepare& prepare, const Use& use) {
+        const int group = node_.group();
+        const int size = static_cast<int>(cache.ne[0]);
+        const int end_head = first_head_ + heads_;
+        const int first_kv = first_head_ / group;
+        const int kv_heads = divide_up(end_head, group) - first_kv;
+        const auto* first = AttentionNode::at<const std::byte>(cache, 0, first_kv, 0);
+        const std::size_t span = (kv_heads - 1) * cache.nb[2] + size * sizeof(Half);
+
+        TileFloats<V>* scores = scores_;
+        for (const Tile& tile : bundle_.tiles) {
+            const Tile& next = &tile == &bundle_.tiles.back() ? tile : (&tile)[1];
+            std::array<std::size_t, kTileCells> offsets{};
+            for (int i = 0; i < kTileCells; ++i) offsets[i] = tile.cells[i] * cache.nb[1];
+            for_rows(tile.viewers, first_head_, end_head,
+                     [&](const Row& row) { prepare(row, scores[row.index]); });
+
+            for (int i = 0; i < kv_heads; ++i) {
+                // No hardware prefetcher can guess the next cells. Each head fetches its share of them.
+                for (int cell = kTileCells * i / kv_heads; cell < kTileCells * (i + 1) / kv_heads; ++cell) {
+                    const std::byte* ahead = first + next.cells[cell] * cache.nb[1];
+                    for (std::size_t at = 0; at < span; at += kCacheLine) __builtin_prefetch(ahead + at);
+                }
+                const int begin = std::max(first_head_, (first_kv + i) * group);
+                const int end = std::min(end_head, (first_kv + i + 1) * group);
+                const auto use_all = [&](const auto& source) {
+                    for_rows(tile.viewers, begin, end,
+                             [&](const Row& row) { use(source, tile, row, scores[row.index]); });
+                };
+                const StoredTile<V> stored{.head = first + i * cache.nb[2], .offsets = offsets.data()};
+                if (end - begin == 1 && std::has_single_bit(tile.viewers) && size % V::kLanes == 0) {
+                    use_all(stored);
+                } else {
+                    converted_.convert(stored, size);
+                    use_all(converted_);
+                }
+            }
+            scores += rows_;
+        }
+    }
+
+    const AttentionNode& node_;
+    const AttentionPlan& plan_;
+    const Bundle& bundle_;
+    int first_head_;
+    int heads_;
+    std::ptrdiff_t rows_;
+    int key_vectors_;
+    int value_vectors_;
+    // The scratch, in order.
+    ConvertedTile<V> converted_;
+    Floats* queries_;
+    Floats* outputs_;
+    Floats* totals_;
+    Floats* maxima_;
+    TileFloats<V>* scores_;  ///< By tile, then by row.
+};
+
+}  // namespace reame::kernels

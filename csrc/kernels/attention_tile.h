@@ -1,0 +1,124 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+
+#include "kernels/attention_plan.h"
+#include "kernels/isa.h"
+#include "kernels/unroll.h"
+
+// The arithmetic of attention, for one query and head against one tile. A tile's keys or values come
+// from either of two sources, which give the same floats: `at(cell, vector)`.
+
+namespace reame::kernels {
+
+/// A float for each cell of a tile.
+template <typename V>
+using TileFloats = std::array<typename V::Floats, kTileCells / V::kLanes>;
+
+/// One head of a tile, where it lies in the cache.
+template <typename V>
+struct StoredTile {
+    const std::byte* head;
+    const std::size_t* offsets;  ///< Of each cell, in bytes.
+
+    [[nodiscard]] const Half* row(int cell) const {
+        return reinterpret_cast<const Half*>(head + offsets[cell]);
+    }
+    [[nodiscard]] V::Floats at(int cell, std::ptrdiff_t vector) const {
+        return V::load(row(cell) + vector * V::kLanes);
+    }
+};
+
+/// The same, converted once for several queries or heads, and padded with zeros to whole vectors.
+template <typename V>
+struct ConvertedTile {
+    V::Floats* floats;
+
+    [[nodiscard]] V::Floats& at(int cell, std::ptrdiff_t vector) const {
+        return floats[vector * kTileCells + cell];
+    }
+
+    void convert(const StoredTile<V>& stored, int size) const {
+        const int whole = size / V::kLanes;
+        for (int first = 0; first < kTileCells; first += V::kLanes) {
+            for (int vector = 0; vector < whole; ++vector) {
+                unroll<V::kLanes>([&](auto i) { at(first + i, vector) = stored.at(first + i, vector); });
+            }
+        }
+        if (size % V::kLanes == 0) return;
+        for (int cell = 0; cell < kTileCells; ++cell) {
+            std::array<Half, V::kLanes> rest{};
+            std::copy(stored.row(cell) + std::ptrdiff_t{whole} * V::kLanes, stored.row(cell) + size,
+                      rest.begin());
+            at(cell, whole) = V::load(rest.data());
+        }
+    }
+};
+
+/// e to the power of x, for x up to 88, within two units of the last place. Zero below about -87.7.
+template <typename V>
+V::Floats exponential(typename V::Floats x) {
+    x = V::max(V::splat(-88.0F), x);
+    const auto twos = V::round(x * V::splat(1.44269504F));
+    // ln 2 in two parts, of which the first multiplies exactly.
+    auto rest = V::fma(V::to_floats(twos), V::splat(-0.693359375F), x);
+    rest = V::fma(V::to_floats(twos), V::splat(2.12194440e-4F), rest);
+    auto series = V::splat(1.0F / 720);
+    for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1.0F, 1.0F}) {
+        series = V::fma(series, rest, V::splat(term));
+    }
+    return series * V::power_of_two(twos);
+}
+
+template <typename V>
+V::Floats hyperbolic_tangent(typename V::Floats x) {
+    const auto one = V::splat(1.0F);
+    const auto capped = -V::max(V::splat(-20.0F), -x);  // Long since one, and far from overflow.
+    const auto power = exponential<V>(capped + capped);
+    return (power - one) / (power + one);
+}
+
+/// The dot products of a query with every key of a tile.
+template <typename V, typename Keys>
+TileFloats<V> dot_keys(const Keys& keys, const typename V::Floats* query, int vectors) {
+    TileFloats<V> dots;
+    unroll<kTileCells / V::kLanes>([&](auto part) {
+        std::array<typename V::Floats, V::kLanes> sums{};
+        for (int vector = 0; vector < vectors; ++vector) {
+            unroll<V::kLanes>([&](auto i) {
+                sums[i] = V::fma(query[vector], keys.at(part * V::kLanes + i, vector), sums[i]);
+            });
+        }
+        dots[part] = V::totals(sums);
+    });
+    return dots;
+}
+
+/// Adds the `visible` cells, one after another, to `output` and their weights to `total`. The other
+/// cells are not touched, so they leave no trace even if they hold an infinity.
+template <typename V, typename Values>
+void add_values(const Values& values, const TileFloats<V>& weights, unsigned visible, int vectors,
+                typename V::Floats* output, typename V::Floats& total) {
+    constexpr int kSlab = 8;  // As many sums as hide the latency of two multipliers.
+    const auto before = total;
+    for (int first = 0; first < vectors; first += kSlab) {
+        with_constant<kSlab>(std::min(kSlab, vectors - first), [&](auto count) {
+            std::array<typename V::Floats, count> sums;
+            unroll<count>([&](auto i) { sums[i] = output[first + i]; });
+            auto sum_of_weights = before;
+            for (unsigned left = visible; left != 0; left &= left - 1) {
+                const int cell = std::countr_zero(left);
+                const auto weight = V::splat(reinterpret_cast<const float*>(weights.data())[cell]);
+                unroll<count>([&](auto i) { sums[i] = V::fma(weight, values.at(cell, first + i), sums[i]); });
+                sum_of_weights += weight;
+            }
+            unroll<count>([&](auto i) { output[first + i] = sums[i]; });
+            total = sum_of_weights;
+        });
+    }
+}
+
+}  // namespace reame::kernels

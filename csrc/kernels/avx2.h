@@ -1,0 +1,123 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+namespace reame::kernels {
+
+using Half = std::uint16_t;
+
+/// The vector operations that the kernels are written in. A vector has `kLanes` lanes of 32 bits, and
+/// an integer lane is read as one word, two shorts or four bytes.
+struct Avx2 {
+    static constexpr int kLanes = 8;
+    // The intrinsics' own types carry an attribute that a template argument would drop.
+    using Floats = float __attribute__((vector_size(32)));
+    using Ints = long long __attribute__((vector_size(32)));
+
+    // Floats, which also have the arithmetic operators.
+
+    static Floats splat(float value) { return _mm256_set1_ps(value); }
+    static Floats load(const float* from) { return _mm256_loadu_ps(from); }
+    static Floats load(const Half* from) {
+        return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+    }
+    static void store(float* to, Floats x) { _mm256_storeu_ps(to, x); }
+    static float to_float(Half half) { return _cvtsh_ss(half); }
+    static Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(x); }
+    static Ints round(Floats x) { return _mm256_cvtps_epi32(x); }
+    /// a * b + c, rounded once.
+    static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+    static Floats abs(Floats x) { return _mm256_andnot_ps(splat(-0.0F), x); }
+    /// `b` if either is NaN.
+    static Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+    /// 2 to the power of a whole number from -126 to 127, and zero for -127.
+    static Floats power_of_two(Ints n) {
+        return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23));
+    }
+    /// Lane i of `set` where bit i of `bits` is set, else of `clear`.
+    static Floats select(unsigned bits, Floats set, Floats clear) {
+        const Ints signs = _mm256_sllv_epi32(_mm256_set1_epi32(static_cast<int>(bits)),
+                                             _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24));
+        return _mm256_blendv_ps(clear, set, _mm256_castsi256_ps(signs));
+    }
+    static float largest(Floats x) {
+        x = max(x, _mm256_permute2f128_ps(x, x, 1));
+        x = max(x, _mm256_permute_ps(x, 0x4E));
+        return max(x, _mm256_permute_ps(x, 0xB1))[0];
+    }
+    /// Lane i is the sum of the lanes of x[i], added in the same order for every i.
+    static Floats totals(const std::array<Floats, kLanes>& x) {
+        const auto pairs = [](Floats a, Floats b) -> Floats {
+            return _mm256_blend_ps(a, b, 0xCC) + _mm256_shuffle_ps(a, b, 0x4E);
+        };
+        const auto quads = [](Floats a, Floats b) -> Floats {
+            return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xDD);
+        };
+        const Floats low = quads(pairs(x[0], x[1]), pairs(x[2], x[3]));
+        const Floats high = quads(pairs(x[4], x[5]), pairs(x[6], x[7]));
+        return _mm256_blend_ps(low, high, 0xF0) + _mm256_permute2f128_ps(low, high, 0x21);
+    }
+
+    // Integers, which also have the bitwise operators.
+
+    static Ints load(const std::uint32_t* from) {
+        return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    }
+    /// The four bytes at `from`, in every lane.
+    static Ints splat_word(const void* from) {
+        std::int32_t word = 0;
+        std::memcpy(&word, from, sizeof(word));
+        return _mm256_set1_epi32(word);
+    }
+    static Ints splat_byte(std::uint8_t byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
+    static Ints shift_right(Ints words, int bits) { return _mm256_srli_epi32(words, bits); }
+    /// The signed low, or high, byte of each short, as a short.
+    static Ints low_bytes(Ints x) { return _mm256_maddubs_epi16(_mm256_set1_epi16(1), x); }
+    static Ints high_bytes(Ints x) { return _mm256_srai_epi16(x, 8); }
+    /// Two unsigned bytes of each lane, as its two shorts.
+    static Ints pick_bytes(Ints x, int first, int second) {
+        const Ints lanes = _mm256_setr_epi32(0, 0x40004, 0x80008, 0xC000C, 0, 0x40004, 0x80008, 0xC000C);
+        const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
+        return _mm256_shuffle_epi8(x, lanes | _mm256_set1_epi32(picks));
+    }
+
+    /// Adds to each short, with wrap-around, the products of its two unsigned and two signed bytes.
+    static Ints dot_bytes(Ints shorts, Ints unsigned_bytes, Ints signed_bytes) {
+        return in_order(_mm256_add_epi16(shorts, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
+    }
+    /// Adds to each word the products of its two pairs of shorts.
+    static Ints dot_shorts(Ints words, Ints a, Ints b) {
+        return in_order(_mm256_add_epi32(words, _mm256_madd_epi16(a, b)));
+    }
+
+    static void store_shorts(std::int16_t* to, Ints a, Ints b) {
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                            _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xD8));
+    }
+    static void store_bytes(std::int8_t* to, Ints a, Ints b, Ints c, Ints d) {
+        const Ints mixed = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                            _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+    /// The sums of the 16 bytes at `from` that `dot_bytes` sends to a lane's low and high short.
+    static std::array<std::int16_t, 2> short_sums(const std::int8_t* from) {
+        __m128i sums =
+            _mm_maddubs_epi16(_mm_set1_epi8(1), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+        sums = _mm_add_epi16(sums, _mm_shuffle_epi32(sums, 0x4E));
+        const int both = _mm_cvtsi128_si32(_mm_add_epi16(sums, _mm_shuffle_epi32(sums, 0xB1)));
+        return {static_cast<std::int16_t>(both), static_cast<std::int16_t>(both >> 16)};
+    }
+
+private:
+    /// Left free to reorder an integer sum, compilers compute all its terms first and run out of registers.
+    static Ints in_order(Ints sum) {
+        asm("" : "+x"(sum));
+        return sum;
+    }
+};
+
+}  // namespace reame::kernels

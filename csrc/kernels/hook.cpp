@@ -1,0 +1,96 @@
+// Where ggml meets the kernels. It offers every node to each extra buffer type, whatever the node's buffer.
+
+#include "kernels/api.h"
+#include "kernels/isa.h"
+
+#ifdef REAME_HAS_KERNELS
+
+#include <ggml-cpu.h>
+#include <traits.h>
+
+#include "kernels/attention.h"
+#include "kernels/matmul.h"
+#include "kernels/weight_buffer.h"
+
+namespace reame::kernels {
+namespace {
+
+class MatmulTraits final : public ggml::cpu::tensor_traits {
+    bool work_size(int threads, const ggml_tensor* node, std::size_t& size) override {
+        size = matmul_for(*node->src[0])->work_size(*node, threads);
+        return true;
+    }
+
+    bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
+        matmul_for(*node->src[0])->multiply(*params, *node);
+        return true;
+    }
+};
+
+class AttentionTraits final : public ggml::cpu::tensor_traits {
+    // ggml asks before each run of a graph. Its own size must stand, for the node may yet be left to it.
+    bool work_size(int /*threads*/, const ggml_tensor* /*node*/, std::size_t& /*size*/) override {
+        announce_graph();
+        return false;
+    }
+
+    bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
+        return attend(*params, *node);
+    }
+};
+
+class Hook final : public ggml::cpu::extra_buffer_type {
+public:
+    Hook()
+        : type_{.iface = weight_buffer_interface(),
+                .device = ggml_backend_reg_dev_get(ggml_backend_cpu_reg(), 0),
+                .context = static_cast<extra_buffer_type*>(this)} {
+        auto& types = ggml_backend_cpu_get_extra_buffer_types();
+        types.insert(types.begin(), &type_);
+    }
+
+    bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* node) override {
+        if (!multiplies_our_weights(*node)) return false;
+        // The loader asks about weights that have no data yet, and the scheduler about those we took.
+        return node->src[0]->data != nullptr || current_claim() != Claim::kNone;
+    }
+
+    ggml::cpu::tensor_traits* get_tensor_traits(const ggml_tensor* node) override {
+        if (node->op == GGML_OP_FLASH_ATTN_EXT) return &attention_;
+        return multiplies_our_weights(*node) ? &matmul_ : nullptr;
+    }
+
+private:
+    [[nodiscard]] bool multiplies_our_weights(const ggml_tensor& node) const {
+        if (node.op != GGML_OP_MUL_MAT) return false;
+        const ggml_tensor& weights = *node.src[0];
+        const ggml_tensor& activations = *node.src[1];
+        return weights.buffer != nullptr && weights.buffer->buft == &type_ && weights.view_src == nullptr &&
+               matmul_for(weights) != nullptr && activations.type == GGML_TYPE_F32 &&
+               activations.nb[0] == sizeof(float);
+    }
+
+    ggml_backend_buffer_type type_;
+    MatmulTraits matmul_;
+    AttentionTraits attention_;
+};
+
+constexpr Api kApi{.name = "reame-1-" REAME_ISA_NAME,
+                   .claim_weights = [](Claim claim) { current_claim() = claim; },
+                   .attach = attach_attention,
+                   .detach = detach_attention};
+
+}  // namespace
+}  // namespace reame::kernels
+
+const reame::kernels::Api* reame_install_kernels() {
+    // Never destroyed: a model may outlive this library's statics.
+    [[maybe_unused]] static const auto* const hook = new reame::kernels::Hook;
+    return &reame::kernels::kApi;
+}
+
+#else
+
+const reame::kernels::Api* reame_install_kernels() { return nullptr; }
+
+#endif

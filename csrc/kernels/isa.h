@@ -1,0 +1,12 @@
+#pragma once
+
+// Names the instruction set that this backend is compiled for, if the kernels cover it.
+
+#if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#include "kernels/avx2.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "avx2"
+namespace reame::kernels {
+using Isa = Avx2;
+}
+#endif

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace reame::kernels {
+
+constexpr int kCacheLine = 64;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+/// The first address from `pointer` on that is a multiple of `alignment`.
+inline std::byte* align_up(void* pointer, std::size_t alignment) {
+    return static_cast<std::byte*>(pointer) + (-reinterpret_cast<std::uintptr_t>(pointer) % alignment);
+}
+
+/// Asks for transparent huge pages, which spare a pass one page walk for every 4 KiB that it reads.
+/// Memory that is `in_use` has small pages already, and is moved. A refusal costs only speed.
+inline void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t size,
+                              [[maybe_unused]] bool in_use) {
+#ifdef MADV_HUGEPAGE
+    constexpr int kCollapse = 25;  // MADV_COLLAPSE of Linux 6.1, which older C libraries do not name.
+    std::byte* begin = align_up(data, kHugePage);
+    const auto skipped = static_cast<std::size_t>(begin - static_cast<std::byte*>(data));
+    if (size < skipped + kHugePage) return;
+    const std::size_t whole = (size - skipped) / kHugePage * kHugePage;
+    if (madvise(begin, whole, MADV_HUGEPAGE) == 0 && in_use) madvise(begin, whole, kCollapse);
+#endif
+}
+
+}  // namespace reame::kernels

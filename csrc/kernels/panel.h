@@ -1,0 +1,96 @@
+#pragma once
+
+#define GGML_COMMON_DECL_CPP
+#include <ggml-common.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "kernels/isa.h"
+#include "kernels/unroll.h"
+
+// What the weight formats share. A matrix is stored as panels of consecutive rows, one row to a lane, so
+// that one instruction multiplies a word of activations into all of them and no sum crosses lanes.
+//
+// A format is a class template over the instruction set, with:
+//   Source, kColumns   ggml's block, and how many weights it holds
+//   Input              a block of activations
+//   Packed, pack       that block of every row of a panel, as it is stored: no larger than in ggml
+//   Unpacked, unpack   the same, ready to multiply; made once for many tokens
+//   multiply<Tokens>   adds the block's products to each token's sums, and calls `Prefetcher::run`
+//                      for as many lines as `Packed` has
+
+namespace reame::kernels {
+
+/// Two vectors of rows by four tokens keep the multipliers busy within 16 registers.
+constexpr int kPanelVectors = 2;
+constexpr int kTileTokens = 4;
+
+template <typename V>
+constexpr int kPanelRows = kPanelVectors * V::kLanes;
+
+/// A value for each row of a panel: as it is stored, and in vectors.
+template <typename V, typename T>
+using PerRow = std::array<T, kPanelRows<V>>;
+template <typename V>
+using PanelWords = PerRow<V, std::uint32_t>;
+template <typename V>
+using PanelInts = std::array<typename V::Ints, kPanelVectors>;
+template <typename V>
+using PanelFloats = std::array<typename V::Floats, kPanelVectors>;
+
+template <typename V, typename T>
+auto load_rows(const PerRow<V, T>& stored, int vector) {
+    return V::load(stored.data() + std::ptrdiff_t{vector} * V::kLanes);
+}
+
+inline std::uint32_t word_at(const void* bytes) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+/// Four words of 6-bit bytes in the room of three: the fourth lies in the others' top bits.
+template <typename V>
+struct SixBitWords {
+    std::array<PanelWords<V>, 3> words;
+
+    void set(int row, const std::array<std::uint32_t, 4>& values) {
+        for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << (2 * i + 2) & 0xC0C0C0C0U);
+    }
+
+    [[nodiscard]] std::array<typename V::Ints, 4> get(int vector) const {
+        std::array<typename V::Ints, 4> values{};
+        unroll<3>([&](auto i) {
+            const auto stored = load_rows<V>(words[i], vector);
+            values[i] = stored & V::splat_byte(0x3F);
+            values[3] |= V::shift_right(stored ^ values[i], 2 * i + 2);
+        });
+        return values;
+    }
+};
+
+/// Fetches weights ahead of their use, a few lines at a time. Fetched in one burst, they would stall the
+/// arithmetic that is meant to hide them.
+struct Prefetcher {
+    const std::byte* next;
+    std::ptrdiff_t step;  ///< Less than a line when several tiles of tokens share the work.
+
+    template <int Count>
+    void run() {
+        unroll<Count>([&](auto /*line*/) {
+            __builtin_prefetch(next);
+            next += step;
+        });
+    }
+};
+
+/// Calls `body(token, vector)` for every accumulator of a tile.
+template <int Tokens, typename Body>
+void for_tile(const Body& body) {
+    unroll<Tokens>([&](auto token) { unroll<kPanelVectors>([&](auto vector) { body(token, vector); }); });
+}
+
+}  // namespace reame::kernels

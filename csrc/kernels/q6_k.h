@@ -1,0 +1,96 @@
+#pragma once
+
+#include "kernels/activations.h"
+#include "kernels/panel.h"
+
+namespace reame::kernels {
+
+/// Q6_K: 16 groups of 16 six-bit values. A weight is scale * signed group scale * (value - 32).
+template <typename V>
+struct Q6KFormat {
+    using Source = block_q6_K;
+    using Input = ByteBlock<V>;
+    static constexpr int kColumns = 256;
+    static constexpr int kGroups = 16;
+    static constexpr int kGroupWords = 4;
+    static constexpr int kPrefetches = 4 * kGroups;
+
+    struct Packed {
+        std::array<PanelWords<V>, kGroups / 4> group_scales;
+        PerRow<V, Half> scale;
+        std::array<SixBitWords<V>, kGroups> weights;
+    };
+
+    struct Unpacked {
+        std::array<std::array<PanelInts<V>, kGroupWords>, kGroups> weights;
+        std::array<PanelInts<V>, kGroups> group_scales;  ///< Each in both shorts of its lane.
+        PanelFloats<V> scale;
+    };
+
+    static void pack(const Source& source, int row, Packed& packed) {
+        for (std::size_t i = 0; i < kGroups / 4; ++i)
+            packed.group_scales[i][row] = word_at(&source.scales[4 * i]);
+        packed.scale[row] = source.d;
+        for (int group = 0; group < kGroups; ++group) {
+            const int column = 16 * group;
+            packed.weights[group].set(row, {values_at(source, column), values_at(source, column + 4),
+                                            values_at(source, column + 8), values_at(source, column + 12)});
+        }
+    }
+
+    static void unpack(const Packed& packed, Unpacked& block) {
+        for_tile<kGroups>([&](auto i, auto vector) {
+            const auto scales = load_rows<V>(packed.group_scales[i / 4], vector);
+            block.group_scales[i][vector] = V::low_bytes(V::pick_bytes(scales, i % 4, i % 4));
+        });
+        unroll<kPanelVectors>([&](auto vector) { block.scale[vector] = load_rows<V>(packed.scale, vector); });
+        for (int group = 0; group < kGroups; ++group) {
+            unroll<kPanelVectors>([&](auto vector) {
+                const auto values = packed.weights[group].get(vector);
+                unroll<kGroupWords>([&](auto word) { block.weights[group][word][vector] = values[word]; });
+            });
+        }
+    }
+
+    template <int Tokens>
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
+                         Prefetcher& ahead) {
+        std::array<PanelInts<V>, Tokens> dots{};
+#pragma GCC unroll 1
+        for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
+            ahead.run<kPrefetches / kGroups>();
+            // A short may wrap on the way, but it ends as 8 products of at most 32 * 127, which it can hold.
+            std::array<PanelInts<V>, Tokens> shorts{};
+            for_tile<Tokens>([&](auto token, auto vector) {
+                shorts[token][vector] = V::splat_word(&inputs[token].offsets[group]);
+            });
+            unroll<kGroupWords>([&](auto word) {
+                for_tile<Tokens>([&](auto token, auto vector) {
+                    shorts[token][vector] =
+                        V::dot_bytes(shorts[token][vector], block.weights[group][word][vector],
+                                     V::splat_word(&inputs[token].values[16 * group + 4 * word]));
+                });
+            });
+            for_tile<Tokens>([&](auto token, auto vector) {
+                dots[token][vector] = V::dot_shorts(dots[token][vector], shorts[token][vector],
+                                                    block.group_scales[group][vector]);
+            });
+        }
+        for_tile<Tokens>([&](auto token, auto vector) {
+            const auto dot = V::to_floats(dots[token][vector]) * block.scale[vector];
+            sums[token][vector] = V::fma(dot, V::splat(inputs[token].scale), sums[token][vector]);
+        });
+    }
+
+private:
+    /// The values of four columns, a byte each, out of ggml's separate low and high bits.
+    static std::uint32_t values_at(const Source& source, int column) {
+        const int half = column / 128;
+        const int quarter = column % 128 / 32;
+        const std::uint32_t low = word_at(&source.ql[64 * half + column % 64]) >> (quarter / 2 * 4);
+        const std::uint32_t high = word_at(&source.qh[32 * half + column % 32]) >> (2 * quarter);
+        return (low & 0x0F0F0F0FU) | (high & 0x03030303U) << 4;
+    }
+};
+
+}  // namespace reame::kernels

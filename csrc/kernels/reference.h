@@ -1,0 +1,14 @@
+#pragma once
+
+struct ggml_tensor;
+
+/// What the kernels compute, one number at a time and in double precision. Tests compare them with it.
+namespace reame::kernels::reference {
+
+/// A MUL_MAT node of contiguous matrices, with the weights in ggml's own layout.
+void multiply(ggml_tensor& product);
+
+/// A FLASH_ATTN_EXT node with keys and values in half precision.
+void attend(ggml_tensor& node);
+
+}  // namespace reame::kernels::reference

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "kernels/memory.h"
+
+namespace reame::kernels {
+
+/// Deals the tasks of one operation to its threads. Each works through a contiguous share, which keeps
+/// its prefetches useful, and then helps with the shares of threads that were held up.
+class WorkQueue {
+public:
+    struct alignas(kCacheLine) Share {
+        std::int64_t next = 0;
+    };
+
+    /// `shares` has an entry for each thread, and is the same for all of them.
+    WorkQueue(Share* shares, int threads, std::int64_t tasks)
+        : shares_(shares), threads_(threads), tasks_(tasks) {}
+
+    [[nodiscard]] std::int64_t first_of(int thread) const { return tasks_ * thread / threads_; }
+
+    /// A barrier must separate the opening of every share from any `drain`.
+    void open(int thread) const { shares_[thread].next = first_of(thread); }
+
+    template <typename Work>
+    void drain(int thread, const Work& work) const {
+        for (int turn = 0; turn < threads_; ++turn) {
+            const int owner = (thread + turn) % threads_;
+            const std::int64_t end = first_of(owner + 1);
+            for (std::int64_t task = take(owner); task < end; task = take(owner)) work(task);
+        }
+    }
+
+private:
+    [[nodiscard]] std::int64_t take(int owner) const {
+        return std::atomic_ref(shares_[owner].next).fetch_add(1, std::memory_order_relaxed);
+    }
+
+    Share* shares_;
+    int threads_;
+    std::int64_t tasks_;
+};
+
+}  // namespace reame::kernels

@@ -1,0 +1,138 @@
+#include "model/kernel_probe.h"
+
+#include <ggml-alloc.h>
+#include <ggml-cpp.h>
+#include <ggml-cpu.h>
+
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+
+#include "kernels/reference.h"
+#include "model/runtime.h"
+
+namespace reame::probe {
+namespace {
+
+template <typename Function>
+Function* backend_function(const char* name) {
+    return reinterpret_cast<Function*>(cpu_backend_symbol(name));
+}
+
+ggml_type type_named(const std::string& name) {
+    for (const ggml_type type :
+         {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_I32, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q6_K}) {
+        if (name == ggml_type_name(type)) return type;
+    }
+    throw std::invalid_argument("unknown type " + name);
+}
+
+ggml_backend_buffer_type_t own_buffer_type() {
+    ggml_backend_dev_t device = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    auto* list = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
+        ggml_backend_dev_backend_reg(device), "ggml_backend_dev_get_extra_bufts"));
+    return list(device)[0];
+}
+
+class Graph final : private kernels::CellPositions {
+public:
+    Graph(Kernels kernels, int threads, std::span<const std::int32_t> positions)
+        : kernels_(kernels), threads_(threads), positions_(positions) {
+        if (kernels == Kernels::kOwn && own_kernels() == nullptr) {
+            throw std::runtime_error("the kernels do not cover this instruction set");
+        }
+    }
+
+    [[nodiscard]] ggml_context* context() const { return context_.get(); }
+
+    ggml_tensor* input(const Array& array, ggml_backend_buffer_type_t type = ggml_backend_cpu_buffer_type()) {
+        const std::vector<std::int64_t> shape(array.shape.rbegin(), array.shape.rend());
+        ggml_tensor* tensor =
+            ggml_new_tensor(context(), type_named(array.type), static_cast<int>(shape.size()), shape.data());
+        if (array.bytes.size() != ggml_nbytes(tensor))
+            throw std::invalid_argument("an array does not match its shape");
+        allocate(tensor, type);
+        ggml_backend_tensor_set(tensor, array.bytes.data(), 0, array.bytes.size());
+        return tensor;
+    }
+
+    ggml_tensor* input(const std::optional<Array>& array) { return array ? input(*array) : nullptr; }
+
+    /// With heads outside tokens or cells, as llama.cpp views them.
+    ggml_tensor* by_head(const Array& array) { return ggml_permute(context(), input(array), 0, 2, 1, 3); }
+
+    std::vector<float> result(ggml_tensor* node, void (*reference)(ggml_tensor&)) {
+        allocate(node, ggml_backend_cpu_buffer_type());
+        if (kernels_ == Kernels::kReference) {
+            reference(*node);
+        } else {
+            compute(node);
+        }
+        const auto* floats = static_cast<const float*>(node->data);
+        return {floats, floats + ggml_nelements(node)};
+    }
+
+private:
+    static constexpr std::size_t kTensors = 16;
+
+    void allocate(ggml_tensor* tensor, ggml_backend_buffer_type_t type) {
+        const auto& buffer = buffers_.emplace_back(
+            ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, tensor)));
+        if (buffer == nullptr) throw std::bad_alloc();
+        ggml_backend_tensor_alloc(buffer.get(), tensor, ggml_backend_buffer_get_base(buffer.get()));
+    }
+
+    void compute(ggml_tensor* node) {
+        ggml_cgraph* graph = ggml_new_graph_custom(context(), kTensors, /*grads=*/false);
+        ggml_build_forward_expand(graph, node);
+        const Threads pool = start_threads(threads_);
+        ggml_cplan plan =
+            backend_function<decltype(ggml_graph_plan)>("ggml_graph_plan")(graph, threads_, pool.get());
+        std::vector<std::uint8_t> work(plan.work_size);
+        plan.work_data = work.data();
+        if (kernels_ == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
+        backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
+        if (kernels_ == Kernels::kOwn) own_kernels()->detach(pool.get());
+    }
+
+    void read(const ggml_tensor& /*keys*/, std::span<std::int32_t> positions) const override {
+        std::copy_n(positions_.begin(), std::min(positions.size(), positions_.size()), positions.begin());
+    }
+
+    Kernels kernels_;
+    int threads_;
+    std::span<const std::int32_t> positions_;
+    ggml_context_ptr context_{ggml_init(
+        {.mem_size = kTensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(kTensors, false),
+         .mem_buffer = nullptr,
+         .no_alloc = true})};
+    std::vector<ggml_backend_buffer_ptr> buffers_;
+};
+
+}  // namespace
+
+std::vector<float> multiply(const Array& weights, const Array& activations, Kernels kernels, int threads) {
+    Graph graph(kernels, threads, {});
+    ggml_tensor* matrix =
+        kernels == Kernels::kOwn ? graph.input(weights, own_buffer_type()) : graph.input(weights);
+    return graph.result(ggml_mul_mat(graph.context(), matrix, graph.input(activations)),
+                        kernels::reference::multiply);
+}
+
+std::vector<float> attend(const Attention& attention, Kernels kernels, int threads) {
+    Graph graph(kernels, threads, attention.positions);
+    ggml_tensor* q = graph.by_head(attention.queries);
+    ggml_tensor* k = graph.by_head(attention.keys);
+    ggml_tensor* v = graph.by_head(attention.values);
+    ggml_tensor* mask = graph.input(attention.mask);
+    ggml_tensor* node =
+        attention.cell_lists
+            ? ggml_flash_attn_ext_rows(graph.context(), q, k, v, mask, graph.input(attention.cell_lists),
+                                       attention.scale, attention.max_bias, attention.softcap)
+            : ggml_flash_attn_ext(graph.context(), q, k, v, mask, attention.scale, attention.max_bias,
+                                  attention.softcap);
+    ggml_flash_attn_ext_add_sinks(node, graph.input(attention.sinks));
+    return graph.result(node, kernels::reference::attend);
+}
+
+}  // namespace reame::probe

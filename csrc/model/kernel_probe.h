@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+// Runs one operation as a ggml graph of its own, so that tests reach the kernels the way a model does.
+
+namespace reame::probe {
+
+enum class Kernels : std::uint8_t { kOwn, kStock, kReference };
+
+/// A contiguous array, with its outermost dimension first.
+struct Array {
+    std::string type;  ///< As ggml names it: "f32", "q4_K".
+    std::vector<std::int64_t> shape;
+    std::span<const std::uint8_t> bytes;
+};
+
+/// (rows, columns) by (..., tokens, columns), giving (..., tokens, rows).
+[[nodiscard]] std::vector<float> multiply(const Array& weights, const Array& activations, Kernels kernels,
+                                          int threads);
+
+struct Attention {
+    Array queries;                    ///< (slices, tokens, heads, size)
+    Array keys;                       ///< (cells, heads, size)
+    Array values;                     ///< (cells, heads, size)
+    std::optional<Array> mask;        ///< (slices, 1, tokens, columns)
+    std::optional<Array> cell_lists;  ///< (slices, columns)
+    std::optional<Array> sinks;       ///< (heads)
+    std::vector<std::int32_t> positions;
+    float scale = 1;
+    float max_bias = 0;
+    float softcap = 0;
+};
+
+/// Gives (slices, tokens, heads, size of a value).
+[[nodiscard]] std::vector<float> attend(const Attention& attention, Kernels kernels, int threads);
+
+}  // namespace reame::probe
