@@ -10,12 +10,6 @@ from reame.errors import ConfigError
 MANUAL = Path(__file__).parents[1] / "docs" / "configuration.md"
 
 
-@pytest.fixture(autouse=True)
-def no_variables(monkeypatch):
-    for spec in SPECS.values():
-        monkeypatch.delenv(spec.variable, raising=False)
-
-
 @pytest.fixture
 def from_ini(tmp_path):
     def load(text, encoding="utf-8", **overrides):
@@ -101,7 +95,7 @@ def test_a_missing_file_is_explained(tmp_path):
 
 
 def test_empty_values_mean_the_default(from_ini):
-    text = "[model]\nthreads =\n[speculative]\ndraft_model_path =  # none\n[arca]\nremote = ''\n[server]\napi_key ="
+    text = "[speculative]\ndraft_model_path =  # none\n[arca]\nremote = ''\n[server]\napi_key =\nport ="
     assert from_ini(text) == Settings()
 
 

@@ -1,0 +1,3 @@
+from reame.cli import main
+
+main()

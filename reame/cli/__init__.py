@@ -1,0 +1,63 @@
+"""The `reame` command. Commands import the engine and the server only when they run, so help is quick."""
+
+import signal
+import sys
+from importlib import metadata
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from reame.cli import terminal
+from reame.cli.list import list_models
+from reame.cli.pull import pull
+from reame.cli.run import run
+from reame.errors import ReameError
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command("list")(list_models)
+app.command()(pull)
+app.command()(run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"reame {metadata.version('reame')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _reame(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """An LLM inference server for CPUs that never computes the same thing twice.
+
+    \b
+    With a file that names the model, "run" may be left out:
+      reame --config FILE --prompt TEXT
+      reame --config FILE --serve
+    """
+
+
+def main() -> None:
+    args = sys.argv[1:]
+    if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+        args.insert(0, "run")
+    terminal.set_up()
+    signal.signal(signal.SIGTERM, _unwind)
+    try:
+        app(args, prog_name="reame")
+    except (ReameError, OSError) as error:
+        terminal.complain(error)
+        sys.exit(1)
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """Leave through every `with` block, so that the cache is flushed."""
+    sys.exit(128 + number)

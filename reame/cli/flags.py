@@ -1,0 +1,50 @@
+"""A flag for each setting, derived from its declaration."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, TypeVar
+
+import typer
+
+from reame.config.kinds import Boolean, Choice, Directory, Integer
+from reame.config.settings import SPECS, Spec
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def with_setting_flags(command: Command) -> Command:
+    """Show Typer one option for each setting in place of the command's `**flags`."""
+    signature = inspect.signature(command)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    derived = [_parameter(spec, spec.flag) for spec in SPECS.values() if spec.flag]
+    command.__signature__ = signature.replace(parameters=own + derived)  # type: ignore[attr-defined]
+    return command
+
+
+def parse_flags(flags: Mapping[str, object]) -> dict[str, object]:
+    """Check the flags that were given, so that a message names the flag and not its setting."""
+    given = {SPECS[name]: value for name, value in flags.items() if value is not None}
+    return {spec.name: spec.parse(value, spec.flag or spec.name) for spec, value in given.items()}
+
+
+def _parameter(spec: Spec, flag: str) -> inspect.Parameter:
+    default = "" if spec.default is None else f" Default: {str(spec.default).lower()}."
+    annotation: object
+    if isinstance(spec.kind, Boolean):
+        option = typer.Option(f"{flag}/--no-{flag[2:]}", help=spec.help + default, show_default=False)
+        annotation = Annotated[bool | None, option]
+    else:
+        option = typer.Option(flag, help=spec.help + default, metavar=_placeholder(spec))
+        annotation = Annotated[str | None, option]
+    return inspect.Parameter(spec.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _placeholder(spec: Spec) -> str:
+    match spec.kind:
+        case Choice(words=words):
+            return "|".join(words)
+        case Integer():
+            return "N"
+        case Directory():
+            return "DIR"
+    return "TEXT"

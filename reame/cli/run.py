@@ -1,0 +1,109 @@
+"""`reame run`: one answer, a chat, or a server."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reame.cli import terminal
+from reame.cli.conversation import Conversation
+from reame.cli.flags import parse_flags, with_setting_flags
+from reame.config import Settings, load_settings
+from reame.config.settings import SPECS
+from reame.errors import ConfigError
+
+if TYPE_CHECKING:
+    from reame.engine import Engine
+
+_SERVER_ONLY = ("host", "port", "api_key")
+
+
+@with_setting_flags
+def run(
+    model: Annotated[
+        str | None,
+        typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
+    ] = None,
+    words: Annotated[
+        str | None, typer.Argument(metavar="PROMPT", help="What to answer. Piped input goes before it.")
+    ] = None,
+    *,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the OpenAI API.")] = False,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="An INI file of settings.")] = None,
+    prompt: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="PROMPT, when the file names the model.")
+    ] = None,
+    system: Annotated[str | None, typer.Option(metavar="TEXT", help="The system message.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(metavar="N", help="The most tokens in an answer.")] = None,
+    temperature: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="0 takes the likeliest token. Default: 0, or 1 with --serve."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
+    **flags: object,
+) -> None:
+    """Answer a prompt, chat, or serve a model.
+
+    With --serve, the flags --system, --max-tokens, --temperature and --seed apply to requests that do not
+    choose their own.
+    """
+    if words is not None and prompt is not None:
+        raise ConfigError("Give the prompt once: as an argument or with --prompt.")
+    prompt = words if prompt is None else prompt
+    settings = load_settings({"model": model, **parse_flags(flags)}, config)
+    if settings.model is None:
+        raise ConfigError(
+            "Name a model, as in 'reame run smollm2-360m', or set [model] path in a --config file."
+        )
+    sampling = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
+    _check(sampling)
+
+    if serve:
+        if prompt is not None:
+            raise ConfigError("--serve takes its prompts from clients. Leave out the prompt, or --serve.")
+        _serve(settings, system, sampling)
+    else:
+        if stray := [SPECS[name].flag for name in _SERVER_ONLY if flags[name] is not None]:
+            raise ConfigError(f"{stray[0]} has no effect without --serve.")
+        _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0})
+
+
+def _check(sampling: Mapping[str, Any]) -> None:
+    """Refuse a bad flag now, and not after a download or in every request to a server."""
+    from reame.options import Options
+
+    Options.parse(sampling)
+
+
+def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:
+    from reame import server
+
+    with server.listen(settings) as listener, _load(settings) as engine:
+        terminal.note(f"Serving {engine.name} at {server.url_of(listener)}/v1 (Ctrl-C stops it)")
+        defaults = server.Defaults(system=system, **sampling)
+        server.serve(engine, listener, api_key=settings.api_key, defaults=defaults)
+
+
+def _converse(
+    settings: Settings, prompt: str | None, system: str | None, sampling: Mapping[str, Any]
+) -> None:
+    # The piped text comes first, so that another question about the same document finds it in the cache.
+    question = "\n\n".join(part for part in (terminal.read_piped().rstrip("\r\n"), prompt) if part)
+    if not question.strip() and not terminal.is_interactive():
+        raise ConfigError("There is nothing to answer. Give a prompt, pipe one in, or add --serve.")
+    with _load(settings) as engine:
+        conversation = Conversation(engine, system, sampling)
+        if question.strip():
+            conversation.answer(question)
+        else:
+            conversation.chat()
+
+
+def _load(settings: Settings) -> "Engine":
+    from reame import models
+    from reame.engine import Engine
+
+    assert settings.model is not None
+    models.resolve(settings.model, progress=True)  # The engine would download it too, but in silence.
+    return Engine.from_settings(settings)

@@ -1,0 +1,56 @@
+"""The routes."""
+
+import time
+
+from fastapi import FastAPI, Request, Response
+
+from reame.server import failures, metrics
+from reame.server.auth import BearerAuth
+from reame.server.replies import ChatFormat, CompletionFormat, Json
+from reame.server.requests import ChatRequest, CompletionRequest
+from reame.server.service import Service
+from reame.server.wire import read_body
+
+
+def create_app(service: Service, api_key: str | None) -> FastAPI:
+    # The routes read their own bodies, so a generated OpenAPI description would leave those out.
+    app = FastAPI(openapi_url=None)
+    for error_type in (*failures.EXPECTED, Exception):
+        app.add_exception_handler(error_type, failures.handle_error)
+    app.add_exception_handler(404, failures.handle_unknown_path)
+    if api_key is not None:
+        app.add_middleware(BearerAuth, api_key=api_key)
+
+    model: Json = {
+        "id": service.engine.name,
+        "object": "model",
+        "created": int(time.time()),
+        "owned_by": "reame",
+        "max_model_len": service.engine.context_length,
+    }
+
+    @app.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        return service.answer(await read_body(request, ChatRequest), ChatFormat)
+
+    @app.post("/v1/completions")
+    async def complete(request: Request) -> Response:
+        return service.answer(await read_body(request, CompletionRequest), CompletionFormat)
+
+    @app.get("/v1/models")
+    async def list_models() -> Json:
+        return {"object": "list", "data": [model]}
+
+    @app.get("/v1/models/{name:path}")
+    async def retrieve_model() -> Json:
+        return model  # Every name means the one model, here as in a request.
+
+    @app.api_route("/health", methods=["GET", "HEAD"])
+    async def health() -> Json:
+        return {"status": "ok"}
+
+    @app.get("/metrics")
+    def read_metrics() -> Response:
+        return Response(service.metrics.render(), media_type=metrics.CONTENT_TYPE)
+
+    return app

@@ -1,0 +1,63 @@
+"""Every error, in OpenAI's shape. Its clients retry 408, 409, 429 and 5xx, so a lasting fault is a 400."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+
+from reame.errors import GenerationError, ReameError, RequestError
+
+
+class Interrupted(ReameError):
+    """A generation was cancelled. If its client is still there to hear of it, the server is stopping."""
+
+
+EXPECTED = (ReameError, HTTPException, ClientDisconnect)
+"""The exceptions that are not bugs, and so are answered without being logged."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int
+    message: str
+    param: str | None = None
+    code: str | None = None
+
+    @staticmethod
+    def of(error: Exception) -> "Failure":
+        match error:
+            case RequestError():
+                return Failure(400, str(error), error.param, error.code)
+            case HTTPException():
+                return Failure(error.status_code, error.detail)
+            case ClientDisconnect():
+                return Failure(400, "The connection closed before the request was complete.")
+            case Interrupted():
+                return Failure(503, "The server is shutting down.", code="shutting_down")
+            case GenerationError():
+                return Failure(500, str(error), code="generation_failed")
+            case ReameError():
+                return Failure(500, str(error))
+        return Failure(500, "The server failed unexpectedly. Its log has the details.")
+
+    def body(self) -> dict[str, object]:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
+
+    def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
+        return JSONResponse(self.body(), self.status, headers)
+
+
+async def handle_error(request: Request, error: Exception) -> JSONResponse:
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return Failure.of(error).response(headers)
+
+
+async def handle_unknown_path(request: Request, error: Exception) -> JSONResponse:
+    message = (
+        f"Nothing is served at {request.scope['path']}. "
+        "Use /v1/chat/completions, /v1/completions or /v1/models; a client's base URL ends in /v1."
+    )
+    return Failure(404, message, code="unknown_url").response()

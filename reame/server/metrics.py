@@ -1,0 +1,65 @@
+"""The engine's statistics and the server's counts, for Prometheus."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from reame.engine import Engine
+from reame.errors import GenerationError
+from reame.reply import FinishReason
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_GAUGES = {
+    "requests_running": "Requests that the model is working on.",
+    "requests_waiting": "Requests that wait for their turn.",
+    "cells_used": "KV cells in use.",
+    "cells_total": "KV cells in the budget.",
+    "ram_cache_bytes": "The size of the cache in RAM.",
+    "disk_cache_bytes": "The size of the cache on disk.",
+}
+_COUNTERS = {
+    "tokens_computed": "Prompt tokens that were computed.",
+    "tokens_cached": "Prompt tokens that were reused.",
+    "tokens_generated": "Tokens that were generated.",
+    "tokens_drafted": "Tokens that were drafted.",
+    "tokens_accepted": "Drafted tokens that the model accepted.",
+    "preemptions": "Times that a request gave up its KV cells to resume later.",
+}
+
+
+class Metrics:
+    def __init__(self, engine: Engine) -> None:
+        self._registry = CollectorRegistry()
+        self._registry.register(_EngineCollector(engine))
+        ProcessCollector(registry=self._registry)
+        self._requests = Counter(
+            "reame_requests", "Generations, by how they ended.", ["outcome"], registry=self._registry
+        )
+        for outcome in (*get_args(FinishReason), "failed"):
+            self._requests.labels(outcome)  # A series that starts at zero has a rate from its first event.
+
+    def count(self, reason: FinishReason) -> None:
+        self._requests.labels(reason).inc()
+
+    def counting_failure(self) -> AbstractContextManager[None]:
+        return self._requests.labels("failed").count_exceptions(GenerationError)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _EngineCollector(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        stats = self._engine.stats()
+        for name, meaning in _GAUGES.items():
+            yield GaugeMetricFamily(f"reame_{name}", meaning, getattr(stats, name))
+        for name, meaning in _COUNTERS.items():
+            yield CounterMetricFamily(f"reame_{name}", meaning, getattr(stats, name))

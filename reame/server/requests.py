@@ -1,0 +1,176 @@
+"""The bodies of the two generating endpoints. Ranges are the engine's to check, and are not repeated here."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from reame.errors import RequestError
+from reame.prompts import Prompt
+from reame.server.wire import WireObject, unsupported
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """What the operator chose for requests that do not say."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    system: str | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class Sampling(WireObject):
+    """The fields that pass to the engine under their own names."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    seed: int | None = None
+    stop: Annotated[list[str], Field(fail_fast=True)] | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    repeat_penalty: float | None = None
+    logit_bias: dict[int, float] | None = None
+    ignore_eos: bool | None = None
+    cache_prompt: bool | None = None
+    cache_salt: str | None = None
+    user: str | None = None
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_stop_or_many(cls, stop: object) -> object:
+        return [stop] if isinstance(stop, str) else stop
+
+
+class GenerationRequest(Sampling):
+    max_completion_tokens: int | None = None
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+
+    ignored = frozenset(
+        {"model", "metadata", "store", "safety_identifier", "num_ctx", "keep_alive", "parallel_tool_calls"}
+        | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
+    )
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
+        "n": (1,),
+        "best_of": (1,),
+        "conclave": (1,),
+        "logprobs": (False,),
+        "top_logprobs": (0,),
+        "echo": (False,),
+        "suffix": ("",),
+        "response_format": ({"type": "text"},),
+        "grammar": ("",),
+        "labels": ([],),
+        "tools": ([],),
+        "tool_choice": ("none", "auto"),
+        "functions": ([],),
+        "function_call": ("none", "auto"),
+        "chat_template_kwargs": ({},),
+        "reasoning_effort": ("none",),
+        "verbosity": ("medium",),
+        "modalities": (["text"],),
+        "service_tier": ("auto", "default"),
+        "audio": (),
+        "moderation": (),
+        "prediction": (),
+        "session": (),
+        "web_search_options": (),
+    }
+
+    @abstractmethod
+    def engine_prompt(self, defaults: Defaults) -> Prompt: ...
+
+    def engine_options(self, defaults: Defaults) -> dict[str, Any]:
+        options = {
+            name: value for name in Sampling.model_fields if (value := getattr(self, name)) is not None
+        }
+        if (limit := self.max_completion_tokens) is not None:
+            options["max_tokens"] = min(limit, options.get("max_tokens", limit))
+        fallback = {
+            "max_tokens": defaults.max_tokens,
+            "temperature": defaults.temperature,
+            "seed": defaults.seed,
+        }
+        return fallback | options
+
+
+class TextPart(WireObject):
+    type: Literal["text"]
+    text: str
+    prompt_cache_breakpoint: dict[str, object] | None = None
+
+    ignored = frozenset({"cache_control"})
+
+
+class Message(WireObject):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Annotated[list[TextPart], Field(fail_fast=True)] | None = None
+
+    ignored = frozenset({"refusal", "annotations"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
+        "name": ("",),
+        "tool_calls": ([],),
+        "tool_call_id": (),
+        "function_call": (),
+        "audio": (),
+    }
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _as_text_parts(cls, content: object) -> object:
+        if isinstance(content, str):
+            return [{"type": "text", "text": content}]
+        if not isinstance(content, list):
+            raise RequestError("Input should be a string or a list of text parts")
+        for part in content:
+            if isinstance(part, dict) and part.get("type", "text") != "text":
+                raise unsupported(f"A part of type {part['type']!r}")
+        return content
+
+    @model_validator(mode="after")
+    def _only_the_assistant_may_be_silent(self) -> "Message":
+        if self.content is None and self.role != "assistant":
+            raise RequestError("Field required", "content")
+        return self
+
+    def plain(self) -> dict[str, object]:
+        return {"role": self.role, "content": [part.model_dump() for part in self.content or []]}
+
+
+class ChatRequest(GenerationRequest):
+    messages: Annotated[list[Message], Field(min_length=1, fail_fast=True)]
+
+    def engine_prompt(self, defaults: Defaults) -> Prompt:
+        messages = [message.plain() for message in self.messages]
+        if defaults.system is not None and not any(m.role in ("system", "developer") for m in self.messages):
+            messages.insert(0, {"role": "system", "content": defaults.system})
+        return messages
+
+
+class CompletionRequest(GenerationRequest):
+    prompt: str | list[int]
+
+    @field_validator("prompt", mode="plain")
+    @classmethod
+    def _one_prompt(cls, prompt: object) -> object:
+        if isinstance(prompt, list) and prompt and all(isinstance(each, str | list) for each in prompt):
+            if len(prompt) > 1:
+                raise unsupported("A list of several prompts")
+            prompt = prompt[0]
+        is_tokens = isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
+        if not (is_tokens or isinstance(prompt, str)):
+            raise RequestError("Input should be a string or a list of token ids that is not empty")
+        return prompt
+
+    def engine_prompt(self, defaults: Defaults) -> Prompt:
+        return self.prompt

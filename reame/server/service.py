@@ -1,0 +1,106 @@
+"""The life of one generation behind HTTP: submitted, relayed to its client, cancelled when nobody waits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from reame.engine import Engine
+from reame.errors import ReameError
+from reame.generation import Generation
+from reame.reply import Reply
+from reame.server.failures import Failure, Interrupted
+from reame.server.metrics import Metrics
+from reame.server.replies import ReplyFormat
+from reame.server.requests import Defaults, GenerationRequest
+from reame.server.streaming import EventStream
+
+
+class Service:
+    """Its state belongs to the event loop's thread."""
+
+    def __init__(self, engine: Engine, defaults: Defaults) -> None:
+        self.engine = engine
+        self.metrics = Metrics(engine)
+        self._defaults = defaults
+        self._running: set[Generation] = set()
+        self._stopping = False
+
+    def answer(self, request: GenerationRequest, format_type: type[ReplyFormat]) -> Response:
+        include_usage = bool(request.stream_options.include_usage)
+        wording = format_type(self.engine.name, self.engine.fingerprint, include_usage)
+
+        async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+            # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
+            generation = await asyncio.to_thread(self._submit, request)
+            with self._attend(generation, receive):
+                if request.stream:
+                    await self._relay(generation, wording, EventStream(send))
+                else:
+                    await JSONResponse(wording.whole(await self._finish(generation)))(scope, receive, send)
+
+        return _Deferred(respond)
+
+    def stop(self) -> None:
+        """Fail the requests that are running, and any that are still on their way in."""
+        self._stopping = True
+        for generation in self._running:
+            generation.cancel()
+
+    def _submit(self, request: GenerationRequest) -> Generation:
+        submit = self.engine.stream if request.stream else self.engine.submit
+        return submit(request.engine_prompt(self._defaults), **request.engine_options(self._defaults))
+
+    @contextmanager
+    def _attend(self, generation: Generation, receive: Receive) -> Iterator[None]:
+        """Cancel the generation when its client leaves, the server stops, or its handler fails."""
+
+        async def watch() -> None:
+            while not self._stopping and (await receive())["type"] != "http.disconnect":
+                pass
+            generation.cancel()
+
+        watcher = asyncio.create_task(watch())
+        self._running.add(generation)
+        try:
+            yield
+        finally:
+            self._running.remove(generation)
+            watcher.cancel()
+            generation.cancel()
+
+    async def _relay(self, generation: Generation, wording: ReplyFormat, stream: EventStream) -> None:
+        await stream.open(*wording.opening())
+        try:
+            with stream.heartbeat(wording.piece("")), self.metrics.counting_failure():
+                async for text in generation:
+                    await stream.write(wording.piece(text))
+            last = wording.closing(await self._finish(generation))
+        except ReameError as error:
+            # The status has gone, and clients take a stream that merely ends for a success.
+            last = [Failure.of(error).body()]
+        await stream.close(*last)
+
+    async def _finish(self, generation: Generation) -> Reply:
+        with self.metrics.counting_failure():
+            reply = await generation
+        self.metrics.count(reply.finish_reason)
+        if reply.finish_reason == "cancelled":
+            raise Interrupted
+        return reply
+
+
+class _Deferred(Response):
+    """A response that drives the connection itself.
+
+    Starlette's own do not notice a client that leaves while nothing is being written to it.
+    """
+
+    def __init__(self, respond: Callable[[Scope, Receive, Send], Awaitable[None]]) -> None:
+        super().__init__()
+        self._respond = respond
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._respond(scope, receive, send)

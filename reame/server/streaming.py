@@ -1,0 +1,55 @@
+"""Server-sent events."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.types import Send
+
+from reame.server.replies import Json
+
+# Some clients give up on a stream that has been silent for a while (LangChain after 120 s, nginx after 60),
+# and a request can spend longer than that in the queue or in prefill.
+HEARTBEAT_SECONDS = 10.0
+
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),  # Or nginx holds the stream back until its buffer fills.
+]
+
+
+class EventStream:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+
+    async def open(self, *events: Json) -> None:
+        await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+        await self.write(*events)
+
+    async def write(self, *events: Json) -> None:
+        await self._send({"type": "http.response.body", "body": _encode(events), "more_body": True})
+
+    async def close(self, *events: Json) -> None:
+        await self._send({"type": "http.response.body", "body": _encode(events) + b"data: [DONE]\n\n"})
+
+    @contextmanager
+    def heartbeat(self, event: Json) -> Iterator[None]:
+        """Repeat `event` meanwhile. It must be a real chunk, since clients do not count comments as life."""
+
+        async def beat() -> None:
+            while True:
+                await asyncio.sleep(HEARTBEAT_SECONDS)
+                await self.write(event)
+
+        task = asyncio.create_task(beat())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+
+def _encode(events: tuple[Json, ...]) -> bytes:
+    # ASCII only: clients that split lines as Python does would break an event at U+2028 or U+0085.
+    return "".join(f"data: {json.dumps(event, separators=(',', ':'))}\n\n" for event in events).encode()

@@ -1,0 +1,79 @@
+"""How a request's JSON is read: each field is honoured, known to be harmless, or refused by name."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from reame.errors import RequestError
+
+# A prompt of a million tokens is about half of this.
+MOST_BODY_BYTES = 8 << 20
+
+
+class WireObject(BaseModel):
+    """A JSON object in a request. A null is the same as a field that is absent."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    ignored: ClassVar[frozenset[str]] = frozenset()
+    """Fields that have no bearing on the answer."""
+
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {}
+    """Fields that Reame cannot honour, each with the values that ask for nothing and so may pass."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _screen(cls, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise RequestError("Input should be a JSON object")
+        given = {name: value for name, value in data.items() if value is not None and name not in cls.ignored}
+        for name, value in given.items():
+            if name in cls.unsupported:
+                # Types are compared because False == 0, and "logprobs": 0 does ask for something.
+                if not any(type(value) is type(idle) and value == idle for idle in cls.unsupported[name]):
+                    raise unsupported("This field", name)
+            elif name not in cls.model_fields:
+                nearest = difflib.get_close_matches(name[:64], cls.model_fields, n=1)
+                hint = f". Did you mean '{nearest[0]}'?" if nearest else ""
+                raise RequestError(f"There is no such field{hint}", name, "unknown_parameter")
+        return given
+
+
+Body = TypeVar("Body", bound=WireObject)
+
+
+def unsupported(what: str, param: str | None = None) -> RequestError:
+    return RequestError(f"{what} is not supported by this version of Reame", param, "unsupported_parameter")
+
+
+async def read_body(request: Request, kind: type[Body]) -> Body:
+    """Read the body as JSON whatever its Content-Type says, since `curl -d` calls it a form."""
+    data = bytearray()
+    async for piece in request.stream():
+        data += piece
+        if len(data) > MOST_BODY_BYTES:
+            raise HTTPException(413, f"The request body is over the limit of {MOST_BODY_BYTES >> 20} MiB.")
+    return parse(data, kind)
+
+
+def parse(data: bytes | bytearray, kind: type[Body]) -> Body:
+    try:
+        return kind.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise _explain(error) from None
+
+
+def _explain(error: ValidationError) -> RequestError:
+    first = error.errors(include_url=False, include_input=False)[0]
+    path, message, code = list(first["loc"]), first["msg"], None
+    if isinstance(cause := first.get("ctx", {}).get("error"), RequestError):
+        path += [cause.param] if cause.param else []
+        message, code = str(cause), cause.code
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path if step != "[key]")
+    param = "".join(steps).removeprefix(".")
+    ending = "" if message.endswith("?") else "."
+    return RequestError(f"{param or 'The request body'}: {message}{ending}", param or None, code)
