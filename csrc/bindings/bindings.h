@@ -21,5 +21,12 @@ inline std::span<const std::uint8_t> bytes_of(const py::buffer_info& buffer) {
 
 void bind_model(py::module_& module);
 void bind_backend(py::module_& module);
+void bind_scripted_backend(py::module_& module);
+void bind_prefix(py::module_& module);
+void bind_draft(py::module_& module);
+void bind_sampling(py::module_& module);
+void bind_batch(py::module_& module);
+void bind_messages(py::module_& module);
+void bind_engine(py::module_& module);
 
 }  // namespace reame::bindings

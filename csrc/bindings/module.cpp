@@ -5,4 +5,11 @@ PYBIND11_MODULE(_native, module) {
     module.doc() = "Reame's native engine. Private: use reame.Engine.";
     bind_model(module);
     bind_backend(module);
+    bind_scripted_backend(module);
+    bind_prefix(module);
+    bind_draft(module);
+    bind_sampling(module);
+    bind_batch(module);
+    bind_messages(module);
+    bind_engine(module);
 }

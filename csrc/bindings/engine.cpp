@@ -1,0 +1,51 @@
+#include "engine/engine.h"
+
+#include "bindings/casters.h"
+
+namespace reame::bindings {
+namespace {
+
+bool supply(Engine& engine, RequestId id, const std::vector<std::tuple<int, int, SharedBlob>>& blocks,
+            const std::optional<SharedBlob>& state, int stored, int common) {
+    Supply message{
+        .id = id, .blocks = {}, .state = state ? state->bytes : nullptr, .stored = stored, .common = common};
+    for (const auto& [begin, end, cells] : blocks) message.blocks.push_back({{begin, end}, cells.bytes});
+    return engine.post(std::move(message));
+}
+
+}  // namespace
+
+void bind_engine(py::module_& module) {
+    py::class_<Request>(module, "Request")
+        .def(py::init<RequestId, Tokens, Root, int, SamplingOptions, std::vector<std::string>, bool, bool,
+                      bool, std::vector<int>, DraftSources>(),
+             py::kw_only(), "id"_a, "prompt"_a, "root"_a, "max_tokens"_a, "sampling"_a,
+             "stops"_a = py::list(), "ignore_eos"_a = false, "stream"_a = false, "idle"_a = false,
+             "checkpoints"_a = py::list(), "sources"_a = py::list());
+
+    py::class_<Load>(module, "Load")
+        .def_readonly("running", &Load::running)
+        .def_readonly("waiting", &Load::waiting)
+        .def_readonly("cells_used", &Load::cells_used)
+        .def_readonly("cells_pinned", &Load::cells_pinned)
+        .def_readonly("preemptions", &Load::preemptions);
+
+    py::class_<Engine>(module, "Engine")
+        .def(py::init([](std::shared_ptr<Backend> backend, int parallel, bool has_store) {
+                 return std::make_unique<Engine>(std::move(backend), EngineOptions{parallel, has_store});
+             }),
+             "backend"_a, py::kw_only(), "parallel"_a, "has_store"_a)
+        .def(
+            "submit", [](Engine& self, const Request& request) { return self.post(request); }, "request"_a)
+        .def(
+            "cancel", [](Engine& self, RequestId id) { return self.post(Cancel{id}); }, "id"_a)
+        .def("clear", [](Engine& self) { return self.post(Clear{}); })
+        .def("supply", &supply, "id"_a, py::kw_only(), "blocks"_a, "state"_a, "stored"_a, "common"_a)
+        .def("events", &Engine::events, py::kw_only(), "wait"_a, WithoutGil())
+        .def("load", &Engine::load)
+        .def("start", &Engine::start)
+        .def("stop", &Engine::stop, WithoutGil())
+        .def("step", &Engine::step, WithoutGil());
+}
+
+}  // namespace reame::bindings

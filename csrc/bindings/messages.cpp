@@ -1,0 +1,50 @@
+#include <pybind11/native_enum.h>
+
+#include "bindings/casters.h"
+
+namespace reame::bindings {
+
+void bind_messages(py::module_& module) {
+    py::native_enum<FinishReason>(module, "FinishReason", "enum.Enum")
+        .value("stop", FinishReason::kStop)
+        .value("length", FinishReason::kLength)
+        .value("cancelled", FinishReason::kCancelled)
+        .value("error", FinishReason::kError)
+        .finalize();
+
+    py::class_<Tally>(module, "Tally")
+        .def_readonly("cached", &Tally::cached)
+        .def_readonly("computed", &Tally::computed)
+        .def_readonly("generated", &Tally::generated)
+        .def_readonly("drafted", &Tally::drafted)
+        .def_readonly("accepted", &Tally::accepted)
+        .def_readonly("prompt_seconds", &Tally::prompt_seconds)
+        .def_readonly("generation_seconds", &Tally::generation_seconds);
+
+    py::class_<Fetch>(module, "Fetch")
+        .def_readonly("id", &Fetch::id)
+        .def_readonly("tokens", &Fetch::tokens)
+        .def_readonly("resident", &Fetch::resident);
+
+    py::class_<Saved>(module, "Saved")
+        .def_readonly("id", &Saved::id)
+        .def_readonly("parent", &Saved::parent)
+        .def_readonly("begin", &Saved::begin)
+        .def_readonly("tokens", &Saved::tokens)
+        .def_readonly("is_state", &Saved::is_state)
+        .def_property_readonly("data", [](const Saved& self) { return SharedBlob{self.data}; });
+
+    py::class_<Text>(module, "Text")
+        .def_readonly("id", &Text::id)
+        .def_property_readonly("data", [](const Text& self) { return py::bytes(self.bytes); });
+
+    py::class_<Finished>(module, "Finished")
+        .def_readonly("id", &Finished::id)
+        .def_readonly("reason", &Finished::reason)
+        .def_readonly("tokens", &Finished::tokens)
+        .def_readonly("tally", &Finished::tally)
+        .def_readonly("error", &Finished::error)
+        .def_property_readonly("data", [](const Finished& self) { return py::bytes(self.bytes); });
+}
+
+}  // namespace reame::bindings

@@ -1,0 +1,25 @@
+#include <pybind11/numpy.h>
+
+#include "bindings/bindings.h"
+#include "sampling/sampler.h"
+
+namespace reame::bindings {
+
+void bind_sampling(py::module_& module) {
+    py::class_<SamplingOptions>(module, "SamplingOptions")
+        .def(py::init<float, int, float, float, float, float, float, std::map<Token, float>, std::uint64_t>(),
+             py::kw_only(), "temperature"_a = 1, "top_k"_a = 0, "top_p"_a = 1, "min_p"_a = 0,
+             "presence_penalty"_a = 0, "frequency_penalty"_a = 0, "repeat_penalty"_a = 1,
+             "logit_bias"_a = py::dict(), "seed"_a = 0);
+
+    py::class_<Sampler>(module, "Sampler")
+        .def(py::init<SamplingOptions>(), "options"_a)
+        .def(
+            "draw",
+            [](Sampler& self, const py::array_t<float, py::array::c_style>& logits, const Tokens& context) {
+                return self.draw({logits.data(), static_cast<std::size_t>(logits.size())}, context);
+            },
+            "logits"_a, "context"_a);
+}
+
+}  // namespace reame::bindings

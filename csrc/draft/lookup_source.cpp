@@ -1,0 +1,68 @@
+#include "draft/lookup_source.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace reame {
+namespace {
+
+// How many tokens before an exact match are compared loosely: about one field of a record.
+constexpr std::size_t kNeighbourhood = 12;
+// Only the longest matches are weighed, which bounds the work on a long and repetitive context.
+constexpr std::size_t kMostOccasions = 48;
+
+struct Occasion {
+    std::size_t next;  ///< The position of the token that followed.
+    int matched;
+    float weight = 0;
+};
+
+std::span<const Token> before(std::span<const Token> context, std::size_t end) {
+    return context.first(end).last(std::min(end, kNeighbourhood));
+}
+
+/// How many tokens of `a` occur in `b` too. After a new value in a record, every field's end matches
+/// equally well; it is the key a little further back that tells which field comes next.
+int resemblance(std::span<const Token> a, std::span<const Token> b) {
+    return static_cast<int>(
+        std::ranges::count_if(a, [&](Token token) { return std::ranges::count(b, token) > 0; }));
+}
+
+}  // namespace
+
+std::optional<Guess> LookupSource::guess(std::span<const Token> context) const {
+    std::vector<Occasion> occasions;
+    for (std::size_t next = 1; next < context.size(); ++next) {
+        if (context[next - 1] == context.back()) {
+            occasions.push_back({next, common_suffix(context.first(next), context)});
+        }
+    }
+    if (occasions.empty()) return std::nullopt;
+    if (occasions.size() > kMostOccasions) {
+        const auto rank = [](const Occasion& o) { return std::pair(o.matched, o.next); };
+        std::ranges::nth_element(occasions, occasions.begin() + kMostOccasions, std::greater{}, rank);
+        occasions.resize(kMostOccasions);
+    }
+
+    // A token of exact match counts fourfold, one that merely recurs nearby twofold.
+    for (auto& [next, matched, weight] : occasions) {
+        const int loose =
+            resemblance(before(context, next - matched), before(context, context.size() - matched));
+        weight = std::ldexp(1.F, (2 * matched) + loose);
+    }
+    const Occasion best =
+        std::ranges::max(occasions, {}, [](const auto& o) { return std::pair(o.weight, o.next); });
+
+    Guess guess{.token = context[best.next], .matched = best.matched, .support = 0};
+    float agreeing = 0;
+    float total = 0;
+    for (const auto& [next, matched, weight] : occasions) {
+        total += weight;
+        if (context[next] == guess.token) agreeing += weight;
+        if (matched >= best.matched) ++guess.support;
+    }
+    guess.share = agreeing / total;
+    return guess;
+}
+
+}  // namespace reame

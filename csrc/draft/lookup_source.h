@@ -1,0 +1,14 @@
+#pragma once
+
+#include "draft/source.h"
+
+namespace reame {
+
+/// Guesses that a sequence goes on as it did earlier in itself: it quotes its document, follows its
+/// examples, or repeats its own pattern.
+class LookupSource final : public DraftSource {
+public:
+    [[nodiscard]] std::optional<Guess> guess(std::span<const Token> context) const override;
+};
+
+}  // namespace reame

@@ -1,0 +1,58 @@
+#include "engine/batch.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace reame {
+namespace {
+
+bool computes_for(const Demand& leader, const Demand& follower) {
+    return may_share(leader.root, follower.root) &&
+           common_prefix(leader.tokens, follower.tokens) > std::max(leader.computed, follower.computed);
+}
+
+void add(Batch& batch, std::size_t index, const Demand& demand, int count) {
+    const bool samples = demand.generates && count == demand.pending();
+    const auto draft = samples ? demand.draft : std::span<const Token>{};
+    batch.shares.push_back({.demand = index,
+                            .first_entry = static_cast<int>(batch.entries.size()),
+                            .tokens = count,
+                            .drafted = static_cast<int>(draft.size()),
+                            .samples = samples});
+
+    int position = demand.computed;
+    for (const Token token : demand.tokens.subspan(demand.computed, count)) {
+        batch.entries.push_back({token, position++, demand.slot, false});
+    }
+    batch.entries.back().wants_logits = samples;
+    for (const Token token : draft) batch.entries.push_back({token, position++, demand.slot, true});
+}
+
+}  // namespace
+
+Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens) {
+    std::vector<std::size_t> order(demands.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {},
+                      [&](std::size_t index) { return std::pair(demands[index].pending(), index); });
+
+    Batch batch;
+    for (const std::size_t index : order) {
+        const Demand& demand = demands[index];
+        if (demand.pending() == 1) {
+            add(batch, index, demand, 1);
+            continue;
+        }
+        const int count = std::min(demand.stop - demand.computed, prefill_tokens);
+        const auto leads = [&](const Batch::Share& share) {
+            return computes_for(demands[share.demand], demand);
+        };
+        if (count > 0 && std::ranges::none_of(batch.shares, leads)) {
+            add(batch, index, demand, count);
+            prefill_tokens -= count;
+        }
+    }
+    return batch;
+}
+
+}  // namespace reame

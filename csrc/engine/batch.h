@@ -1,0 +1,39 @@
+#pragma once
+
+#include "prefix/resident.h"
+
+namespace reame {
+
+/// What one sequence would like from the next pass.
+struct Demand {
+    Slot slot = 0;
+    Root root;
+    std::span<const Token> tokens;
+    int computed = 0;  ///< How many of `tokens` the slot holds.
+    int stop = 0;      ///< How far one pass may take it: all of `tokens`, or to a checkpoint.
+    bool generates = true;
+    std::span<const Token> draft;
+
+    [[nodiscard]] int pending() const { return static_cast<int>(tokens.size()) - computed; }
+};
+
+struct Batch {
+    /// One demand's run of entries: its own tokens, then its draft.
+    struct Share {
+        std::size_t demand;
+        int first_entry;
+        int tokens;
+        int drafted;
+        bool samples;  ///< The last of its own tokens, and each drafted one, has logits.
+    };
+
+    std::vector<BatchEntry> entries;
+    std::vector<Share> shares;
+};
+
+/// Fills a pass. Every sequence that lacks only its newest token gets in, with its draft. Prompts
+/// divide `prefill_tokens` among them, the nearest to done first. A prompt sits the pass out while
+/// another computes tokens that it shares, and takes those over afterwards.
+[[nodiscard]] Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens);
+
+}  // namespace reame

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <thread>
+
+#include "draft/controller.h"
+#include "engine/batch.h"
+#include "engine/pacer.h"
+#include "engine/scheduler.h"
+
+namespace reame {
+
+struct EngineOptions {
+    int parallel = 1;
+    bool has_store = false;  ///< Someone answers `Fetch` events and keeps `Saved` ones.
+};
+
+struct Load {
+    int running = 0;
+    int waiting = 0;
+    int cells_used = 0;
+    int cells_pinned = 0;
+    std::int64_t preemptions = 0;
+};
+
+/// The step loop. Commands go in and events come out; every request ends in one `Finished`.
+/// Any thread may post and read the load. One thread takes the events.
+class Engine {
+public:
+    Engine(std::shared_ptr<Backend> backend, const EngineOptions& options);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    ~Engine() { stop(); }
+
+    /// Throws `std::invalid_argument` for a request that could never run. False after `stop`.
+    bool post(Command command);
+    /// With `wait`, blocks for an event, and returns none only once the engine has stopped.
+    [[nodiscard]] std::vector<Event> events(bool wait);
+    [[nodiscard]] Load load() const;
+
+    /// Steps on a thread of its own until `stop`.
+    void start();
+    /// Cancels what is left, saves its KV and ends the events.
+    void stop();
+    /// One step, for callers that have not called `start`. False when there was nothing to do.
+    bool step();
+
+private:
+    using Ready = std::vector<Sequence*>;
+
+    void check(const Request& request) const;
+    bool receive();
+    [[nodiscard]] Ready ready();
+    void draft(const Ready& sequences, int prefill_tokens);
+    [[nodiscard]] Batch assemble(const Ready& sequences, int prefill_tokens) const;
+    void run(const Batch& batch);
+    void accept(Sequence& sequence, const Batch& batch, const Batch::Share& share);
+    void verify(Sequence& sequence, const Batch::Share& share);
+    bool emit();
+    void fail_running(const std::string& error);
+
+    std::shared_ptr<Backend> backend_;
+    Mailbox<Command> commands_;
+    Mailbox<Event> events_;
+    Resident resident_;
+    BlockExchange exchange_;
+    Scheduler scheduler_;
+    Drafter drafter_;
+    Controller controller_;
+    Pacer pacer_;
+
+    mutable std::mutex load_mutex_;
+    Load load_;
+    std::once_flag stopped_;
+    std::thread thread_;
+};
+
+}  // namespace reame

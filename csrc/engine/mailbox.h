@@ -1,0 +1,57 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace reame {
+
+/// A queue from any number of threads to one reader, who takes all of it at a time.
+template <typename Message>
+class Mailbox {
+public:
+    /// False once closed.
+    bool push(Message message) {
+        {
+            const std::scoped_lock lock(mutex_);
+            if (closed_) return false;
+            messages_.push_back(std::move(message));
+        }
+        changed_.notify_one();
+        return true;
+    }
+
+    [[nodiscard]] std::vector<Message> take() {
+        const std::scoped_lock lock(mutex_);
+        return std::exchange(messages_, {});
+    }
+
+    /// Blocks until there is a message, or the mailbox is closed.
+    void wait() {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [this] { return closed_ || !messages_.empty(); });
+    }
+
+    /// Refuses further messages. Those it holds can still be taken.
+    void close() {
+        {
+            const std::scoped_lock lock(mutex_);
+            closed_ = true;
+        }
+        changed_.notify_all();
+    }
+
+    [[nodiscard]] bool closed() const {
+        const std::scoped_lock lock(mutex_);
+        return closed_;
+    }
+
+private:
+    mutable std::mutex mutex_;
+    std::condition_variable changed_;
+    std::vector<Message> messages_;
+    bool closed_ = false;
+};
+
+}  // namespace reame

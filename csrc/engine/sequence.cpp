@@ -1,0 +1,46 @@
+#include "engine/sequence.h"
+
+#include <algorithm>
+
+namespace reame {
+
+Sequence::Sequence(Request from)
+    : request(std::move(from)),
+      tokens(request.prompt),
+      sampler(request.sampling),
+      text(request.stops),
+      checkpoints(request.checkpoints.begin(), request.checkpoints.end()) {
+    if (request.root) chain.push_back(*request.root);
+}
+
+void Sequence::append(Token token, const Vocabulary& vocabulary) {
+    if (tally.generated++ == 0 && admitted) tally.prompt_seconds = seconds_since(*admitted);
+    tokens.push_back(token);
+
+    const auto& [piece, control, ends_generation] = vocabulary[token];
+    const bool stops = control || ends_generation ? text.names(piece) : text.add(piece);
+    if (stops || (ends_generation && !request.ignore_eos)) {
+        finish = FinishReason::kStop;
+    } else if (tokens_left() == 0) {
+        finish = FinishReason::kLength;
+    }
+}
+
+void Sequence::skip_to(int length) {
+    tally.cached += std::max(0, length - reached);
+    reached = std::max(reached, length);
+}
+
+Finished Sequence::conclude() {
+    const double seconds = admitted ? seconds_since(*admitted) : 0;
+    if (tally.generated == 0) tally.prompt_seconds = seconds;
+    tally.generation_seconds = seconds - tally.prompt_seconds;
+    return {.id = request.id,
+            .reason = finish.value_or(FinishReason::kCancelled),
+            .bytes = text.take_all(),
+            .tokens = Tokens(tokens.end() - tally.generated, tokens.end()),
+            .tally = tally,
+            .error = error};
+}
+
+}  // namespace reame

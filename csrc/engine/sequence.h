@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "engine/messages.h"
+#include "sampling/stop_strings.h"
+
+namespace reame {
+
+using Clock = std::chrono::steady_clock;
+
+[[nodiscard]] inline double seconds_since(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// A request in progress. All of it survives a preemption but the slot.
+struct Sequence {
+    explicit Sequence(Request from);
+
+    /// Adds a generated token, and sets `finish` if that ends the generation.
+    void append(Token token, const Vocabulary& vocabulary);
+    /// Counts what lies between the furthest that the sequence has been and `length` as cached.
+    void skip_to(int length);
+    /// Gives up the rest of the text.
+    [[nodiscard]] Finished conclude();
+
+    [[nodiscard]] int length() const { return static_cast<int>(tokens.size()); }
+    [[nodiscard]] int tokens_left() const { return request.max_tokens - tally.generated; }
+    /// The tokens whose KV may come from a cache: all but the last when its logits are wanted.
+    [[nodiscard]] std::span<const Token> reusable() const {
+        return std::span(tokens).first(tokens.size() - (request.max_tokens > 0 ? 1 : 0));
+    }
+
+    Request request;
+    Tokens tokens;  ///< The prompt, then what was generated.
+    Sampler sampler;
+    StopStrings text;
+    Draft draft;
+
+    Slot slot = -1;
+    bool parked = false;     ///< It has a slot, and waits for a `Supply`.
+    int overtaken = 0;       ///< How many later requests were admitted before it.
+    int reached = 0;         ///< The most tokens that it has ever had KV for.
+    int saved = 0;           ///< How many tokens are in whole blocks that need no saving.
+    std::vector<Key> chain;  ///< Its root, and the keys of its blocks as far as they were needed.
+    std::set<int> checkpoints;
+
+    std::optional<FinishReason> finish;
+    std::string error;
+    Tally tally;
+    std::optional<Clock::time_point> admitted;
+};
+
+}  // namespace reame

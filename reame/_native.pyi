@@ -1,0 +1,235 @@
+"""The compiled engine. Private: the C++ headers under csrc/ document it."""
+
+import enum
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# csrc/model
+
+class Model:
+    def __init__(
+        self, path: str, *, own_kernels: bool = True, use_mmap: bool = False, use_mlock: bool = False
+    ) -> None: ...
+    trained_context: int
+    numerics: str
+
+class Tokenizer:
+    def __init__(self, model: Model) -> None: ...
+    def encode(self, text: str, *, begins: bool = True) -> list[int]: ...
+    def encode_chat(self, messages: Sequence[tuple[str, str]]) -> list[int]: ...
+
+def quantizations() -> list[str]: ...
+def quantize(source: str, target: str, name: str, threads: int) -> None: ...
+
+class Limits:
+    cells: int
+    sequence_tokens: int
+    batch_tokens: int
+    batch_logits: int
+    block_tokens: int
+    rewinds: bool
+
+class Backend:
+    limits: Limits
+    vocabulary_size: int
+    def run(self, entries: Sequence[tuple[int, int, int, bool]]) -> list[NDArray[np.float32]]: ...
+    def share(self, source: int, target: int, length: int) -> None: ...
+    def truncate(self, slot: int, length: int) -> None: ...
+    def save_cells(self, slot: int, begin: int, end: int, /) -> bytes: ...
+    def restore_cells(self, slot: int, begin: int, end: int, saved: bytes, /) -> bool: ...
+    def save_state(self, slot: int, /) -> bytes: ...
+    def restore_state(self, slot: int, saved: bytes, /) -> bool: ...
+
+class LlamaBackend(Backend):
+    def __init__(
+        self, model: Model, *, cells: int, parallel: int = 1, threads: int = 1, kv_type: str = "f16"
+    ) -> None: ...
+
+class ScriptedBackend(Backend):
+    def __init__(
+        self,
+        pieces: Sequence[bytes | str],
+        *,
+        controls: Sequence[int] = (),
+        ends: Sequence[int] = (),
+        script: Sequence[int] = (),
+        memory: int = 0,
+        cells: int = 1024,
+        block_tokens: int = 8,
+        rewinds: bool = True,
+    ) -> None: ...
+    passes: list[int]
+    used_cells: int
+    def fail_next_pass(self) -> None: ...
+
+# csrc/prefix
+
+def chain_hash(parent: bytes, tokens: Sequence[int]) -> bytes: ...
+def chain_keys(root: bytes, tokens: Sequence[int], block_tokens: int) -> list[bytes]: ...
+def common_prefix(a: Sequence[int], b: Sequence[int], /) -> int: ...
+def vocabulary_key(backend: Backend, /) -> bytes: ...
+
+class Blob:
+    @staticmethod
+    def from_planes(planes: bytes) -> Blob: ...
+    def to_planes(self) -> bytes: ...
+    def __len__(self) -> int: ...
+
+class Match:
+    length: int
+    common: int
+
+class Resident:
+    def __init__(self, backend: Backend) -> None: ...
+    used_cells: int
+    unpinned_cells: int
+    def find(self, root: bytes | None, tokens: Sequence[int], /) -> Match: ...
+    def acquire(self, root: bytes | None, match: Match, /) -> int: ...
+    def append(self, slot: int, tokens: Sequence[int], /) -> None: ...
+    def truncate(self, slot: int, length: int, /) -> None: ...
+    def release(self, slot: int, /) -> None: ...
+    def make_room(self, cells: int, /) -> bool: ...
+
+# csrc/draft
+
+class Guess:
+    token: int
+    matched: int
+    support: int
+    share: float
+
+class DraftSource:
+    def guess(self, context: Sequence[int]) -> Guess | None: ...
+
+class LookupSource(DraftSource): ...
+
+class ArchiveSource(DraftSource):
+    def __init__(self, token_budget: int) -> None: ...
+    def add(self, context: Sequence[int], text: Sequence[int]) -> None: ...
+
+class Controller:
+    def __init__(self, widest: int) -> None: ...
+    def trim(self, chances: Sequence[Sequence[float]], room: int) -> list[int]: ...
+    def observe(self, width: int, seconds: float) -> None: ...
+
+# csrc/sampling
+
+class SamplingOptions:
+    def __init__(
+        self,
+        *,
+        temperature: float = 1,
+        top_k: int = 0,
+        top_p: float = 1,
+        min_p: float = 0,
+        presence_penalty: float = 0,
+        frequency_penalty: float = 0,
+        repeat_penalty: float = 1,
+        logit_bias: Mapping[int, float] = ...,
+        seed: int = 0,
+    ) -> None: ...
+
+class Sampler:
+    def __init__(self, options: SamplingOptions) -> None: ...
+    def draw(self, logits: NDArray[np.float32], context: Sequence[int]) -> int: ...
+
+# csrc/engine
+
+class BatchEntry:
+    token: int
+    position: int
+    slot: int
+    wants_logits: bool
+
+class Batch:
+    entries: list[BatchEntry]
+
+class Demands:
+    def __init__(self, lines: Sequence[tuple[Sequence[int], int, Sequence[int]]]) -> None: ...
+    def assemble(self, prefill_tokens: int) -> Batch: ...
+
+class Request:
+    def __init__(
+        self,
+        *,
+        id: int,
+        prompt: Sequence[int],
+        root: bytes | None,
+        max_tokens: int,
+        sampling: SamplingOptions,
+        stops: Sequence[str] = (),
+        ignore_eos: bool = False,
+        stream: bool = False,
+        idle: bool = False,
+        checkpoints: Sequence[int] = (),
+        sources: Sequence[DraftSource] = (),
+    ) -> None: ...
+
+class FinishReason(enum.Enum):
+    stop = 0
+    length = 1
+    cancelled = 2
+    error = 3
+
+class Tally:
+    cached: int
+    computed: int
+    generated: int
+    drafted: int
+    accepted: int
+    prompt_seconds: float
+    generation_seconds: float
+
+class Fetch:
+    id: int
+    tokens: list[int]
+    resident: int
+
+class Saved:
+    id: int
+    parent: bytes
+    begin: int
+    tokens: list[int]
+    is_state: bool
+    data: Blob
+
+class Text:
+    id: int
+    data: bytes
+
+class Finished:
+    id: int
+    reason: FinishReason
+    tokens: list[int]
+    tally: Tally
+    error: str
+    data: bytes
+
+class Load:
+    running: int
+    waiting: int
+    cells_used: int
+    cells_pinned: int
+    preemptions: int
+
+class Engine:
+    def __init__(self, backend: Backend, *, parallel: int, has_store: bool) -> None: ...
+    def submit(self, request: Request) -> bool: ...
+    def cancel(self, id: int) -> bool: ...
+    def clear(self) -> bool: ...
+    def supply(
+        self,
+        id: int,
+        *,
+        blocks: Sequence[tuple[int, int, Blob]],
+        state: Blob | None,
+        stored: int,
+        common: int,
+    ) -> bool: ...
+    def events(self, *, wait: bool) -> list[Fetch | Saved | Text | Finished]: ...
+    def load(self) -> Load: ...
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def step(self) -> bool: ...
