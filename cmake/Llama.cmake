@@ -46,9 +46,13 @@ list(FILTER CPU_BACKENDS EXCLUDE REGEX "-feats$")
 # Other names than llama-cpp-python's libraries have, so that both load into one process.
 foreach(library llama ggml ggml-base ${CPU_BACKENDS})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME reame-${library})
-  set_property(TARGET ${library} PROPERTY VERSION)
-  set_property(TARGET ${library} PROPERTY SOVERSION)
+  foreach(unwanted VERSION SOVERSION PUBLIC_HEADER)
+    set_property(TARGET ${library} PROPERTY ${unwanted})
+  endforeach()
 endforeach()
+
+set_source_files_properties("${LLAMA_DIR}/ggml/src/ggml-cpu/ggml-cpu.c" TARGET_DIRECTORY ggml-base
+  PROPERTIES COMPILE_OPTIONS "-include;${PROJECT_SOURCE_DIR}/csrc/model/yielding_spin.h")
 
 # No arithmetic runs in libllama, and -O3 would add minutes to a first build.
 target_compile_options(llama PRIVATE -O2)
