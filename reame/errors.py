@@ -24,3 +24,7 @@ class RequestError(ReameError, ValueError):
 
 class GenerationError(ReameError):
     """A valid request failed while it ran, or the engine closed under it."""
+
+
+class StorageError(ReameError, OSError):
+    """Something could not be saved, read or erased. The cache alone never raises it into a request."""

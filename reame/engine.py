@@ -1,0 +1,158 @@
+"""The Python API. The command line and the server go through it too."""
+
+import asyncio
+import os
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from reame.assembly import Assembly, LoadedModel, load_model
+from reame.config import Settings, load_settings
+from reame.errors import GenerationError, RequestError
+from reame.generation import Generation
+from reame.memory.origin import digest
+from reame.prompts import Conversation, Message, Prompt, read_messages, read_prompt
+from reame.reply import Reply, Usage
+from reame.sessions import Sessions
+from reame.stats import Stats
+
+# `map` keeps this many requests queued for each that runs, so the batch stays full past a slow one.
+_MAP_AHEAD = 4
+
+
+class Engine:
+    """One model, and all that it remembers. Any thread may call it, and calls at once share passes.
+
+    `model` is a catalog name, a Hugging Face repository or the path of a GGUF. docs/configuration.md lists
+    the `settings`, and docs/python-api.md the `options` of a request.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+        loaded = load_settings({"model": model, **settings})
+        self._start(load_model(loaded), loaded)
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> "Engine":
+        return cls._around(load_model(settings), settings)
+
+    @classmethod
+    def _around(cls, model: LoadedModel, settings: Settings) -> "Engine":
+        engine = cls.__new__(cls)
+        engine._start(model, settings)
+        return engine
+
+    def _start(self, model: LoadedModel, settings: Settings) -> None:
+        assembly = Assembly(model, settings)
+        self._assembly: Assembly | None = assembly
+        self._parallel = settings.parallel
+        self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
+        self.name = model.name
+        self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
+        """Changes whenever the same weights might give other last bits."""
+        self.context_length = assembly.limits.sequence_tokens
+
+    def chat(self, messages: Sequence[Message], **options: Any) -> Reply:
+        return _result(self._parts.dispatcher.generate(read_messages(messages), options, stream=False))
+
+    def complete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
+        """Continues text or token ids, with no chat template."""
+        return _result(self._parts.dispatcher.generate(_raw(prompt), options, stream=False))
+
+    def stream(self, prompt: Prompt, **options: Any) -> Generation:
+        """Starts on messages or a raw prompt, and returns at once. Iterate for the text as it comes."""
+        return self._parts.dispatcher.generate(read_prompt(prompt), options, stream=True)
+
+    def submit(self, prompt: Prompt, **options: Any) -> Generation:
+        """As `stream`, but cheaper: the text comes in one piece at the end."""
+        return self._parts.dispatcher.generate(read_prompt(prompt), options, stream=False)
+
+    def map(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Reply]:
+        """The replies to many prompts, in order, computed in shared batches."""
+        ahead: deque[Generation] = deque()
+        try:
+            for prompt in prompts:
+                ahead.append(self.submit(prompt, **options))
+                if len(ahead) >= _MAP_AHEAD * self._parallel:
+                    yield _result(ahead.popleft())
+            while ahead:
+                yield _result(ahead.popleft())
+        finally:
+            for generation in ahead:
+                generation.cancel()
+
+    def warm(self, prompt: Prompt, *, user: str | None = None, cache_salt: str | None = None) -> Usage:
+        """Computes and stores a prefix before anyone asks, whenever no request wants the model."""
+        return _result(self._warm(prompt, user, cache_salt)).usage
+
+    async def achat(self, messages: Sequence[Message], **options: Any) -> Reply:
+        with self._parts.dispatcher.generate(read_messages(messages), options, stream=False) as generation:
+            return await generation
+
+    async def acomplete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
+        with self._parts.dispatcher.generate(_raw(prompt), options, stream=False) as generation:
+            return await generation
+
+    async def awarm(self, prompt: Prompt, *, user: str | None = None, cache_salt: str | None = None) -> Usage:
+        with await asyncio.to_thread(self._warm, prompt, user, cache_salt) as generation:
+            return (await generation).usage
+
+    @property
+    def sessions(self) -> Sessions:
+        return self._parts.sessions
+
+    def forget(self, tag: str) -> dict[str, int]:
+        """Erases all that requests with this `user` have left, here and in every process that shares
+        REAME_HOME. Returns how many entries of each kind went from the disk."""
+        return self._parts.forget(tag)
+
+    def stats(self) -> Stats:
+        parts = self._parts
+        load, counts = parts.runner.native.load(), parts.runner.recorder.counts()
+        ram_bytes, disk_bytes = parts.memory.sizes()
+        return Stats(
+            requests_running=load.running,
+            requests_waiting=load.waiting,
+            cells_used=load.cells_used,
+            cells_total=parts.limits.cells,
+            tokens_computed=counts["computed"],
+            tokens_cached=counts["cached"],
+            tokens_generated=counts["generated"],
+            tokens_drafted=counts["drafted"],
+            tokens_accepted=counts["accepted"],
+            preemptions=load.preemptions,
+            replays=counts["replays"],
+            ram_cache_bytes=ram_bytes,
+            disk_cache_bytes=disk_bytes,
+        )
+
+    def close(self) -> None:
+        """Fails the requests that are left, writes out the cache and frees the model."""
+        self._assembly = None
+        self._close()
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _parts(self) -> Assembly:
+        if (assembly := self._assembly) is None:
+            raise GenerationError("The engine is closed.")
+        return assembly
+
+    def _warm(self, prompt: Prompt, user: str | None, cache_salt: str | None) -> Generation:
+        return self._parts.dispatcher.warm(read_prompt(prompt), {"user": user, "cache_salt": cache_salt})
+
+
+def _raw(prompt: object) -> str | list[int]:
+    if isinstance(read := read_prompt(prompt), Conversation):
+        raise RequestError("A raw prompt is text or token ids. Messages go to chat().", "prompt")
+    return read
+
+
+def _result(generation: Generation) -> Reply:
+    with generation:  # Ctrl-C while waiting stops the request too.
+        return generation.result()

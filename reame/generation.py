@@ -1,0 +1,101 @@
+"""The caller's handle on a running request."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from reame.errors import GenerationError
+from reame.reply import Reply
+
+
+class Generation:
+    """Iterate over it for text as it comes, with `for` or `async for`; call `result()` or await it for
+    the whole reply. As a context manager it cancels the request on the way out."""
+
+    def __init__(self, feed: "Feed", cancel: Callable[[], None]) -> None:
+        self._feed = feed
+        self._cancel = cancel
+
+    def cancel(self) -> None:
+        """Stops the request, whose reply then has the `finish_reason` "cancelled". Returns at once."""
+        self._cancel()
+
+    def result(self) -> Reply:
+        self._feed.wait(past=None)
+        return self._feed.reply()
+
+    def __await__(self) -> Generator[Any, None, Reply]:
+        yield from self._feed.wait_async(past=None).__await__()
+        return self._feed.reply()
+
+    def __iter__(self) -> Iterator[str]:
+        taken = 0
+        while pieces := self._feed.wait(past=taken):
+            taken += len(pieces)
+            yield "".join(pieces)
+        self._feed.reply()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        taken = 0
+        while pieces := await self._feed.wait_async(past=taken):
+            taken += len(pieces)
+            yield "".join(pieces)
+        self._feed.reply()
+
+    def __enter__(self) -> "Generation":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+
+class Feed:
+    """Carries a request's text and outcome from the engine's thread to threads and event loops."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._pieces: list[str] = []
+        self._outcome: Reply | str | None = None
+        self._sleepers: list[asyncio.Future[None]] = []
+
+    def write(self, text: str, outcome: Reply | str | None = None) -> None:
+        """`outcome`, a reply or the message of an error, ends the feed."""
+        with self._changed:
+            if text:
+                self._pieces.append(text)
+            self._outcome = outcome
+            self._changed.notify_all()
+            for sleeper in self._sleepers:
+                with suppress(RuntimeError):  # Its loop has closed.
+                    sleeper.get_loop().call_soon_threadsafe(_wake, sleeper)
+            self._sleepers.clear()
+
+    def wait(self, past: int | None) -> list[str]:
+        """The pieces after the first `past`, once there are any or it has ended. None waits for the end."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._ready(past))
+            return self._pieces[past:]
+
+    async def wait_async(self, past: int | None) -> list[str]:
+        while True:
+            with self._changed:
+                if self._ready(past):
+                    return self._pieces[past:]
+                sleeper = asyncio.get_running_loop().create_future()
+                self._sleepers.append(sleeper)
+            await sleeper
+
+    def reply(self) -> Reply:
+        if not isinstance(self._outcome, Reply):
+            raise GenerationError(self._outcome)
+        return self._outcome
+
+    def _ready(self, past: int | None) -> bool:
+        return self._outcome is not None or (past is not None and len(self._pieces) > past)
+
+
+def _wake(sleeper: "asyncio.Future[None]") -> None:
+    if not sleeper.done():
+        sleeper.set_result(None)

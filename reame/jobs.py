@@ -1,0 +1,97 @@
+"""A request between its submission and its reply."""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from reame._native import Tally
+from reame.generation import Feed
+from reame.memory.tiers import Visit
+from reame.options import Options
+from reame.prompts import Encoded
+from reame.reply import FinishReason, Reply, Timings, Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """What is to be run."""
+
+    prompt: Encoded
+    options: Options
+    max_tokens: int
+    """Zero only computes the prompt."""
+    visit: Visit | None
+    """None reads nothing from memory, and leaves nothing there."""
+    stream: bool = False
+    idle: bool = False
+    on_end: Callable[[Reply | None], None] = lambda reply: None
+    """Runs before the caller learns the outcome. None is a failure."""
+
+
+@dataclass(eq=False)
+class Listener:
+    """One caller. Identical deterministic requests are several listeners to one job."""
+
+    order: Order
+    feed: Feed = field(default_factory=Feed)
+
+    def end(self, last_text: str, outcome: Reply | str) -> None:
+        try:
+            self.order.on_end(outcome if isinstance(outcome, Reply) else None)
+        finally:
+            self.feed.write(last_text, outcome)
+
+
+class Job:
+    def __init__(self, order: Order, replay_key: bytes | None) -> None:
+        self.order = order
+        self.replay_key = replay_key
+        self.listeners: list[Listener] = []
+        self.cancelled = False
+        self.text = ""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def decode(self, data: bytes, *, final: bool = False) -> str:
+        """Holds back a character whose bytes have not all come."""
+        text = self._decoder.decode(data, final)
+        self.text += text
+        return text
+
+
+def computed_reply(order: Order, text: str, tokens: list[int], reason: FinishReason, tally: Tally) -> Reply:
+    prompt_tokens = len(order.prompt.tokens)
+    return Reply(
+        text=text,
+        tokens=tuple(tokens),
+        finish_reason=reason,
+        usage=Usage(prompt_tokens=prompt_tokens, completion_tokens=len(tokens), cached_tokens=tally.cached),
+        timings=Timings(
+            cache_n=tally.cached,
+            prompt_n=tally.computed,
+            prompt_ms=tally.prompt_seconds * 1000,
+            predicted_n=len(tokens),
+            predicted_ms=tally.generation_seconds * 1000,
+            draft_n=tally.drafted,
+            draft_n_accepted=tally.accepted,
+        ),
+    )
+
+
+def replayed_reply(order: Order, text: str, tokens: list[int], reason: FinishReason) -> Reply:
+    prompt_tokens = len(order.prompt.tokens)
+    return Reply(
+        text=text,
+        tokens=tuple(tokens),
+        finish_reason=reason,
+        usage=Usage(prompt_tokens=prompt_tokens, completion_tokens=len(tokens), cached_tokens=prompt_tokens),
+        timings=Timings(
+            cache_n=prompt_tokens,
+            prompt_n=0,
+            prompt_ms=0,
+            predicted_n=len(tokens),
+            predicted_ms=0,
+            draft_n=0,
+            draft_n_accepted=0,
+            replayed=True,
+        ),
+    )

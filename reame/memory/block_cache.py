@@ -1,0 +1,104 @@
+"""Answers the engine's requests for blocks, and decides which of the blocks it saves are worth a write."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+
+from reame._native import Blob
+from reame.memory.blocks import Block
+from reame.memory.lookup import Found, Lookup, Tier, cut_into_blocks
+from reame.memory.origin import Identity
+from reame.memory.saved_sessions import SessionBlocks
+from reame.memory.tiers import Tiers, Visit
+
+# Text that is seen once may fill the disk's budget at once, and then four times a day. Unbounded, a busy
+# server would write a terabyte a day that nobody reads.
+_REFILL_SECONDS = 6 * 3600
+
+
+class Allowance:
+    """A bucket of bytes that refills at a steady rate."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._left = float(capacity)
+        self._updated = time.monotonic()
+
+    def spend(self, size: int) -> bool:
+        now = time.monotonic()
+        self._left = min(
+            self._capacity, self._left + self._capacity * (now - self._updated) / _REFILL_SECONDS
+        )
+        self._updated = now
+        if size > self._left:
+            return False
+        self._left -= size
+        return True
+
+
+class BlockCache:
+    def __init__(self, identity: Identity, tiers: Tiers, threads: int) -> None:
+        self._block_tokens = identity.block_tokens
+        self._tiers = tiers
+        self._readers = ThreadPoolExecutor(threads, thread_name_prefix="reame-reader")
+        self._lookup = Lookup(identity, self._readers, self._drop_damaged)
+        self._one_offs = Allowance(tiers.disk.blocks.budget if tiers.disk else 0)
+
+    def fetch(self, visit: Visit, tokens: Sequence[int], resident: int) -> tuple[Found, int]:
+        """The blocks beyond `resident`, and how many of the tokens need no saving."""
+        line = cut_into_blocks(visit.origin.root, tokens, self._block_tokens)
+        local: list[Tier] = [self._tiers.ram.blocks, *([visit.session] if visit.session else [])]
+        disk = self._tiers.disk
+        try:
+            found = self._lookup.find([*local, disk.blocks] if disk else local, line, resident)
+            stored = self._stored(visit, line)
+        except OSError as error:
+            self._tiers.writer.warn(error)
+            found, stored = self._lookup.find(local, line, resident), 0
+
+        visit.seen_until = max(resident, found.common)
+        origin, used = visit.origin, found.used
+        self._tiers.annotate(visit, lambda store: store.blocks.touch(used, origin, hit=True))
+        return found, min(stored, found.damaged_at)
+
+    def keep(self, visit: Visit, block: Block, data: Blob) -> None:
+        if visit.captured is not None:
+            visit.captured.append((block, data))
+        origin = visit.origin
+        hit = visit.deliberate or block.end <= visit.seen_until
+        self._tiers.in_ram(visit, lambda store: store.blocks.put(block, data, origin, hit=hit))
+
+        if visit.skipped_block or not self._tiers.reaches_disk(visit):
+            return
+        queued = (hit or self._one_offs.spend(len(data))) and self._tiers.on_disk(
+            visit, lambda store: store.blocks.put(block, data, origin, hit=hit), len(data), block.key
+        )
+        visit.skipped_block = not queued and not block.is_state  # Its children could never be reached.
+
+    def claim(self, visit: Visit, tokens: Sequence[int]) -> None:
+        """Tags a finished request's blocks, including those that another request saved for it."""
+        origin = visit.origin
+        if origin.tags:
+            keys = [block.key for block in cut_into_blocks(origin.root, tokens, self._block_tokens)]
+            self._tiers.annotate(visit, lambda store: store.blocks.touch(keys, origin, hit=False))
+
+    def close(self) -> None:
+        self._readers.shutdown()
+
+    def _stored(self, visit: Visit, line: Sequence[Block]) -> int:
+        """How far the most lasting place that this visit writes to has the line already."""
+        keys = [block.key for block in line]
+        if visit.captured is not None:
+            held = visit.session.holds(keys) if visit.session else set()
+        elif self._tiers.disk and self._tiers.reaches_disk(visit):
+            held = self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
+        else:
+            held = self._tiers.ram.blocks.holds(keys)
+        return sum(len(block.tokens) for block in takewhile(lambda block: block.key in held, line))
+
+    def _drop_damaged(self, tier: Tier, key: bytes) -> None:
+        if isinstance(tier, SessionBlocks):
+            tier.remove(key)
+        elif tier is not self._tiers.ram.blocks:
+            self._tiers.soon(lambda disk: disk.blocks.remove(key))

@@ -1,0 +1,40 @@
+"""One block of KV as a file."""
+
+import struct
+from pathlib import Path
+
+import zstandard
+
+from reame._native import Blob
+
+_MAGIC = b"REAME-KV"
+_VERSION = 1
+_HEADER = struct.Struct("<8sI32sQ")  # Magic, version, key, size once decompressed.
+
+# KV has no repeats to find; all the gain is in entropy coding. These leave the search almost idle.
+_PARAMETERS = zstandard.ZstdCompressionParameters(
+    strategy=zstandard.STRATEGY_FAST, window_log=17, hash_log=6, min_match=7, write_checksum=True
+)
+
+
+def encode(key: bytes, data: Blob) -> bytes:
+    frame = zstandard.ZstdCompressor(compression_params=_PARAMETERS).compress(data.to_planes())
+    return _HEADER.pack(_MAGIC, _VERSION, key, len(data)) + frame
+
+
+def decode(key: bytes, content: bytes) -> Blob | None:
+    """None unless `content` is whole, and is the block that `key` names."""
+    frame = memoryview(content)[_HEADER.size :]
+    try:
+        if _HEADER.unpack_from(content) != (_MAGIC, _VERSION, key, zstandard.frame_content_size(frame)):
+            return None
+        return Blob.from_planes(zstandard.ZstdDecompressor().decompress(frame))
+    except (struct.error, zstandard.ZstdError):
+        return None
+
+
+def read(path: Path, key: bytes) -> Blob | None:
+    try:
+        return decode(key, path.read_bytes())
+    except OSError:
+        return None

@@ -1,0 +1,142 @@
+"""An SQLite database that threads and processes share, and that starts afresh when it is damaged."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from reame.errors import StorageError
+from reame.memory import schema
+
+log = logging.getLogger("reame")
+
+# Writers hold the lock for milliseconds, but an erasure rewrites the whole file.
+_LOCK_SECONDS = 20
+
+
+class _Link:
+    """A connection, the lock that guards it, and which file it has open."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.connection: sqlite3.Connection | None = None
+        self.inode = 0
+
+    def close(self) -> None:
+        with self.lock:
+            if self.connection:
+                self.connection.close()
+            self.connection = None
+
+
+class Database:
+    """Lives at `path`, or in RAM when that is None. `on_create` runs when it starts out empty."""
+
+    def __init__(self, path: Path | None, on_create: Callable[[], None] = lambda: None) -> None:
+        self._path = path
+        self._on_create = on_create
+        self._writer = _Link()
+        # On disk, look-ups have a connection of their own and never wait for a write.
+        self._reader = _Link() if path else self._writer
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self._use(self._reader) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._use(self._writer) as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def scrub(self) -> None:
+        """Leaves no trace of deleted rows in the file's free space or in the log."""
+        with self._use(self._writer) as connection:
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StorageError("another process kept the index's log open")
+
+    def check(self) -> None:
+        """Reads the whole file, which starts afresh and raises if it is damaged."""
+        with self._use(self._writer) as connection:
+            if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    @contextmanager
+    def _use(self, link: _Link) -> Iterator[sqlite3.Connection]:
+        with link.lock:
+            try:
+                yield self._connect(link)
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                if _is_damage(error):
+                    self._discard(link)
+                raise StorageError(str(error)) from error
+
+    def _connect(self, link: _Link) -> sqlite3.Connection:
+        # The user, or another process that found it damaged, may have replaced the file.
+        if link.connection and link.inode == self._inode():
+            return link.connection
+        link.close()
+        if self._path is None:
+            return self._open(link, ":memory:")
+        with self._file_lock(self._path):
+            if not self._path.exists():
+                self._remove_files(self._path)
+                self._path.touch(mode=0o600)
+            return self._open(link, str(self._path))
+
+    def _open(self, link: _Link, name: str) -> sqlite3.Connection:
+        link.inode = self._inode()
+        connection = sqlite3.connect(name, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > schema.VERSION:
+                raise StorageError(f"a later version of Reame wrote it (format {version})")
+            for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "secure_delete=ON", "temp_store=MEMORY"):
+                connection.execute(f"PRAGMA {pragma}")
+            if version < schema.VERSION:
+                self._on_create()
+                connection.executescript(";\n".join(["BEGIN IMMEDIATE", *schema.STATEMENTS, "COMMIT"]))
+        except BaseException:
+            connection.close()
+            raise
+        link.connection = connection
+        return connection
+
+    def _discard(self, link: _Link) -> None:
+        link.close()
+        if self._path is None:
+            return
+        with suppress(OSError), self._file_lock(self._path):
+            if link.inode == self._inode():
+                log.warning("The cache's index at %s was damaged, so the cache starts empty.", self._path)
+                self._remove_files(self._path)
+
+    def _inode(self) -> int:
+        with suppress(OSError):
+            return self._path.stat().st_ino if self._path else 0
+        return -1
+
+    @staticmethod
+    def _file_lock(path: Path) -> FileLock:
+        return FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS, mode=0o600)
+
+    @staticmethod
+    def _remove_files(path: Path) -> None:
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def _is_damage(error: Exception) -> bool:
+    """As opposed to a disk that is full, locked or read-only, which leaves the file sound."""
+    passing = ("locked", "full", "disk I/O", "readonly", "unable to open", "locking protocol")
+    return not isinstance(error, sqlite3.ProgrammingError) and not any(s in str(error) for s in passing)

@@ -1,0 +1,30 @@
+"""Writing files that only their owner reads."""
+
+import os
+from pathlib import Path
+
+
+def write_private(path: Path, content: bytes, *, append: bool = False) -> None:
+    with open(path, "ab" if append else "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+
+
+def sync(path: Path) -> None:
+    """Returns once a file's content, or a folder's list of names, would survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def replace_durably(path: Path, content: bytes) -> None:
+    """Whatever happens, `path` holds all of its old content or all of the new."""
+    draft = path.with_suffix(".new")
+    try:
+        write_private(draft, content)
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)

@@ -1,0 +1,190 @@
+"""Sessions on disk. They are users' data, so unlike the cache they are synced, doubled and never evicted."""
+
+import hashlib
+import json
+import logging
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from filelock import FileLock
+
+from reame._native import Blob
+from reame.errors import StorageError
+from reame.home import private_directory
+from reame.memory.blocks import Block
+from reame.memory.erasures import Erasure
+from reame.memory.files import replace_durably, sync
+from reame.memory.shelves import DiskShelf
+
+log = logging.getLogger("reame")
+
+_VERSION = 1
+_COPIES = ("session.json", "session-copy.json")
+_ID = re.compile(r"sess_[0-9a-f]{32}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionRecord:
+    id: str = field(default_factory=lambda: f"sess_{secrets.token_hex(16)}")
+    tenant: str
+    created_at: float
+    saved_at: float | None = None
+    tags: dict[str, float] = field(default_factory=dict)
+    """Each hashed source tag, and when it first wrote here."""
+    space: str = ""
+    """In hex, the space of its latest request."""
+    messages: list[tuple[str, str]] = field(default_factory=list)
+    """A chat's roles and contents. Empty for a session of raw prompts."""
+    tokens: list[int] = field(default_factory=list)
+    """What the next request starts with."""
+    tokenizer: str = ""
+
+    def is_erased_by(self, erasure: Erasure) -> bool:
+        scope = erasure.scope
+        first_use = self.tags.get(scope.tag or "")
+        return first_use is not None and first_use <= erasure.at and scope.tenant in (None, self.tenant)
+
+
+class SessionBlocks:
+    """A saved session's own KV, as a tier for look-ups. Its files only save time."""
+
+    def __init__(self, shelf: DiskShelf, line: Sequence[Block]) -> None:
+        self._shelf = shelf
+        self._line = line
+
+    def holds(self, keys: Sequence[bytes]) -> set[bytes]:
+        return {key for key in keys if self._shelf.has(key)}
+
+    def neighbours(self, wanted: Block) -> list[Block]:
+        return [block for block in self._line if block.parent == wanted.parent and self._shelf.has(block.key)]
+
+    def states(self, wanted: Block) -> list[Block]:
+        return [
+            state
+            for state in _final_state(self._line)
+            if state.parent == wanted.parent
+            and list(wanted.tokens[: len(state.tokens)]) == list(state.tokens)
+            and self._shelf.has(state.key)
+        ]
+
+    def load(self, key: bytes) -> Blob | None:
+        return self._shelf.read(key)
+
+    def remove(self, key: bytes) -> None:
+        with suppress(OSError):
+            self._shelf.remove(key)
+
+
+class SavedSessions:
+    def __init__(self, home: Path) -> None:
+        self._directory = home / "sessions"
+
+    def ids(self) -> list[str]:
+        return sorted(path.name for path in self._directory.glob("sess_*") if _ID.fullmatch(path.name))
+
+    def read(self, session_id: str) -> SessionRecord | None:
+        """The newer sound copy, from which the other is mended. Raises when neither can be read."""
+        if not _ID.fullmatch(session_id):
+            return None
+        copies = self._read_copies(session_id)
+        if len(copies) < len(_COPIES) or copies[0] != copies[1]:
+            with suppress(OSError), self._locked():
+                if copies := self._read_copies(session_id):
+                    self._write_copies(copies[0])
+        if not copies and any((self._directory / session_id / name).exists() for name in _COPIES):
+            raise StorageError(f"Both copies of {session_id} are damaged, or come from a later Reame.")
+        return copies[0] if copies else None
+
+    def blocks(self, session_id: str, line: Sequence[Block]) -> SessionBlocks:
+        return SessionBlocks(self._shelf(session_id), line)
+
+    def write(
+        self, record: SessionRecord, line: Sequence[Block], blocks: Sequence[tuple[Block, Blob]]
+    ) -> None:
+        """`blocks` are those of `line` that the session does not have yet."""
+        with self._locked():
+            self._write_copies(record)
+            shelf = self._shelf(record.id)
+            wanted = {block.key for block in (*line, *_final_state(line))}
+            try:
+                for key in set(shelf.stored_keys()) - wanted:
+                    shelf.remove(key)
+                for block, data in blocks:
+                    if block.key in wanted:
+                        shelf.wrap(block.key, data).shelve()
+                        shelf.sync(block.key)
+            except OSError as error:
+                log.warning(
+                    "Session %s was saved without its KV (%s), and will be recomputed.", record.id, error
+                )
+
+    def delete(self, session_id: str) -> bool:
+        folder = self._directory / session_id
+        if not _ID.fullmatch(session_id) or not folder.exists():
+            return False
+        with self._locked():
+            # The records go last: they hold the tags by which an interrupted erasure finds the rest.
+            self._shelf(session_id).clear()
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+            sync(self._directory)
+        return True
+
+    def erase(self, erasure: Erasure) -> int:
+        erased = 0
+        for session_id in self.ids():
+            with self._locked():
+                folder = self._directory / session_id
+                for draft in folder.glob("*.new"):  # Left by a crash, and never acknowledged.
+                    draft.unlink()
+                doomed = any(record.is_erased_by(erasure) for record in self._read_copies(session_id))
+            erased += doomed and self.delete(session_id)
+        return erased
+
+    def _shelf(self, session_id: str) -> DiskShelf:
+        return DiskShelf(self._directory / session_id / "blocks")
+
+    def _read_copies(self, session_id: str) -> list[SessionRecord]:
+        """The sound ones, newest first."""
+        records = (_read_record(self._directory / session_id / name) for name in _COPIES)
+        sound = [record for record in records if record and record.id == session_id]
+        return sorted(sound, key=lambda record: record.saved_at or 0, reverse=True)
+
+    def _write_copies(self, record: SessionRecord) -> None:
+        folder = private_directory(self._directory / record.id)
+        session = asdict(record)
+        content = json.dumps({"version": _VERSION, "checksum": _checksum(session), "session": session})
+        for name in _COPIES:
+            replace_durably(folder / name, content.encode())
+        sync(self._directory)
+        sync(self._directory.parent)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with FileLock(private_directory(self._directory) / "lock", mode=0o600):
+                yield
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self._directory}: {error.strerror or error}.") from error
+
+
+def _final_state(line: Sequence[Block]) -> list[Block]:
+    return [Block(last.parent, last.position, last.tokens, is_state=True) for last in line[-1:]]
+
+
+def _checksum(session: object) -> str:
+    return hashlib.sha256(json.dumps(session, sort_keys=True).encode()).hexdigest()
+
+
+def _read_record(path: Path) -> SessionRecord | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        file = json.loads(path.read_bytes())
+        session = file["session"]
+        if file["version"] == _VERSION and file["checksum"] == _checksum(session):
+            return SessionRecord(**session | {"messages": [tuple(pair) for pair in session["messages"]]})
+    return None

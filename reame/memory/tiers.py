@@ -1,0 +1,101 @@
+"""The RAM and disk stores as one, written to on behalf of requests."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reame._native import Blob
+from reame.memory.blocks import Block
+from reame.memory.origin import Origin, Scope
+from reame.memory.saved_sessions import SessionBlocks
+from reame.memory.store import Store
+from reame.memory.writer import Task, Writer
+
+# Enough to ride out a prompt's worth of blocks. Past it, writes are dropped and requests go on.
+_QUEUE_BYTES = 256 << 20
+
+
+@dataclass(eq=False)
+class Visit:
+    """One request's dealings with the cache."""
+
+    origin: Origin
+    deliberate: bool = False
+    """It was made in order to be remembered."""
+    session: SessionBlocks | None = None
+    captured: list[tuple[Block, Blob]] | None = None
+    """When a list, collects every block that the session lacks."""
+    seen_until: int = 0
+    """How many of its tokens an earlier request had too."""
+    skipped_block: bool = False
+    erased: bool = False
+    """It was forgotten while it ran, and may leave nothing more behind."""
+
+
+class Tiers:
+    def __init__(self, ram: Store, disk: Store | None, *, private: bool) -> None:
+        self.ram = ram
+        self.disk = disk
+        self.stores = [ram, disk] if disk else [ram]
+        self.writer = Writer(_QUEUE_BYTES)
+        self._private = private
+        self._visits: set[Visit] = set()
+        self._lock = threading.Lock()  # No write may slip in while an erasure is under way.
+
+    def enter(self, visit: Visit) -> None:
+        with self._lock:
+            self._visits.add(visit)
+
+    def leave(self, visit: Visit) -> None:
+        with self._lock:
+            self._visits.discard(visit)
+
+    def reaches_disk(self, visit: Visit) -> bool:
+        return self.disk is not None and not self.writer.resting and (visit.deliberate or not self._private)
+
+    def in_ram(self, visit: Visit, change: Callable[[Store], None]) -> None:
+        with self._lock:
+            if not visit.erased:
+                change(self.ram)
+
+    def on_disk(
+        self, visit: Visit, change: Callable[[Store], None], size: int = 0, key: bytes | None = None
+    ) -> bool:
+        """Queues a change. False when it will not be made."""
+        with self._lock:
+            disk = self.disk
+            if disk is None or visit.erased or self.writer.resting:
+                return False
+            return self.writer.submit(Task(lambda: change(disk), visit.origin, size, key))
+
+    def remember(self, visit: Visit, change: Callable[[Store], None]) -> None:
+        """Makes a change that stores a request's text."""
+        self.in_ram(visit, change)
+        if self.reaches_disk(visit):
+            self.on_disk(visit, change)
+
+    def annotate(self, visit: Visit, change: Callable[[Store], None]) -> None:
+        """Makes a change that stores no text, and so may reach a private disk."""
+        self.in_ram(visit, change)
+        self.on_disk(visit, change)
+
+    def erase(self, scope: Scope) -> None:
+        """RAM is clean on return, and the disk once the writer has caught up."""
+        with self._lock:
+            for visit in self._visits:
+                visit.erased |= scope.covers(visit.origin)
+            self.writer.discard(scope)
+            self.ram.erase(scope)
+            if scope.tag:  # Another process may have tagged the disk's copy of a block, and not ours.
+                self.ram.blocks.erase(Scope())
+        self.soon(lambda disk: disk.erase(scope))
+
+    def soon(self, change: Callable[[Store], object]) -> None:
+        """Queues a change to the disk that must be neither dropped nor put off."""
+        if disk := self.disk:
+            self.writer.submit(Task(lambda: change(disk)), hurry=True)
+
+    def close(self) -> None:
+        self.writer.close()
+        for store in self.stores:
+            store.close()

@@ -1,0 +1,102 @@
+"""Inspecting and erasing what is on disk. It needs no model, and works beside running servers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from reame.errors import StorageError
+from reame.home import home
+from reame.memory.entries import Totals
+from reame.memory.erasures import Erasure, ErasureLog
+from reame.memory.origin import Scope
+from reame.memory.saved_sessions import SavedSessions
+from reame.memory.store import INDEX_FILE, Store
+from reame.memory.usage import Savings
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checked: int
+    removed: int
+    """Damaged entries of the cache, which will be recomputed."""
+    index_was_damaged: bool
+    lost_sessions: list[str]
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    home: Path
+    cache_directory: Path
+
+    @classmethod
+    def of(cls, cache_directory: Path | None) -> "Upkeep":
+        return cls(home(), (cache_directory or home() / "cache").absolute())
+
+    def contents(self) -> tuple[dict[str, Totals], dict[tuple[str, str], Savings]]:
+        """The size of each kind of entry, and what each model and tenant has saved."""
+        with self._store() as store:
+            return {table.table: table.totals() for table in store.tables}, store.usage.read()
+
+    def sessions(self) -> Totals:
+        files = (path for path in (self.home / "sessions").glob("sess_*/**/*") if path.is_file())
+        return Totals(len(SavedSessions(self.home).ids()), sum(path.stat().st_size for path in files), 0)
+
+    def erase(self, scope: Scope) -> dict[str, int]:
+        """Says how many entries of each kind went. Saved sessions go by their tags alone."""
+        erasure = Erasure(scope, time.time())
+        log = ErasureLog(self.home)
+        # The log comes second, as the disk may be full of just what is to go. Whatever a server writes
+        # in between, it erases itself on reading the log.
+        try:
+            return self._erase(erasure)
+        finally:
+            with _explained(f"Cannot tell running servers through {log.path}"):
+                log.append(scope)
+
+    def verify(self) -> Verdict:
+        with self._store() as store:
+            try:
+                store.database.check()
+                index_was_damaged = False
+            except StorageError:
+                index_was_damaged = True
+            checked, removed = map(sum, zip(store.blocks.verify(), store.replies.verify(), strict=True))
+
+        saved, lost = SavedSessions(self.home), []
+        for session_id in saved.ids():
+            checked += 1
+            try:
+                saved.read(session_id)
+            except StorageError:
+                lost.append(session_id)
+        return Verdict(checked, removed, index_was_damaged, lost)
+
+    def _erase(self, erasure: Erasure) -> dict[str, int]:
+        sessions = SavedSessions(self.home).erase(erasure) if erasure.scope.tag else 0
+        with self._store() as store:
+            try:
+                erased = store.erase(erasure.scope)
+            except StorageError:  # A damaged index has now been dropped; opening it again drops its blocks.
+                erased = store.erase(erasure.scope)
+        return erased | {"sessions": sessions}
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        with _explained(f"Cannot use the cache in {self.cache_directory}"):
+            # Looking at a cache that does not exist must not create one.
+            exists = any((self.cache_directory / name).exists() for name in (INDEX_FILE, "blocks"))
+            store = Store(self.cache_directory if exists else None, budget=0)
+            try:
+                yield store
+            finally:
+                store.close()
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"{what}: {error.strerror or error}.") from error

@@ -1,0 +1,34 @@
+"""Names a model by its content, which is read once and then remembered."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reame.memory.origin import digest
+from reame.memory.store import Store
+
+_CHUNK_BYTES = 1 << 20
+
+
+def hash_weights(parts: Sequence[Path], store: Store | None) -> bytes:
+    return digest(*(_hash_part(part.resolve(), store) for part in parts))
+
+
+def _hash_part(path: Path, store: Store | None) -> bytes:
+    # No program can set ctime, so it gives away a file that was swapped with its size and mtime kept.
+    status = path.stat()
+    version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    name = f"weights {digest(bytes(path)).hex()}"
+    with suppress(OSError):
+        if store and isinstance(known := store.recall(name, version), bytes):
+            return known
+
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            hasher.update(chunk)
+    with suppress(OSError):
+        if store:
+            store.note(name, version, hasher.digest())
+    return hasher.digest()

@@ -1,0 +1,129 @@
+"""The thread that does the cache's slow work, where no request waits for it."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from reame.memory.origin import Origin, Scope
+
+log = logging.getLogger("reame")
+
+# While the model runs it has every core, and a write slows it. Writes wait this long for a pause.
+_PATIENCE_SECONDS = 5
+_REST_SECONDS = 30
+_WARNING_INTERVAL_SECONDS = 600
+_TASK_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Task:
+    run: Callable[[], object]
+    origin: Origin | None = None
+    """Whose text it would store."""
+    size: int = 0
+    """The size of the block that it holds while it waits."""
+    key: bytes | None = None
+    """The block that it stores."""
+    queued_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def weight(self) -> int:
+        return _TASK_BYTES + self.size
+
+
+class Writer:
+    """Runs tasks in order. A failed task costs a warning and nothing more."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._changed = threading.Condition()
+        self._tasks: deque[Task] = deque()
+        self._current: Task | None = None
+        self._size = 0
+        self.model_busy = False
+        self._hurry = False
+        self._closed = False
+        self._failed_at = self._warned_at = -float("inf")
+        self._thread = threading.Thread(target=self._work, name="reame-writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, task: Task, *, hurry: bool = False) -> bool:
+        """False when the queue is full. With `hurry` it is always taken, and the queue runs at once."""
+        with self._changed:
+            if self._closed or (self._tasks and self._size + task.weight > self._capacity and not hurry):
+                return False
+            self._tasks.append(task)
+            self._size += task.weight
+            self._hurry |= hurry
+            self._changed.notify_all()
+        return True
+
+    def pending_keys(self) -> set[bytes]:
+        with self._changed:
+            return {task.key for task in (self._current, *self._tasks) if task and task.key}
+
+    def discard(self, scope: Scope) -> None:
+        with self._changed:
+            self._tasks = deque(t for t in self._tasks if not (t.origin and scope.covers(t.origin)))
+            self._size = sum(task.weight for task in self._tasks)
+
+    def set_model_busy(self, busy: bool) -> None:
+        with self._changed:
+            self.model_busy = busy
+            self._changed.notify_all()
+
+    def flush(self) -> None:
+        """Returns once all that was submitted before has run."""
+        done = threading.Event()
+        if self.submit(Task(done.set), hurry=True):
+            done.wait()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    @property
+    def resting(self) -> bool:
+        """After a failure the disk gets a rest, so that a full one is not offered every block."""
+        return time.monotonic() - self._failed_at < _REST_SECONDS
+
+    def warn(self, error: OSError) -> None:
+        if time.monotonic() - self._warned_at >= _WARNING_INTERVAL_SECONDS:
+            self._warned_at = time.monotonic()
+            log.warning("The cache on disk is failing (%s). Answers stay right, but less is reused.", error)
+
+    def _work(self) -> None:
+        while task := self._next():
+            try:
+                task.run()
+            except OSError as error:
+                self._failed_at = time.monotonic()
+                self.warn(error)
+            except Exception:
+                log.exception("The cache could not be updated.")
+            del task  # Or its block would stay in memory until the next task.
+
+    def _next(self) -> Task | None:
+        with self._changed:
+            self._current = None
+            while (delay := self._delay()) != 0:
+                if self._closed:
+                    return None
+                self._changed.wait(delay)
+            self._current = self._tasks.popleft()
+            self._size -= self._current.weight
+            self._hurry &= bool(self._tasks)
+            return self._current
+
+    def _delay(self) -> float | None:
+        """How long the first task may still wait; None when there is none."""
+        if not self._tasks:
+            return None
+        if self._closed or self._hurry or not self.model_busy or 2 * self._size > self._capacity:
+            return 0
+        return max(0, self._tasks[0].queued_at + _PATIENCE_SECONDS - time.monotonic())

@@ -1,0 +1,74 @@
+"""What a finished request leaves behind: counts, archived text and a stored reply."""
+
+import threading
+from collections import Counter
+
+from reame.jobs import Order
+from reame.memory.memory import Memory
+from reame.memory.replies import StoredReply
+from reame.memory.usage import Savings
+from reame.reply import Reply
+
+
+class Recorder:
+    def __init__(self, memory: Memory, *, archives: bool) -> None:
+        self._memory = memory
+        self._archives = archives
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def counts(self) -> Counter[str]:
+        with self._lock:
+            return self._counts.copy()
+
+    def computed(self, order: Order, reply: Reply, replay_key: bytes | None) -> None:
+        timings = reply.timings
+        self._count(
+            computed=timings.prompt_n,
+            cached=timings.cache_n,
+            generated=timings.predicted_n,
+            drafted=timings.draft_n,
+            accepted=timings.draft_n_accepted,
+        )
+        if (visit := order.visit) is None:
+            return
+        memory, origin = self._memory, visit.origin
+        memory.blocks.claim(visit, [*order.prompt.tokens, *reply.tokens])
+        if not reply.tokens or reply.finish_reason == "cancelled":
+            return
+        if self._archives:
+            memory.tries.add(visit, order.prompt.tokens, reply.tokens)
+        if replay_key:
+            stored = to_stored(reply)
+            memory.tiers.remember(visit, lambda store: store.replies.put(replay_key, stored, origin))
+        savings = Savings(
+            requests=1,
+            prompt_tokens=reply.usage.prompt_tokens,
+            cached_tokens=timings.cache_n,
+            computed_tokens=timings.prompt_n,
+            computed_seconds=timings.prompt_ms / 1000,
+        )
+        memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
+
+    def replayed(self, order: Order, stored: StoredReply, replay_key: bytes) -> None:
+        self._count(replays=1, cached=len(order.prompt.tokens))
+        if (visit := order.visit) is None:
+            return
+        memory, origin = self._memory, visit.origin
+        # This request's text is all that the first one left, so its tag goes on all of that.
+        memory.blocks.claim(visit, [*order.prompt.tokens, *stored.tokens])
+        memory.tries.claim(visit, order.prompt.tokens, stored.tokens)
+        memory.tiers.annotate(visit, lambda store: store.replies.touch([replay_key], origin, hit=True))
+        savings = Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
+        memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
+
+    def _count(self, **counts: int) -> None:
+        with self._lock:
+            self._counts.update(counts)
+
+
+def to_stored(reply: Reply) -> StoredReply:
+    seconds = (reply.timings.prompt_ms + reply.timings.predicted_ms) / 1000
+    return StoredReply(
+        text=reply.text, tokens=list(reply.tokens), finish_reason=reply.finish_reason, seconds=seconds
+    )

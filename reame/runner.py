@@ -1,0 +1,195 @@
+"""Drives the native engine: submits orders, and passes its events on to callers and to memory."""
+
+import itertools
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, cast
+
+from reame import _native
+from reame.errors import GenerationError
+from reame.generation import Generation
+from reame.jobs import Job, Listener, Order, computed_reply, replayed_reply
+from reame.memory.blocks import Block
+from reame.memory.lookup import Found
+from reame.memory.memory import Memory
+from reame.memory.origin import digest
+from reame.memory.tiers import Visit
+from reame.recorder import Recorder, to_stored
+from reame.reply import FinishReason, Reply
+
+log = logging.getLogger("reame")
+
+Drafting = Literal["off", "lookup", "auto"]
+
+
+class Runner:
+    def __init__(
+        self, backend: _native.Backend, memory: Memory, *, parallel: int, drafting: Drafting, replay: bool
+    ) -> None:
+        self.native = _native.Engine(backend, parallel=parallel, has_store=True)
+        self.recorder = Recorder(memory, archives=drafting == "auto")
+        self._memory = memory
+        self._drafting = drafting
+        self._replay = replay
+        self._ids = itertools.count(1)
+        self._jobs: dict[int, Job] = {}
+        self._joinable: dict[bytes, int] = {}
+        self._lock = threading.RLock()
+        self._loader = ThreadPoolExecutor(1, thread_name_prefix="reame-loader")
+        memory.on_erasure.append(lambda _: self.native.clear())
+        self.native.start()
+        self._pump = threading.Thread(target=self._pump_events, name="reame-events", daemon=True)
+        self._pump.start()
+
+    def submit(self, order: Order) -> Generation:
+        listener = Listener(order)
+        key = self._replay_key(order)
+        with self._lock:
+            if key and key not in self._joinable and (stored := self._memory.stored_reply(key)):
+                self.recorder.replayed(order, stored, key)
+                listener.end(
+                    stored.text, replayed_reply(order, stored.text, stored.tokens, stored.finish_reason)
+                )
+                return Generation(listener.feed, cancel=lambda: None)
+
+            job_id = self._joinable[key] if key in self._joinable else self._start(order, key)
+            job = self._jobs[job_id]
+            job.listeners.append(listener)
+            listener.feed.write(job.text)
+            if order.visit:
+                self._memory.tiers.enter(order.visit)
+        return Generation(listener.feed, cancel=lambda: self._cancel(job_id, listener))
+
+    def close(self) -> None:
+        self.native.stop()
+        self._pump.join()
+        self._loader.shutdown()
+
+    def _replay_key(self, order: Order) -> bytes | None:
+        if not (self._replay and order.visit and order.max_tokens and order.options.deterministic):
+            return None
+        prompt = _native.chain_hash(order.visit.origin.root, order.prompt.tokens)
+        return digest("reply", prompt, str(order.max_tokens), order.options.what_shapes_the_answer())
+
+    def _start(self, order: Order, replay_key: bytes | None) -> int:
+        job_id = next(self._ids)
+        request = _native.Request(
+            id=job_id,
+            prompt=order.prompt.tokens,
+            root=order.visit.origin.root if order.visit else None,
+            max_tokens=order.max_tokens,
+            sampling=order.options.sampling(),
+            stops=order.options.stop,
+            ignore_eos=order.options.ignore_eos,
+            stream=order.stream,
+            idle=order.idle,
+            checkpoints=order.prompt.checkpoints,
+            sources=self._draft_sources(order.visit) if order.max_tokens else [],
+        )
+        if not self.native.submit(request):
+            raise GenerationError("The engine is closed.")
+        self._jobs[job_id] = Job(order, replay_key)
+        if replay_key:
+            self._joinable[replay_key] = job_id
+        self._memory.tiers.writer.set_model_busy(True)
+        return job_id
+
+    def _draft_sources(self, visit: Visit | None) -> list[_native.DraftSource]:
+        if self._drafting == "off":
+            return []
+        archive = [self._memory.tries.source(visit.origin)] if visit and self._drafting == "auto" else []
+        return [_native.LookupSource(), *archive]
+
+    def _cancel(self, job_id: int, listener: Listener) -> None:
+        with self._lock:
+            job = self._jobs.get(job_id)
+            if job is None or listener not in job.listeners or job.cancelled:
+                return
+            if len(job.listeners) == 1:
+                job.cancelled = True
+                self._bar_joining(job_id, job)
+                self.native.cancel(job_id)
+                return
+            job.listeners.remove(listener)
+            if listener.order is not job.order:
+                self._leave(listener.order)
+            listener.end("", replayed_reply(listener.order, job.text, [], "cancelled"))
+
+    def _bar_joining(self, job_id: int, job: Job) -> None:
+        if job.replay_key and self._joinable.get(job.replay_key) == job_id:
+            del self._joinable[job.replay_key]
+
+    def _leave(self, order: Order) -> None:
+        if order.visit:
+            self._memory.tiers.leave(order.visit)
+            if order.visit.erased:
+                self.native.clear()  # Its slot was pinned when the erasure came.
+
+    def _pump_events(self) -> None:
+        while events := self.native.events(wait=True):
+            while events:
+                try:
+                    self._handle(events.pop(0))
+                except Exception:
+                    log.exception("An event of the engine could not be handled.")
+
+    def _handle(self, event: _native.Fetch | _native.Saved | _native.Text | _native.Finished) -> None:
+        with self._lock:
+            job = self._jobs[event.id]
+            visit = job.order.visit
+            match event:
+                case _native.Text():
+                    if text := job.decode(event.data):
+                        for listener in job.listeners:
+                            listener.feed.write(text)
+                case _native.Fetch() if visit:
+                    self._loader.submit(self._supply, event, visit)
+                case _native.Saved() if visit:
+                    block = Block(event.parent, event.begin, event.tokens, event.is_state)
+                    self._memory.blocks.keep(visit, block, event.data)
+                case _native.Finished():
+                    self._finish(job, event)
+
+    def _supply(self, fetch: _native.Fetch, visit: Visit) -> None:
+        try:
+            found, stored = self._memory.blocks.fetch(visit, fetch.tokens, fetch.resident)
+        except Exception:
+            log.exception("The cache could not be read.")
+            found, stored = Found(), 0
+        self.native.supply(
+            fetch.id, blocks=found.blocks, state=found.state, stored=stored, common=found.common
+        )
+
+    def _finish(self, job: Job, event: _native.Finished) -> None:
+        del self._jobs[event.id]
+        self._bar_joining(event.id, job)
+        last_text = job.decode(event.data, final=True)
+        outcome = _outcome(job, event)
+        try:
+            if isinstance(outcome, Reply):
+                self.recorder.computed(job.order, outcome, job.replay_key)
+                for listener in job.listeners:
+                    if listener.order is not job.order and job.replay_key:
+                        self.recorder.replayed(listener.order, to_stored(outcome), job.replay_key)
+        finally:
+            self._leave(job.order)
+            for listener in job.listeners:
+                self._leave(listener.order)
+                own = listener.order is job.order or isinstance(outcome, str)
+                listener.end(last_text, outcome if own else _as_replay(listener.order, cast(Reply, outcome)))
+            self._memory.tiers.writer.set_model_busy(bool(self._jobs))
+
+
+def _outcome(job: Job, event: _native.Finished) -> Reply | str:
+    if event.reason is _native.FinishReason.error:
+        return f"The model failed: {event.error}."
+    if event.reason is _native.FinishReason.cancelled and not job.cancelled:
+        return "The engine was closed before this request had finished."
+    return computed_reply(
+        job.order, job.text, event.tokens, cast(FinishReason, event.reason.name), event.tally
+    )
+
+
+def _as_replay(order: Order, reply: Reply) -> Reply:
+    return replayed_reply(order, reply.text, list(reply.tokens), reply.finish_reason)

@@ -1,0 +1,165 @@
+"""Conversations that the engine keeps, so that a request carries only what is new."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from reame.errors import RequestError
+from reame.jobs import Order
+from reame.memory.blocks import Block
+from reame.memory.lookup import cut_into_blocks
+from reame.memory.memory import Memory
+from reame.memory.origin import DEFAULT_TENANT, Origin
+from reame.memory.saved_sessions import SessionRecord
+from reame.memory.session_table import not_found
+from reame.memory.tiers import Visit
+from reame.options import Options
+from reame.prompts import Conversation, Encoded, Encoder, ReadPrompt
+from reame.reply import Reply
+from reame.runner import Runner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    id: str
+    created_at: float
+    saved_at: float | None
+    unsaved_changes: bool
+    messages: tuple[dict[str, str], ...]
+    """Empty for a session of raw prompts."""
+    tokens: int
+    """The length of the history that the next request follows."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    encoded: Encoded
+    visit: Visit
+    end: Callable[[Reply | None], None]
+
+
+class Sessions:
+    """`engine.sessions`. Pass a session's id as the option `session` to continue it.
+
+    A session is in RAM alone until it is saved. An unknown id raises RequestError with the code
+    "session_not_found", and one that another call is using raises it with "session_busy".
+    """
+
+    def __init__(self, encoder: Encoder, memory: Memory, runner: Runner, context: int) -> None:
+        self._table = memory.sessions
+        self._encoder = encoder
+        self._memory = memory
+        self._runner = runner
+        self._context = context
+
+    def create(self) -> Session:
+        record = SessionRecord(tenant=DEFAULT_TENANT, created_at=time.time())
+        self._table.add(record)
+        return _describe(record, unsaved_changes=True)
+
+    def get(self, session_id: str) -> Session:
+        self._memory.obey_erasures()
+        record, unsaved_changes = self._table.current(session_id)
+        return _describe(self._with_tokens(record) if record.messages else record, unsaved_changes)
+
+    def save(self, session_id: str) -> Session:
+        """Returns once the session and its KV would survive a power cut."""
+        self._memory.obey_erasures()
+        with self._table.holding(session_id) as held:
+            record = self._with_tokens(held)
+            visit = replace(self._visit(record), captured=[])
+            self._compute(record, visit)
+            # Of two copies the later counts, even if the clock was set back in between.
+            record = replace(record, saved_at=max(time.time(), (record.saved_at or 0) + 0.001))
+            self._table.saved.write(record, self._line(record), visit.captured or [])
+            self._memory.obey_erasures()
+            if not self._table.settle(session_id):
+                self._table.saved.delete(session_id)
+                raise not_found(session_id)
+        return _describe(record, unsaved_changes=False)
+
+    def load(self, session_id: str) -> Session:
+        """Goes back to the session as it was last saved, and brings its KV into the model's memory."""
+        self._memory.obey_erasures()
+        with self._table.holding(session_id):
+            if (saved := self._table.saved.read(session_id)) is None:
+                raise RequestError("The session has never been saved.", "session", "session_not_saved")
+            record = self._with_tokens(saved)
+            self._compute(record, self._visit(record))
+            self._table.settle(session_id)
+        return _describe(record, unsaved_changes=False)
+
+    def delete(self, session_id: str) -> None:
+        self._table.delete(session_id)
+
+    @contextmanager
+    def _turn(self, session_id: str, prompt: ReadPrompt, origin: Origin) -> Iterator[Turn]:
+        """Holds a session from here until the turn's `end` is called, or the block raises."""
+        record = self._table.hold(session_id)
+        try:
+            record = self._with_tokens(record)
+            if record.tokens and isinstance(prompt, Conversation) != bool(record.messages):
+                kind = "messages" if record.messages else "raw prompts"
+                raise RequestError(f"The session holds {kind}, and can only be continued so.", "session")
+            if isinstance(prompt, Conversation):
+                prompt = prompt.after(record.messages)
+            encoded = self._encoder.encode(prompt, record.tokens)
+            tags = dict.fromkeys(origin.tags, time.time()) | record.tags
+            record = replace(record, tags=tags, space=origin.space.hex())
+            self._table.announce(record)
+
+            def end(reply: Reply | None) -> None:
+                if reply is None or reply.finish_reason == "cancelled":
+                    changed = None
+                elif isinstance(prompt, Conversation):
+                    changed = replace(record, messages=[*prompt.messages, ("assistant", reply.text)])
+                else:
+                    changed = replace(record, tokens=[*encoded.tokens, *reply.tokens])
+                self._table.release(session_id, changed)
+
+            yield Turn(encoded, self._visit(record), end)
+        except BaseException:
+            self._table.release(session_id)
+            raise
+
+    def _with_tokens(self, record: SessionRecord) -> SessionRecord:
+        """A chat is rendered anew, and so goes on under any model. Raw tokens suit one tokenizer."""
+        tokenizer = self._memory.identity.tokenizer.hex()
+        if record.messages:
+            return replace(
+                record, tokens=self._encoder.opening_of_next_turn(record.messages), tokenizer=tokenizer
+            )
+        if record.tokens and record.tokenizer != tokenizer:
+            raise RequestError("The session holds the tokens of a model with another tokenizer.", "session")
+        return replace(record, tokenizer=tokenizer)
+
+    def _origin(self, record: SessionRecord) -> Origin:
+        return self._memory.identity.origin_in(
+            record.tenant, bytes.fromhex(record.space), frozenset(record.tags)
+        )
+
+    def _line(self, record: SessionRecord) -> list[Block]:
+        tokens = record.tokens[: self._context]
+        return cut_into_blocks(self._origin(record).root, tokens, self._memory.identity.block_tokens)
+
+    def _visit(self, record: SessionRecord) -> Visit:
+        return Visit(self._origin(record), session=self._table.saved.blocks(record.id, self._line(record)))
+
+    def _compute(self, record: SessionRecord, visit: Visit) -> None:
+        """Makes the history resident, restoring what can be and computing the rest."""
+        if tokens := record.tokens[: self._context]:
+            order = Order(prompt=Encoded(tokens, []), options=Options(), max_tokens=0, visit=visit)
+            with self._runner.submit(order) as generation:
+                generation.result()
+
+
+def _describe(record: SessionRecord, unsaved_changes: bool) -> Session:
+    return Session(
+        id=record.id,
+        created_at=record.created_at,
+        saved_at=record.saved_at,
+        unsaved_changes=unsaved_changes,
+        messages=tuple({"role": role, "content": content} for role, content in record.messages),
+        tokens=len(record.tokens),
+    )
