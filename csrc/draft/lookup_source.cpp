@@ -17,8 +17,9 @@ struct Occasion {
     float weight = 0;
 };
 
-std::span<const Token> before(std::span<const Token> context, std::size_t end) {
-    return context.first(end).last(std::min(end, kNeighbourhood));
+/// The tokens just before `end`, from `earliest` on.
+std::span<const Token> before(std::span<const Token> context, std::size_t end, std::size_t earliest) {
+    return context.first(end).last(std::min(end - std::min(end, earliest), kNeighbourhood));
 }
 
 /// How many tokens of `a` occur in `b` too. After a new value in a record, every field's end matches
@@ -46,8 +47,9 @@ std::optional<Guess> LookupSource::guess(std::span<const Token> context) const {
 
     // A token of exact match counts fourfold, one that merely recurs nearby twofold.
     for (auto& [next, matched, weight] : occasions) {
+        // The two stretches must not overlap, or the latest occasion would always resemble the most.
         const int loose =
-            resemblance(before(context, next - matched), before(context, context.size() - matched));
+            resemblance(before(context, next - matched, 0), before(context, context.size() - matched, next));
         weight = std::ldexp(1.F, (2 * matched) + loose);
     }
     const Occasion best =

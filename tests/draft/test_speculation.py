@@ -1,0 +1,42 @@
+import pytest
+
+from reame._native import ArchiveSource, LookupSource
+from tests.support.stepping import Stepper, alone
+
+PROMPT = list(range(20))
+
+
+def archive_of(text):
+    archive = ArchiveSource(10_000)
+    archive.add(PROMPT, text)
+    return archive
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_known_answer_takes_few_passes_and_stays_the_same(temperature):
+    expected = alone(PROMPT, 60, temperature=temperature)
+    stepper = Stepper()
+    drafted = stepper.run(PROMPT, 60, temperature=temperature, sources=[archive_of(expected)])
+    assert drafted.tokens == expected
+    assert drafted.tally.accepted >= 40
+    assert len(stepper.backend.passes) == 60 - drafted.tally.accepted
+
+
+def test_wrong_drafts_change_nothing_and_leave_no_cells():
+    expected = alone(PROMPT, 60)
+    misleading = [token if index % 5 else (token + 1) % 256 for index, token in enumerate(expected)]
+    stepper = Stepper()
+    drafted = stepper.run(PROMPT, 60, sources=[archive_of(misleading)])
+    assert drafted.tally.drafted > drafted.tally.accepted
+    assert drafted.tokens == expected
+    assert stepper.backend.used_cells == len(PROMPT) + 59
+
+
+def test_drafts_of_several_requests_share_a_pass():
+    expected = alone(PROMPT, 60)
+    stepper = Stepper()
+    sources = [LookupSource(), archive_of(expected)]
+    ids = [stepper.submit(PROMPT, 60, root=None, sources=sources) for _ in range(3)]
+    stepper.drain()
+    assert [stepper.finished[each].tokens for each in ids] == [expected] * 3
+    assert len(stepper.backend.passes) < sum(60 - stepper.finished[each].tally.accepted for each in ids)

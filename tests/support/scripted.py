@@ -1,0 +1,41 @@
+"""Engines over the scripted backend, whose logits depend on all that a slot really holds."""
+
+from reame import Engine, _native
+from reame.assembly import LoadedModel
+from reame.config import load_settings
+
+OPEN, CLOSE = 256, 257
+PIECES = [bytes([byte]) for byte in range(256)] + [b"<open>", b"<close>"]
+BLOCK = 8
+
+
+class ByteTokenizer:
+    def encode(self, text, *, begins=True):
+        return list(text.encode())
+
+    def encode_chat(self, messages):
+        turns = ([OPEN, *f"{role}\n{content}".encode(), CLOSE] for role, content in messages)
+        return [token for turn in turns for token in turn] + [OPEN, *b"assistant\n"]
+
+
+def scripted_backend(**script):
+    """No token ends a generation unless `ends` says so."""
+    return _native.ScriptedBackend(PIECES, **{"controls": [OPEN, CLOSE], "block_tokens": BLOCK} | script)
+
+
+def scripted_engine(backend=None, *, name="scripted", numerics="exact", parts=(), **settings):
+    """A whole `Engine`, cache and all, in the test's REAME_HOME."""
+    model = LoadedModel(
+        name=name,
+        parts=parts,
+        backend=backend or scripted_backend(),
+        tokenizer=ByteTokenizer(),
+        numerics=numerics,
+    )
+    return Engine._around(model, load_settings(settings))
+
+
+def cold_reply(prompt, backend=None, **options):
+    """What a request gets from an engine that reuses and drafts nothing."""
+    with scripted_engine(backend, cache_mb=0, speculation="off") as engine:
+        return engine.submit(prompt, cache_prompt=False, **options).result()
