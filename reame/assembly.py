@@ -72,7 +72,7 @@ class Assembly:
             self.memory,
             parallel=settings.parallel,
             drafting="off" if settings.speculation == "off" else settings.speculation_mode,
-            replay=False,
+            replay=settings.replay,
         )
         encoder = Encoder(
             model.tokenizer, model.backend.vocabulary_size, wants_checkpoints=not self.limits.rewinds
@@ -108,5 +108,10 @@ def _open_memory(model: LoadedModel, settings: Settings, places: Upkeep) -> Memo
         block_tokens=limits.block_tokens,
         rewinds=limits.rewinds,
     )
-    policy = Policy(ram_bytes=settings.ram_cache_mb * _MB, threads=settings.threads or usable_cores())
+    policy = Policy(
+        ram_bytes=settings.ram_cache_mb * _MB,
+        private=settings.private,
+        retain_seconds=settings.retain,
+        threads=settings.threads or usable_cores(),
+    )
     return Memory(identity, disk, places.home, policy)

@@ -4,6 +4,7 @@ A kind's `parse` takes text (from a flag, a variable or a file) or a Python valu
 its one proper form, or None when it is not of that kind. `expected` completes "It must be ...".
 """
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from typing import Protocol
 
 _TRUE = frozenset({"true", "yes", "on", "1"})
 _FALSE = frozenset({"false", "no", "off", "0"})
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])")
 
 
 class Kind(Protocol):
@@ -76,6 +79,19 @@ class Word:
 
     def parse(self, value: object) -> str | None:
         return value.strip() if isinstance(value, str) and re.fullmatch(r"[!-~]+", value.strip()) else None
+
+
+class Duration:
+    """Kept as seconds. Text needs a unit, since a bare 30 might mean days as well as seconds."""
+
+    expected = "a number with s, m, h, d or w, such as 30d"
+
+    def parse(self, value: object) -> float | None:
+        if isinstance(value, str) and (found := _DURATION.fullmatch(value.strip().lower())):
+            value = float(found[1]) * _SECONDS[found[2]]
+        if isinstance(value, int | float) and not isinstance(value, bool) and 1 <= value < math.inf:
+            return float(value)
+        return None
 
 
 class Directory:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from reame.config.kinds import Boolean, Choice, Directory, Integer, Kind, ModelName, Switch, Word
+from reame.config.kinds import Boolean, Choice, Directory, Duration, Integer, Kind, ModelName, Switch, Word
 from reame.errors import ConfigError
 
 _MOST_MB = 1 << 30  # A petabyte: far above any disk, and its bytes still fit in 64 bits.
@@ -119,6 +119,27 @@ class Settings:
         "cache.ram_size_mb",
         "--ram-cache-mb",
         "The most that the cache keeps in RAM, in MiB, beside the KV budget.",
+    )
+    replay: bool = _setting(
+        True,
+        Boolean(),
+        "cache.replay",
+        "--replay",
+        "Answer an identical greedy or seeded request from its stored reply.",
+    )
+    retain: float | None = _setting(
+        None,
+        Duration(),
+        "cache.retain",
+        "--retain",
+        "Erase what has not been used for this long, but for saved sessions. Unset, only the budgets apply.",
+    )
+    private: bool = _setting(
+        False,
+        Boolean(),
+        "cache.private",
+        "--private",
+        "Keep on disk only what was warmed or saved on purpose.",
     )
     host: str = _setting(
         "127.0.0.1", Word("a host name or an IP address"), "server.host", "--host", "The address to serve on."
