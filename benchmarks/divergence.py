@@ -27,8 +27,9 @@ def sample_tokens(model: _native.Model, count: int, seed: int) -> list[int]:
 
 
 def log_probabilities(logits: NDArray[np.float32]) -> Rows:
-    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    shifted: Rows = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted
 
 
 def predictions(model: _native.Model, tokens: list[int], threads: int) -> Rows:

@@ -64,9 +64,9 @@ def race(case: Case, ours: Contender, stock: Contender, rounds: int) -> tuple[li
     times: dict[Contender, list[float]] = {ours: [], stock: []}
     for turn in range(rounds):
         for contender in (ours, stock) if turn % 2 else (stock, ours):
+            time.sleep(0.05)  # The other contender's threads spin for a while after a pass.
             if not case.prefill:
-                # Time a pass that follows its like, as in generation: the graph is built, and the
-                # other contender's threads have stopped spinning.
+                # Time a pass that follows its like, as in generation, so that its graph is built.
                 contender.milliseconds(case)
             times[contender].append(contender.milliseconds(case))
     return times[ours], times[stock]

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,32 @@ class Tokenizer:
 
 def quantizations() -> list[str]: ...
 def quantize(source: str, target: str, name: str, threads: int) -> None: ...
+
+class Kernels(enum.Enum):
+    OWN = 0
+    STOCK = 1
+    REFERENCE = 2
+
+_Array: TypeAlias = tuple[str, Sequence[int], bytes]
+
+def probe_matmul(
+    weights: _Array, activations: _Array, *, kernels: Kernels, threads: int
+) -> NDArray[np.float32]: ...
+def probe_attention(
+    *,
+    queries: _Array,
+    keys: _Array,
+    values: _Array,
+    mask: _Array | None,
+    cell_lists: _Array | None,
+    sinks: _Array | None,
+    positions: Sequence[int],
+    scale: float,
+    max_bias: float,
+    softcap: float,
+    kernels: Kernels,
+    threads: int,
+) -> NDArray[np.float32]: ...
 
 class Limits:
     cells: int

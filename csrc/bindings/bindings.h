@@ -19,6 +19,7 @@ inline std::span<const std::uint8_t> bytes_of(const py::buffer_info& buffer) {
             static_cast<std::size_t>(buffer.size * buffer.itemsize)};
 }
 
+void bind_kernels(py::module_& module);
 void bind_model(py::module_& module);
 void bind_backend(py::module_& module);
 void bind_scripted_backend(py::module_& module);

@@ -3,6 +3,7 @@
 PYBIND11_MODULE(_native, module) {
     using namespace reame::bindings;
     module.doc() = "Reame's native engine. Private: use reame.Engine.";
+    bind_kernels(module);
     bind_model(module);
     bind_backend(module);
     bind_scripted_backend(module);

@@ -15,7 +15,7 @@ namespace reame::kernels {
 template <typename V>
 struct Step {
     float size;
-    typename V::Floats inverse;
+    V::Floats inverse;
 
     Step(const float* values, std::int64_t count, float limit) {
         typename V::Floats even{};
@@ -30,8 +30,8 @@ struct Step {
         inverse = V::splat(largest > kSmallest ? limit / largest : 0.0F);
     }
 
-    [[nodiscard]] typename V::Ints round(const float* values, std::ptrdiff_t vector) const {
-        return V::round(V::load(values + vector * V::kLanes) * inverse);
+    [[nodiscard]] V::Ints round(const float* values, std::ptrdiff_t vector) const {
+        return V::round(V::load(values + (vector * V::kLanes)) * inverse);
     }
 };
 

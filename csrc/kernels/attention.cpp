@@ -7,7 +7,6 @@
 #include <ggml-cpu-impl.h>
 
 #include <map>
-#include <memory>
 #include <mutex>
 #include <new>
 #include <shared_mutex>
@@ -67,7 +66,7 @@ public:
         if (plan_ == nullptr) return false;
 
         const std::span<const Bundle> bundles = plan_->bundles();
-        Isa::Floats* scratch = scratch_.get() + params.ith * thread_scratch_;
+        Isa::Floats* scratch = &scratch_[params.ith * thread_scratch_];
         queue(params.nth).drain(params.ith, [&](std::int64_t task) {
             const auto range = static_cast<int>(task / std::ssize(bundles));
             const int first = ranges_.first_head(range);
@@ -89,9 +88,10 @@ private:
         try {
             plan_ = &plan_for(node);
             ranges_ = HeadRanges(node, threads);
-            const std::size_t rows = std::size_t(ranges_.most_heads()) * plan_->bundles().front().queries;
+            const std::size_t rows =
+                static_cast<std::size_t>(ranges_.most_heads()) * plan_->bundles().front().queries;
             thread_scratch_ = Task::scratch_size(node, rows, plan_->most_tiles());
-            reserve(thread_scratch_ * threads);
+            scratch_.resize(std::max(scratch_.size(), thread_scratch_ * threads));
             shares_.resize(threads);
             for (int thread = 0; thread < threads; ++thread) queue(threads).open(thread);
         } catch (const std::bad_alloc&) {
@@ -105,18 +105,10 @@ private:
         return known != plans_.end() ? *known : plans_.emplace_back(node, positions_);
     }
 
-    void reserve(std::size_t vectors) {
-        if (vectors <= capacity_) return;
-        // With room to spare, since a context grows by a tile every few passes.
-        scratch_ = std::make_unique_for_overwrite<Isa::Floats[]>(2 * vectors);
-        capacity_ = 2 * vectors;
-    }
-
     const CellPositions& positions_;
     std::uint64_t graph_ = 0;
     std::vector<AttentionPlan> plans_;  ///< One for each mask of that graph.
-    std::unique_ptr<Isa::Floats[]> scratch_;
-    std::size_t capacity_ = 0;
+    std::vector<Isa::Floats> scratch_;
     // For the node at hand.
     const AttentionPlan* plan_ = nullptr;
     HeadRanges ranges_;
@@ -157,7 +149,7 @@ void announce_graph() {
     announced_graph = ++graphs;
 }
 
-bool attend(const ggml_compute_params& params, ggml_tensor& node) {
+bool attend(const ggml_compute_params& params, const ggml_tensor& node) {
     const AttentionNode named(node);
     Attention* attention = attached_to(params.threadpool);
     return attention != nullptr && is_covered(named) && attention->run(params, named);

@@ -14,6 +14,6 @@ void announce_graph();
 
 /// Computes a FLASH_ATTN_EXT node. Every thread of the graph calls it, and all get the same answer:
 /// false leaves the node to ggml.
-[[nodiscard]] bool attend(const ggml_compute_params& params, ggml_tensor& node);
+[[nodiscard]] bool attend(const ggml_compute_params& params, const ggml_tensor& node);
 
 }  // namespace reame::kernels

@@ -65,14 +65,14 @@ struct AttentionNode {
     [[nodiscard]] float slope(int head) const {
         if (max_bias <= 0) return 1;
         const auto whole = static_cast<int>(std::bit_floor(static_cast<unsigned>(heads())));
-        const int halves = head < whole ? 2 * (head + 1) : 2 * (head - whole) + 1;
+        const int halves = head < whole ? 2 * (head + 1) : (2 * (head - whole)) + 1;
         return std::exp2(-max_bias * static_cast<float>(halves) / static_cast<float>(2 * whole));
     }
 
     template <typename T>
     static T* at(const ggml_tensor& tensor, std::int64_t i1, std::int64_t i2, std::int64_t i3) {
-        return reinterpret_cast<T*>(static_cast<std::byte*>(tensor.data) + i1 * tensor.nb[1] +
-                                    i2 * tensor.nb[2] + i3 * tensor.nb[3]);
+        return reinterpret_cast<T*>(static_cast<std::byte*>(tensor.data) + (i1 * tensor.nb[1]) +
+                                    (i2 * tensor.nb[2]) + (i3 * tensor.nb[3]));
     }
 };
 

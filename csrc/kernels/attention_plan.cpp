@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <utility>
 
 namespace reame::kernels {
@@ -16,15 +17,15 @@ std::vector<std::int32_t> in_order(std::span<const std::uint32_t> viewers,
     for (int cell = 0; cell < std::ssize(viewers); ++cell) {
         if (viewers[cell] != 0) cells.push_back(cell);
     }
-    std::ranges::stable_sort(cells, {}, [&](std::int32_t cell) { return positions[cell]; });
+    std::ranges::sort(cells, {}, [&](std::int32_t cell) { return std::pair(positions[cell], cell); });
     return cells;
 }
 
 /// A cell may not come before any tile that its viewers have already. Joining the last of those keeps
 /// sequences that have parted in tiles of their own, though their positions alternate.
 void place(std::vector<Tile>& tiles, std::int32_t cell, std::uint32_t viewers) {
-    const auto last = std::find_if(tiles.rbegin(), tiles.rend(),
-                                   [viewers](const Tile& tile) { return (tile.viewers & viewers) != 0; });
+    const auto last = std::ranges::find_if(
+        tiles | std::views::reverse, [viewers](const Tile& tile) { return (tile.viewers & viewers) != 0; });
     Tile& tile = last != tiles.rend() && last->size < kTileCells ? *last : tiles.emplace_back();
     if (tile.size == 0) tile.cells.fill(cell);
     tile.cells[tile.size] = cell;
@@ -69,7 +70,7 @@ void AttentionPlan::mark_cells(const AttentionNode& node, int query, std::span<s
         viewers[cell] |= 1U << (query % kBundleQueries);
         if (bias == 0) continue;
         bias_.resize(static_cast<std::size_t>(queries_) * cells_);
-        bias_[static_cast<std::size_t>(query) * cells_ + cell] = bias;
+        bias_[(static_cast<std::size_t>(query) * cells_) + cell] = bias;
     }
 }
 

@@ -11,6 +11,7 @@
 namespace reame::kernels {
 
 constexpr int kTileCells = 16;
+constexpr unsigned kWholeTile = (1U << kTileCells) - 1;
 constexpr int kBundleQueries = 32;
 
 /// Cells that are read together, for all the queries of a bundle that see any of them.

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "kernels/attention_tile.h"
-#include "kernels/memory.h"
 
 namespace reame::kernels {
 
@@ -15,14 +14,16 @@ namespace reame::kernels {
 template <typename V>
 class AttentionTask {
     using Floats = V::Floats;
+    using Offsets = std::array<std::size_t, kTileCells>;
+    /// For more rows than this, converting a tile once beats converting it as each reads it.
+    static constexpr int kMostDirectUsers = 3;
     static constexpr int kParts = kTileCells / V::kLanes;
-    static constexpr unsigned kWholeTile = (1U << kTileCells) - 1;
 
 public:
     /// How many vectors of scratch a task needs.
     static std::size_t scratch_size(const AttentionNode& node, std::size_t rows, std::size_t tiles) {
         const std::size_t sizes = vectors_of(node.k) + vectors_of(node.v);
-        return kTileCells * sizes + rows * (sizes + 2 + tiles * kParts);
+        return (kTileCells * sizes) + (rows * (sizes + 2 + (tiles * kParts)));
     }
 
     AttentionTask(const AttentionNode& node, const AttentionPlan& plan, const Bundle& bundle, int first_head,
@@ -36,9 +37,9 @@ public:
           key_vectors_(vectors_of(node.k)),
           value_vectors_(vectors_of(node.v)),
           converted_{scratch},
-          queries_(scratch + std::ptrdiff_t{kTileCells} * (key_vectors_ + value_vectors_)),
-          outputs_(queries_ + rows_ * key_vectors_),
-          totals_(outputs_ + rows_ * value_vectors_),
+          queries_(scratch + (std::ptrdiff_t{kTileCells} * (key_vectors_ + value_vectors_))),
+          outputs_(queries_ + (rows_ * key_vectors_)),
+          totals_(outputs_ + (rows_ * value_vectors_)),
           maxima_(totals_ + rows_),
           scores_(reinterpret_cast<TileFloats<V>*>(maxima_ + rows_)) {}
 
@@ -81,7 +82,7 @@ private:
     void begin_rows() {
         std::fill(queries_, maxima_, Floats{});
         for_all_rows([&](const Row& row) {
-            std::memcpy(queries_ + row.index * key_vectors_,
+            std::memcpy(queries_ + (row.index * key_vectors_),
                         node_.query(bundle_.first_query + row.query, row.head),
                         node_.k.ne[0] * sizeof(float));
             maxima_[row.index] = V::splat(node_.sink(row.head));
@@ -94,7 +95,7 @@ private:
         sweep(
             node_.k, [](auto&&...) {},
             [&](const auto& keys, const Tile& tile, const Row& row, TileFloats<V>& stored) {
-                TileFloats<V> scores = dot_keys<V>(keys, queries_ + row.index * key_vectors_, key_vectors_);
+                TileFloats<V> scores = dot_keys<V>(keys, queries_ + (row.index * key_vectors_), key_vectors_);
                 for (Floats& part : scores) part *= scale;
                 if (adjusts) scores = adjusted(scores, tile, row);
                 const unsigned visible = tile.visible[row.query];
@@ -107,7 +108,8 @@ private:
             });
     }
 
-    [[gnu::noinline]] TileFloats<V> adjusted(TileFloats<V> scores, const Tile& tile, const Row& row) const {
+    [[nodiscard, gnu::noinline]] TileFloats<V> adjusted(TileFloats<V> scores, const Tile& tile,
+                                                        const Row& row) const {
         if (node_.softcap != 0) {
             const Floats cap = V::splat(node_.softcap);
             for (Floats& part : scores) part = cap * hyperbolic_tangent<V>(part / cap);
@@ -130,7 +132,7 @@ private:
             },
             [&](const auto& values, const Tile& tile, const Row& row, const TileFloats<V>& weights) {
                 add_values<V>(values, weights, tile.visible[row.query], value_vectors_,
-                              outputs_ + row.index * value_vectors_, totals_[row.index]);
+                              outputs_ + (row.index * value_vectors_), totals_[row.index]);
             });
     }
 
@@ -140,7 +142,7 @@ private:
             if (node_.sinks != nullptr)
                 total += exponential<V>(V::splat(node_.sink(row.head)) - maxima_[row.index]);
             const Floats inverse = V::splat(total[0] == 0 ? 0 : 1 / total[0]);
-            Floats* output = outputs_ + row.index * value_vectors_;
+            Floats* output = outputs_ + (row.index * value_vectors_);
             for (int i = 0; i < value_vectors_; ++i) output[i] *= inverse;
             std::memcpy(node_.output(bundle_.first_query + row.query, row.head), output,
                         node_.v.ne[0] * sizeof(float));
@@ -152,35 +154,36 @@ private:
     template <typename Prepare, typename Use>
     void sweep(const ggml_tensor& cache, const Prepare& prepare, const Use& use) {
         const int group = node_.group();
-        const int size = static_cast<int>(cache.ne[0]);
         const int end_head = first_head_ + heads_;
-        const int first_kv = first_head_ / group;
-        const int kv_heads = divide_up(end_head, group) - first_kv;
-        const auto* first = AttentionNode::at<const std::byte>(cache, 0, first_kv, 0);
-        const std::size_t span = (kv_heads - 1) * cache.nb[2] + size * sizeof(Half);
-
         TileFloats<V>* scores = scores_;
         for (const Tile& tile : bundle_.tiles) {
-            const Tile& next = &tile == &bundle_.tiles.back() ? tile : (&tile)[1];
-            std::array<std::size_t, kTileCells> offsets{};
-            for (int i = 0; i < kTileCells; ++i) offsets[i] = tile.cells[i] * cache.nb[1];
+            const Offsets offsets = offsets_of(tile, cache);
+            const Offsets next = offsets_of(&tile == &bundle_.tiles.back() ? tile : (&tile)[1], cache);
             for_rows(tile.viewers, first_head_, end_head,
                      [&](const Row& row) { prepare(row, scores[row.index]); });
 
-            for (int i = 0; i < kv_heads; ++i) {
-                // No hardware prefetcher can guess the next cells. Each head fetches its share of them.
-                for (int cell = kTileCells * i / kv_heads; cell < kTileCells * (i + 1) / kv_heads; ++cell) {
-                    const std::byte* ahead = first + next.cells[cell] * cache.nb[1];
-                    for (std::size_t at = 0; at < span; at += kCacheLine) __builtin_prefetch(ahead + at);
-                }
-                const int begin = std::max(first_head_, (first_kv + i) * group);
-                const int end = std::min(end_head, (first_kv + i + 1) * group);
+            for (int kv_head = first_head_ / group; kv_head * group < end_head; ++kv_head) {
+                const int begin = std::max(first_head_, kv_head * group);
+                const int end = std::min(end_head, (kv_head + 1) * group);
+                const int users = (end - begin) * std::popcount(tile.viewers);
+                const auto* head = AttentionNode::at<const std::byte>(cache, 0, kv_head, 0);
+                const auto size = static_cast<int>(cache.ne[0]);
+                const StoredTile<V> stored{.head = head, .offsets = offsets.data()};
+                const StoredTile<V> ahead{.head = head, .offsets = next.data()};
+
+                // Each row fetches a few cells of the next tile: a burst would stall the arithmetic.
+                const int share = divide_up(kTileCells, users);
+                int fetched = 0;
                 const auto use_all = [&](const auto& source) {
-                    for_rows(tile.viewers, begin, end,
-                             [&](const Row& row) { use(source, tile, row, scores[row.index]); });
+                    for_rows(tile.viewers, begin, end, [&](const Row& row) {
+                        for (const int stop = std::min(fetched + share, kTileCells); fetched < stop;
+                             ++fetched) {
+                            ahead.prefetch(fetched, size);
+                        }
+                        use(source, tile, row, scores[row.index]);
+                    });
                 };
-                const StoredTile<V> stored{.head = first + i * cache.nb[2], .offsets = offsets.data()};
-                if (end - begin == 1 && std::has_single_bit(tile.viewers) && size % V::kLanes == 0) {
+                if (users <= kMostDirectUsers && size % V::kLanes == 0) {
                     use_all(stored);
                 } else {
                     converted_.convert(stored, size);
@@ -189,6 +192,13 @@ private:
             }
             scores += rows_;
         }
+    }
+
+    static Offsets offsets_of(const Tile& tile, const ggml_tensor& cache) {
+        Offsets offsets;
+        std::ranges::transform(tile.cells, offsets.begin(),
+                               [&](std::int32_t cell) { return cell * cache.nb[1]; });
+        return offsets;
     }
 
     const AttentionNode& node_;

@@ -4,9 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <numbers>
 
 #include "kernels/attention_plan.h"
 #include "kernels/isa.h"
+#include "kernels/memory.h"
 #include "kernels/unroll.h"
 
 // The arithmetic of attention, for one query and head against one tile. A tile's keys or values come
@@ -27,8 +29,15 @@ struct StoredTile {
     [[nodiscard]] const Half* row(int cell) const {
         return reinterpret_cast<const Half*>(head + offsets[cell]);
     }
+    void prefetch(int cell, int size) const {
+        for (int i = 0; i < size; i += kCacheLine / sizeof(Half)) __builtin_prefetch(row(cell) + i);
+    }
+    /// The same without the first vectors of each cell.
+    [[nodiscard]] StoredTile from(std::ptrdiff_t vector) const {
+        return {head + (vector * V::kLanes * sizeof(Half)), offsets};
+    }
     [[nodiscard]] V::Floats at(int cell, std::ptrdiff_t vector) const {
-        return V::load(row(cell) + vector * V::kLanes);
+        return V::load(row(cell) + (vector * V::kLanes));
     }
 };
 
@@ -38,8 +47,10 @@ struct ConvertedTile {
     V::Floats* floats;
 
     [[nodiscard]] V::Floats& at(int cell, std::ptrdiff_t vector) const {
-        return floats[vector * kTileCells + cell];
+        return (floats + cell)[vector * kTileCells];
     }
+
+    [[nodiscard]] ConvertedTile from(std::ptrdiff_t vector) const { return {&at(0, vector)}; }
 
     void convert(const StoredTile<V>& stored, int size) const {
         const int whole = size / V::kLanes;
@@ -51,20 +62,20 @@ struct ConvertedTile {
         if (size % V::kLanes == 0) return;
         for (int cell = 0; cell < kTileCells; ++cell) {
             std::array<Half, V::kLanes> rest{};
-            std::copy(stored.row(cell) + std::ptrdiff_t{whole} * V::kLanes, stored.row(cell) + size,
+            std::copy(stored.row(cell) + (std::ptrdiff_t{whole} * V::kLanes), stored.row(cell) + size,
                       rest.begin());
             at(cell, whole) = V::load(rest.data());
         }
     }
 };
 
-/// e to the power of x, for x up to 88, within two units of the last place. Zero below about -87.7.
+/// e to the power of x, for x up to 88, to about 7 digits. Zero below about -87.7.
 template <typename V>
 V::Floats exponential(typename V::Floats x) {
     x = V::max(V::splat(-88.0F), x);
-    const auto twos = V::round(x * V::splat(1.44269504F));
+    const auto twos = V::round(x * V::splat(std::numbers::log2e_v<float>));
     // ln 2 in two parts, of which the first multiplies exactly.
-    auto rest = V::fma(V::to_floats(twos), V::splat(-0.693359375F), x);
+    auto rest = V::fma(V::to_floats(twos), V::splat(-355.0F / 512), x);
     rest = V::fma(V::to_floats(twos), V::splat(2.12194440e-4F), rest);
     auto series = V::splat(1.0F / 720);
     for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1.0F, 1.0F}) {
@@ -89,7 +100,7 @@ TileFloats<V> dot_keys(const Keys& keys, const typename V::Floats* query, int ve
         std::array<typename V::Floats, V::kLanes> sums{};
         for (int vector = 0; vector < vectors; ++vector) {
             unroll<V::kLanes>([&](auto i) {
-                sums[i] = V::fma(query[vector], keys.at(part * V::kLanes + i, vector), sums[i]);
+                sums[i] = V::fma(query[vector], keys.at((part * V::kLanes) + i, vector), sums[i]);
             });
         }
         dots[part] = V::totals(sums);
@@ -108,12 +119,18 @@ void add_values(const Values& values, const TileFloats<V>& weights, unsigned vis
         with_constant<kSlab>(std::min(kSlab, vectors - first), [&](auto count) {
             std::array<typename V::Floats, count> sums;
             unroll<count>([&](auto i) { sums[i] = output[first + i]; });
+            const Values slab = values.from(first);
             auto sum_of_weights = before;
-            for (unsigned left = visible; left != 0; left &= left - 1) {
-                const int cell = std::countr_zero(left);
+            const auto add = [&](int cell) {
                 const auto weight = V::splat(reinterpret_cast<const float*>(weights.data())[cell]);
-                unroll<count>([&](auto i) { sums[i] = V::fma(weight, values.at(cell, first + i), sums[i]); });
+                unroll<count>([&](auto i) { sums[i] = V::fma(weight, slab.at(cell, i), sums[i]); });
                 sum_of_weights += weight;
+            };
+            if (count == kSlab && visible == kWholeTile) {
+#pragma GCC unroll 4
+                for (int cell = 0; cell < kTileCells; ++cell) add(cell);
+            } else {
+                for (unsigned left = visible; left != 0; left &= left - 1) add(std::countr_zero(left));
             }
             unroll<count>([&](auto i) { output[first + i] = sums[i]; });
             total = sum_of_weights;

@@ -87,11 +87,11 @@ struct Avx2 {
 
     /// Adds to each short, with wrap-around, the products of its two unsigned and two signed bytes.
     static Ints dot_bytes(Ints shorts, Ints unsigned_bytes, Ints signed_bytes) {
-        return in_order(_mm256_add_epi16(shorts, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
+        return in_register(_mm256_add_epi16(shorts, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
     }
     /// Adds to each word the products of its two pairs of shorts.
     static Ints dot_shorts(Ints words, Ints a, Ints b) {
-        return in_order(_mm256_add_epi32(words, _mm256_madd_epi16(a, b)));
+        return in_register(_mm256_add_epi32(words, _mm256_madd_epi16(a, b)));
     }
 
     static void store_shorts(std::int16_t* to, Ints a, Ints b) {
@@ -112,11 +112,11 @@ struct Avx2 {
         return {static_cast<std::int16_t>(both), static_cast<std::int16_t>(both >> 16)};
     }
 
-private:
-    /// Left free to reorder an integer sum, compilers compute all its terms first and run out of registers.
-    static Ints in_order(Ints sum) {
-        asm("" : "+x"(sum));
-        return sum;
+    /// Makes the compiler put `x` in a register here. Left to itself, it loads an operand again for each
+    /// use, and computes all the terms of an integer sum before adding any.
+    static Ints in_register(Ints x) {
+        asm volatile("" : "+x"(x));
+        return x;
     }
 };
 

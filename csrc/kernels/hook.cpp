@@ -16,6 +16,7 @@ namespace reame::kernels {
 namespace {
 
 class MatmulTraits final : public ggml::cpu::tensor_traits {
+public:
     bool work_size(int threads, const ggml_tensor* node, std::size_t& size) override {
         size = matmul_for(*node->src[0])->work_size(*node, threads);
         return true;
@@ -28,6 +29,7 @@ class MatmulTraits final : public ggml::cpu::tensor_traits {
 };
 
 class AttentionTraits final : public ggml::cpu::tensor_traits {
+public:
     // ggml asks before each run of a graph. Its own size must stand, for the node may yet be left to it.
     bool work_size(int /*threads*/, const ggml_tensor* /*node*/, std::size_t& /*size*/) override {
         announce_graph();

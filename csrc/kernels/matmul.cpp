@@ -30,8 +30,8 @@ Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kR
 float* row_of(const ggml_tensor& tensor, Index token) {
     const Index outer = token / tensor.ne[1];
     return reinterpret_cast<float*>(
-        static_cast<std::byte*>(tensor.data) + token % tensor.ne[1] * tensor.nb[1] +
-        outer % tensor.ne[2] * tensor.nb[2] + outer / tensor.ne[2] * tensor.nb[3]);
+        static_cast<std::byte*>(tensor.data) + (token % tensor.ne[1] * tensor.nb[1]) +
+        (outer % tensor.ne[2] * tensor.nb[2]) + (outer / tensor.ne[2] * tensor.nb[3]));
 }
 
 /// One product, as one thread sees it. A task is a panel of rows by a band of tokens.
@@ -52,14 +52,15 @@ public:
         const Index blocks = blocks_of(weights);
         const auto* next = static_cast<const Format::Source*>(source);
         for (Index row = 0; row < weights.ne[1]; ++row) {
-            Packed* panel = static_cast<Packed*>(weights.data) + row / kRows * blocks;
+            Packed* panel = static_cast<Packed*>(weights.data) + (row / kRows * blocks);
             for (Index i = 0; i < blocks; ++i) Format::pack(*next++, static_cast<int>(row % kRows), panel[i]);
         }
     }
 
     static std::size_t work_size(const ggml_tensor& product, int threads) {
-        return kCacheLine + threads * sizeof(WorkQueue::Share) +
-               ggml_nrows(&product) * (blocks_of(*product.src[0]) * sizeof(Input) + sizeof(float));
+        return kCacheLine + (threads * sizeof(WorkQueue::Share)) +
+               (ggml_nrows(&product) *
+                ((blocks_of(*product.src[0]) * sizeof(Input)) + sizeof(float*) + sizeof(float)));
     }
 
     static void multiply(const ggml_compute_params& params, ggml_tensor& product) {
@@ -84,11 +85,12 @@ private:
           panels_(panels_of(*product.src[0])),
           blocks_(blocks_of(*product.src[0])),
           shares_(reinterpret_cast<WorkQueue::Share*>(align_up(params.wdata, kCacheLine))),
-          inputs_(reinterpret_cast<Input*>(shares_ + params.nth)),
-          factors_(reinterpret_cast<float*>(inputs_ + tokens_ * blocks_)) {}
+          results_(reinterpret_cast<float**>(shares_ + params.nth)),
+          inputs_(reinterpret_cast<Input*>(results_ + tokens_)),
+          factors_(reinterpret_cast<float*>(inputs_ + (tokens_ * blocks_))) {}
 
     [[nodiscard]] const Packed* panel(Index index) const {
-        return static_cast<const Packed*>(product_.src[0]->data) + index * blocks_;
+        return static_cast<const Packed*>(product_.src[0]->data) + (index * blocks_);
     }
     [[nodiscard]] Index band_width(Index first_token) const {
         return std::min(kBandTokens, tokens_ - first_token);
@@ -98,31 +100,34 @@ private:
     void quantize(Index begin, Index end) const {
         const ggml_tensor& activations = *product_.src[1];
         for (Index token = begin; token < end; ++token) {
-            const Index first = token - token % kBandTokens;
-            factors_[token] = Input::quantize(row_of(activations, token), activations.ne[0],
-                                              inputs_ + first * blocks_ + (token - first), band_width(first));
+            const Index first = token - (token % kBandTokens);
+            results_[token] = row_of(product_, token);
+            factors_[token] =
+                Input::quantize(row_of(activations, token), activations.ne[0],
+                                inputs_ + (first * blocks_) + (token - first), band_width(first));
         }
     }
 
     void run(Index panel_index, Index first_token) const {
         const Index width = band_width(first_token);
+        const Index first_row = panel_index * kRows;
+        float* const* results = results_ + first_token;
+        for (Index i = 0; i < width; ++i) __builtin_prefetch(results[i] + first_row + kRows - 1, /*write=*/1);
         std::array<Sums, kBandTokens> sums;
         std::fill_n(sums.begin(), width, Sums{});
-        const auto last_tile = static_cast<int>((width - 1) % kTileTokens + 1);
+        const auto last_tile = static_cast<int>(((width - 1) % kTileTokens) + 1);
         with_constant<kTileTokens>(last_tile, [&](auto tokens) {
-            accumulate<tokens>(panel(panel_index), blocks_, inputs_ + first_token * blocks_, width,
+            accumulate<tokens>(panel(panel_index), blocks_, inputs_ + (first_token * blocks_), width,
                                sums.data());
         });
 
-        const Index first_row = panel_index * kRows;
         const Index rows = product_.ne[0] - first_row;
         for (Index i = 0; i < width; ++i) {
             for (auto& sum : sums[i]) sum *= Isa::splat(factors_[first_token + i]);
-            float* results = row_of(product_, first_token + i) + first_row;
             if (rows >= kRows) {
-                std::memcpy(results, &sums[i], sizeof(Sums));
+                std::memcpy(results[i] + first_row, &sums[i], sizeof(Sums));
             } else {
-                std::memcpy(results, &sums[i], rows * sizeof(float));
+                std::memcpy(results[i] + first_row, &sums[i], rows * sizeof(float));
             }
         }
     }
@@ -131,7 +136,7 @@ private:
     REAME_KERNEL static void accumulate(const Packed* packed, Index blocks, const Input* inputs, Index width,
                                         Sums* sums) {
         const Index whole = width - LastTile;
-        const Index step = divide_up<Index>(sizeof(Packed), Format::kPrefetches * (whole / kTileTokens + 1));
+        const auto step = divide_up<Index>(sizeof(Packed), Format::kPrefetches * ((whole / kTileTokens) + 1));
         typename Format::Unpacked block;
         for (const Packed* end = packed + blocks; packed != end; ++packed, inputs += width) {
             Prefetcher ahead{.next = reinterpret_cast<const std::byte*>(packed) + kPrefetchBytes,
@@ -148,8 +153,9 @@ private:
     Index tokens_;
     Index panels_;
     Index blocks_;
-    // These three lie in the work buffer that the threads share.
+    // These four lie in the work buffer that the threads share.
     WorkQueue::Share* shares_;
+    float** results_;  ///< The row of the product that each token has.
     Input* inputs_;
     float* factors_;
 };

@@ -8,7 +8,7 @@
 namespace reame::kernels {
 
 constexpr int kCacheLine = 64;
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 
 /// The first address from `pointer` on that is a multiple of `alignment`.
 inline std::byte* align_up(void* pointer, std::size_t alignment) {

@@ -43,7 +43,7 @@ using PanelFloats = std::array<typename V::Floats, kPanelVectors>;
 
 template <typename V, typename T>
 auto load_rows(const PerRow<V, T>& stored, int vector) {
-    return V::load(stored.data() + std::ptrdiff_t{vector} * V::kLanes);
+    return V::load(stored.data() + (std::ptrdiff_t{vector} * V::kLanes));
 }
 
 inline std::uint32_t word_at(const void* bytes) {
@@ -58,7 +58,7 @@ struct SixBitWords {
     std::array<PanelWords<V>, 3> words;
 
     void set(int row, const std::array<std::uint32_t, 4>& values) {
-        for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << (2 * i + 2) & 0xC0C0C0C0U);
+        for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << ((2 * i) + 2) & 0xC0C0C0C0U);
     }
 
     [[nodiscard]] std::array<typename V::Ints, 4> get(int vector) const {
@@ -66,7 +66,7 @@ struct SixBitWords {
         unroll<3>([&](auto i) {
             const auto stored = load_rows<V>(words[i], vector);
             values[i] = stored & V::splat_byte(0x3F);
-            values[3] |= V::shift_right(stored ^ values[i], 2 * i + 2);
+            values[3] |= V::shift_right(stored ^ values[i], (2 * i) + 2);
         });
         return values;
     }
@@ -91,6 +91,19 @@ struct Prefetcher {
 template <int Tokens, typename Body>
 void for_tile(const Body& body) {
     unroll<Tokens>([&](auto token) { unroll<kPanelVectors>([&](auto vector) { body(token, vector); }); });
+}
+
+/// One step of a tile: sums[token][vector] = dot(sums[token][vector], weights[vector], *word_of(token)).
+template <typename V, auto Dot, std::size_t Tokens, typename WordOf>
+void add_products(std::array<PanelInts<V>, Tokens>& sums, const PanelInts<V>& weights,
+                  const WordOf& word_of) {
+    PanelInts<V> held;
+    unroll<kPanelVectors>([&](auto vector) { held[vector] = V::in_register(weights[vector]); });
+    unroll<Tokens>([&](auto token) {
+        const auto word = V::splat_word(word_of(token));
+        unroll<kPanelVectors>(
+            [&](auto vector) { sums[token][vector] = Dot(sums[token][vector], held[vector], word); });
+    });
 }
 
 }  // namespace reame::kernels

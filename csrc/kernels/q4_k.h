@@ -53,7 +53,7 @@ struct Q4KFormat {
             unroll<kGroups>(
                 [&](auto i) { block.group_scales[i][vector] = V::pick_bytes(groups[i / 4], i % 4, i % 4); });
             unroll<kGroups / 2>([&](auto i) {
-                block.min_pairs[i][vector] = V::pick_bytes(groups[2 + i / 2], i % 2 * 2, i % 2 * 2 + 1);
+                block.min_pairs[i][vector] = V::pick_bytes(groups[2 + (i / 2)], i % 2 * 2, (i % 2 * 2) + 1);
             });
             block.scale[vector] = load_rows<V>(packed.scale, vector);
             block.negated_min_scale[vector] = -load_rows<V>(packed.min_scale, vector);
@@ -62,7 +62,7 @@ struct Q4KFormat {
             for_tile<kGroupWords>([&](auto word, auto vector) {
                 const auto bytes = load_rows<V>(packed.weights[pair][word], vector);
                 block.weights[2 * pair][word][vector] = bytes & V::splat_byte(0x0F);
-                block.weights[2 * pair + 1][word][vector] = V::shift_right(bytes, 4) & V::splat_byte(0x0F);
+                block.weights[(2 * pair) + 1][word][vector] = V::shift_right(bytes, 4) & V::splat_byte(0x0F);
             });
         }
     }
@@ -77,10 +77,8 @@ struct Q4KFormat {
             // A short takes 16 products of at most 15 * 127, which it can hold.
             std::array<PanelInts<V>, Tokens> shorts{};
             unroll<kGroupWords>([&](auto word) {
-                for_tile<Tokens>([&](auto token, auto vector) {
-                    shorts[token][vector] =
-                        V::dot_bytes(shorts[token][vector], block.weights[group][word][vector],
-                                     V::splat_word(&inputs[token].values[32 * group + 4 * word]));
+                add_products<V, V::dot_bytes>(shorts, block.weights[group][word], [&](int token) {
+                    return &inputs[token].values[(32 * group) + (4 * word)];
                 });
             });
             for_tile<Tokens>([&](auto token, auto vector) {

@@ -65,10 +65,8 @@ struct Q6KFormat {
                 shorts[token][vector] = V::splat_word(&inputs[token].offsets[group]);
             });
             unroll<kGroupWords>([&](auto word) {
-                for_tile<Tokens>([&](auto token, auto vector) {
-                    shorts[token][vector] =
-                        V::dot_bytes(shorts[token][vector], block.weights[group][word][vector],
-                                     V::splat_word(&inputs[token].values[16 * group + 4 * word]));
+                add_products<V, V::dot_bytes>(shorts, block.weights[group][word], [&](int token) {
+                    return &inputs[token].values[(16 * group) + (4 * word)];
                 });
             });
             for_tile<Tokens>([&](auto token, auto vector) {
@@ -87,8 +85,8 @@ private:
     static std::uint32_t values_at(const Source& source, int column) {
         const int half = column / 128;
         const int quarter = column % 128 / 32;
-        const std::uint32_t low = word_at(&source.ql[64 * half + column % 64]) >> (quarter / 2 * 4);
-        const std::uint32_t high = word_at(&source.qh[32 * half + column % 32]) >> (2 * quarter);
+        const std::uint32_t low = word_at(&source.ql[(64 * half) + (column % 64)]) >> (quarter / 2 * 4);
+        const std::uint32_t high = word_at(&source.qh[(32 * half) + (column % 32)]) >> (2 * quarter);
         return (low & 0x0F0F0F0FU) | (high & 0x03030303U) << 4;
     }
 };

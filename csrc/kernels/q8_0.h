@@ -37,7 +37,7 @@ struct Q8Format {
             unroll<kPanelVectors>([&](auto vector) {
                 const auto bytes = load_rows<V>(packed.weights[i], vector);
                 block.weights[2 * i][vector] = V::low_bytes(bytes);
-                block.weights[2 * i + 1][vector] = V::high_bytes(bytes);
+                block.weights[(2 * i) + 1][vector] = V::high_bytes(bytes);
             });
         });
         unroll<kPanelVectors>([&](auto vector) { block.scale[vector] = load_rows<V>(packed.scale, vector); });
@@ -49,10 +49,8 @@ struct Q8Format {
         std::array<PanelInts<V>, Tokens> dots{};
         unroll<kColumns / 2>([&](auto pair) {
             if constexpr (pair < kPrefetches) ahead.run<1>();
-            for_tile<Tokens>([&](auto token, auto vector) {
-                dots[token][vector] = V::dot_shorts(dots[token][vector], block.weights[pair][vector],
-                                                    V::splat_word(&inputs[token].values[2 * pair]));
-            });
+            add_products<V, V::dot_shorts>(dots, block.weights[pair],
+                                           [&](int token) { return &inputs[token].values[2 * pair]; });
         });
         for_tile<Tokens>([&](auto token, auto vector) {
             auto& sum = sums[token][vector];

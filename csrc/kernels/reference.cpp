@@ -34,7 +34,7 @@ std::vector<Scored> score(const AttentionNode& node, int query, int head) {
         if (cell < 0 || std::isinf(bias)) continue;
         double value = node.scale * dot(row_of(node.k, cell, head / node.group()), node.query(query, head));
         if (node.softcap != 0) value = node.softcap * std::tanh(value / node.softcap);
-        scored.push_back({.cell = cell, .score = value + node.slope(head) * bias});
+        scored.push_back({.cell = cell, .score = value + (node.slope(head) * bias)});
     }
     return scored;
 }
@@ -59,18 +59,18 @@ void attend_row(const AttentionNode& node, int query, int head) {
 
 }  // namespace
 
-void multiply(ggml_tensor& product) {
+void multiply(const ggml_tensor& product) {
     const ggml_tensor& activations = *product.src[1];
     for (std::int64_t row = 0; row < product.ne[0]; ++row) {
         const std::vector<float> weights = row_of(*product.src[0], row, 0);
         for (std::int64_t token = 0; token < ggml_nrows(&product); ++token) {
-            static_cast<float*>(product.data)[token * product.ne[0] + row] = static_cast<float>(
-                dot(weights, static_cast<const float*>(activations.data) + token * activations.ne[0]));
+            static_cast<float*>(product.data)[(token * product.ne[0]) + row] = static_cast<float>(
+                dot(weights, static_cast<const float*>(activations.data) + (token * activations.ne[0])));
         }
     }
 }
 
-void attend(ggml_tensor& node) {
+void attend(const ggml_tensor& node) {
     const AttentionNode named(node);
     for (int query = 0; query < named.queries(); ++query) {
         for (int head = 0; head < named.heads(); ++head) attend_row(named, query, head);

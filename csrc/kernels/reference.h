@@ -6,9 +6,9 @@ struct ggml_tensor;
 namespace reame::kernels::reference {
 
 /// A MUL_MAT node of contiguous matrices, with the weights in ggml's own layout.
-void multiply(ggml_tensor& product);
+void multiply(const ggml_tensor& product);
 
 /// A FLASH_ATTN_EXT node with keys and values in half precision.
-void attend(ggml_tensor& node);
+void attend(const ggml_tensor& node);
 
 }  // namespace reame::kernels::reference

@@ -29,6 +29,8 @@ public:
         for (int turn = 0; turn < threads_; ++turn) {
             const int owner = (thread + turn) % threads_;
             const std::int64_t end = first_of(owner + 1);
+            // Looking first spares a write to the line of every thread that has finished.
+            if (std::atomic_ref(shares_[owner].next).load(std::memory_order_relaxed) >= end) continue;
             for (std::int64_t task = take(owner); task < end; task = take(owner)) work(task);
         }
     }

@@ -19,6 +19,17 @@ void claim_weights(kernels::Claim claim) {
     if (const kernels::Api* api = own_kernels()) api->claim_weights(claim);
 }
 
+std::vector<const llama_kv_cache*> caches_of(const llama_memory_i* memory) {
+    if (const auto* hybrid = dynamic_cast<const llama_memory_hybrid*>(memory))
+        memory = hybrid->get_mem_attn();
+    if (const auto* hybrid = dynamic_cast<const llama_memory_hybrid_iswa*>(memory))
+        memory = hybrid->get_mem_attn();
+    if (const auto* both = dynamic_cast<const llama_kv_cache_iswa*>(memory))
+        return {both->get_base(), both->get_swa()};
+    if (const auto* cache = dynamic_cast<const llama_kv_cache*>(memory)) return {cache};
+    return {};
+}
+
 bool stores(const llama_kv_cache& cache, const ggml_tensor* keys) {
     return std::ranges::any_of(cache.get_layer_ids(), [&](auto layer) {
         return cache.get_k_storage(static_cast<int>(layer)) == keys;
@@ -41,26 +52,13 @@ WeightClaim::WeightClaim(kernels::Claim claim) { claim_weights(claim); }
 
 WeightClaim::~WeightClaim() { claim_weights(kernels::Claim::kNone); }
 
-AttentionClaim::AttentionClaim(const ggml_threadpool* pool, const llama_memory_i& memory) : pool_(pool) {
-    find_caches(&memory);
+AttentionClaim::AttentionClaim(const ggml_threadpool* pool, const llama_memory_i& memory)
+    : pool_(pool), caches_(caches_of(&memory)) {
     for (const llama_kv_cache* cache : caches_) move_to_huge_pages(*cache);
     own_kernels()->attach(pool_, this);
 }
 
 AttentionClaim::~AttentionClaim() { own_kernels()->detach(pool_); }
-
-void AttentionClaim::find_caches(const llama_memory_i* memory) {
-    if (const auto* cache = dynamic_cast<const llama_kv_cache*>(memory)) {
-        caches_.push_back(cache);
-    } else if (const auto* windowed = dynamic_cast<const llama_kv_cache_iswa*>(memory)) {
-        find_caches(windowed->get_base());
-        find_caches(windowed->get_swa());
-    } else if (const auto* hybrid = dynamic_cast<const llama_memory_hybrid*>(memory)) {
-        find_caches(hybrid->get_mem_attn());
-    } else if (const auto* both = dynamic_cast<const llama_memory_hybrid_iswa*>(memory)) {
-        find_caches(both->get_mem_attn());
-    }
-}
 
 void AttentionClaim::read(const ggml_tensor& keys, std::span<std::int32_t> positions) const {
     const auto owner =

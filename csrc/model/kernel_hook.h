@@ -25,7 +25,6 @@ public:
     ~AttentionClaim() override;
 
 private:
-    void find_caches(const llama_memory_i* memory);
     void read(const ggml_tensor& keys, std::span<std::int32_t> positions) const override;
 
     const ggml_threadpool* pool_;

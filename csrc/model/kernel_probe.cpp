@@ -9,15 +9,11 @@
 #include <stdexcept>
 
 #include "kernels/reference.h"
+#include "model/kernel_threads.h"
 #include "model/runtime.h"
 
 namespace reame::probe {
 namespace {
-
-template <typename Function>
-Function* backend_function(const char* name) {
-    return reinterpret_cast<Function*>(cpu_backend_symbol(name));
-}
 
 ggml_type type_named(const std::string& name) {
     for (const ggml_type type :
@@ -61,7 +57,7 @@ public:
     /// With heads outside tokens or cells, as llama.cpp views them.
     ggml_tensor* by_head(const Array& array) { return ggml_permute(context(), input(array), 0, 2, 1, 3); }
 
-    std::vector<float> result(ggml_tensor* node, void (*reference)(ggml_tensor&)) {
+    std::vector<float> result(ggml_tensor* node, void (*reference)(const ggml_tensor&)) {
         allocate(node, ggml_backend_cpu_buffer_type());
         if (kernels_ == Kernels::kReference) {
             reference(*node);
@@ -85,13 +81,13 @@ private:
     void compute(ggml_tensor* node) {
         ggml_cgraph* graph = ggml_new_graph_custom(context(), kTensors, /*grads=*/false);
         ggml_build_forward_expand(graph, node);
-        const Threads pool = start_threads(threads_);
+        const KernelThreads pool(threads_);
         ggml_cplan plan =
-            backend_function<decltype(ggml_graph_plan)>("ggml_graph_plan")(graph, threads_, pool.get());
+            cpu_backend_function<decltype(ggml_graph_plan)>("ggml_graph_plan")(graph, threads_, pool.get());
         std::vector<std::uint8_t> work(plan.work_size);
         plan.work_data = work.data();
         if (kernels_ == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
-        backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
+        cpu_backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
         if (kernels_ == Kernels::kOwn) own_kernels()->detach(pool.get());
     }
 
@@ -103,7 +99,7 @@ private:
     int threads_;
     std::span<const std::int32_t> positions_;
     ggml_context_ptr context_{ggml_init(
-        {.mem_size = kTensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(kTensors, false),
+        {.mem_size = (kTensors * ggml_tensor_overhead()) + ggml_graph_overhead_custom(kTensors, false),
          .mem_buffer = nullptr,
          .no_alloc = true})};
     std::vector<ggml_backend_buffer_ptr> buffers_;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "model/runtime.h"
+
 namespace reame {
 namespace {
 
@@ -51,7 +53,7 @@ LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOpti
     : model_(std::move(model)),
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
-      threads_(start_threads(options.threads)),
+      threads_(options.threads),
       context_(create_context(options), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
@@ -91,6 +93,7 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
         llama_batch_ext_set_pos(batch_.get(), index, &entry.position);
         llama_batch_ext_set_output_logits(batch_.get(), index, entry.wants_logits);
     }
+    const KernelThreads::Seat seat(threads_);
     if (llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }

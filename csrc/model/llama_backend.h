@@ -6,8 +6,8 @@
 
 #include "model/backend.h"
 #include "model/kernel_hook.h"
+#include "model/kernel_threads.h"
 #include "model/model.h"
-#include "model/runtime.h"
 
 struct llama_batch_ext;
 struct llama_context;
@@ -59,7 +59,7 @@ private:
     /// llama.cpp recycles cells that have left a sliding window unless two sequences own them. Giving
     /// each slot a twin keeps them, so that such a model resumes at any token, as a dense one does.
     bool has_twins_;
-    Threads threads_;
+    KernelThreads threads_;
     Owned<llama_context> context_;
     Owned<llama_batch_ext> batch_;
     std::optional<AttentionClaim> attention_;

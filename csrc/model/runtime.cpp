@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <ggml-backend.h>
-#include <ggml-cpu.h>
 #include <llama.h>
 #include <log.h>
 
@@ -82,13 +81,6 @@ const Runtime& runtime() {
 void start_runtime() { runtime(); }
 
 void* cpu_backend_symbol(const char* name) { return dlsym(runtime().library, name); }
-
-Threads start_threads(int count) {
-    ggml_threadpool_params params = ggml_threadpool_params_default(count);
-    return {
-        reinterpret_cast<decltype(&ggml_threadpool_new)>(cpu_backend_symbol("ggml_threadpool_new"))(&params),
-        reinterpret_cast<decltype(&ggml_threadpool_free)>(cpu_backend_symbol("ggml_threadpool_free"))};
-}
 
 const kernels::Api* own_kernels() { return runtime().kernels; }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "kernels/api.h"
@@ -13,10 +12,10 @@ void start_runtime();
 /// The address of a function that the CPU backend exports, or null.
 [[nodiscard]] void* cpu_backend_symbol(const char* name);
 
-using Threads = std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)>;
-
-/// Without a pool of its own, ggml would start its threads again for every pass.
-[[nodiscard]] Threads start_threads(int count);
+template <typename Function>
+[[nodiscard]] Function* cpu_backend_function(const char* name) {
+    return reinterpret_cast<Function*>(cpu_backend_symbol(name));
+}
 
 /// Our kernels in the CPU backend, or null if they do not cover its instruction set.
 [[nodiscard]] const kernels::Api* own_kernels();

@@ -1,0 +1,64 @@
+#include <pybind11/native_enum.h>
+#include <pybind11/numpy.h>
+
+#include "bindings/bindings.h"
+#include "model/kernel_probe.h"
+
+namespace reame::bindings {
+namespace {
+
+/// A type, a shape and the bytes.
+using Packed = std::tuple<std::string, std::vector<std::int64_t>, py::bytes>;
+
+probe::Array view(const Packed& packed) {
+    const auto& [type, shape, bytes] = packed;
+    return {.type = type, .shape = shape, .bytes = bytes_of(py::buffer(bytes).request())};
+}
+
+std::optional<probe::Array> view(const std::optional<Packed>& packed) {
+    return packed ? std::optional(view(*packed)) : std::nullopt;
+}
+
+py::array_t<float> flat(const std::vector<float>& floats) {
+    return py::array_t<float>(std::ssize(floats), floats.data());
+}
+
+}  // namespace
+
+void bind_kernels(py::module_& module) {
+    py::native_enum<probe::Kernels>(module, "Kernels", "enum.Enum")
+        .value("OWN", probe::Kernels::kOwn)
+        .value("STOCK", probe::Kernels::kStock)
+        .value("REFERENCE", probe::Kernels::kReference)
+        .finalize();
+
+    module.def(
+        "probe_matmul",
+        [](const Packed& weights, const Packed& activations, probe::Kernels kernels, int threads) {
+            return flat(probe::multiply(view(weights), view(activations), kernels, threads));
+        },
+        "weights"_a, "activations"_a, py::kw_only(), "kernels"_a, "threads"_a);
+
+    module.def(
+        "probe_attention",
+        [](const Packed& queries, const Packed& keys, const Packed& values, const std::optional<Packed>& mask,
+           const std::optional<Packed>& cell_lists, const std::optional<Packed>& sinks,
+           const std::vector<std::int32_t>& positions, float scale, float max_bias, float softcap,
+           probe::Kernels kernels, int threads) {
+            return flat(probe::attend({.queries = view(queries),
+                                       .keys = view(keys),
+                                       .values = view(values),
+                                       .mask = view(mask),
+                                       .cell_lists = view(cell_lists),
+                                       .sinks = view(sinks),
+                                       .positions = positions,
+                                       .scale = scale,
+                                       .max_bias = max_bias,
+                                       .softcap = softcap},
+                                      kernels, threads));
+        },
+        py::kw_only(), "queries"_a, "keys"_a, "values"_a, "mask"_a, "cell_lists"_a, "sinks"_a, "positions"_a,
+        "scale"_a, "max_bias"_a, "softcap"_a, "kernels"_a, "threads"_a);
+}
+
+}  // namespace reame::bindings

@@ -1,0 +1,168 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from reame import _native
+
+Kernels = _native.Kernels
+
+TYPES = {"float32": "f32", "float16": "f16", "int32": "i32"}
+
+
+def packed(array):
+    return None if array is None else (TYPES[array.dtype.name], array.shape, array.tobytes())
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Sequences that share a prefix, and queries at the end of each."""
+
+    queries: np.ndarray  # (queries, heads, size)
+    keys: np.ndarray  # (cells, heads, size)
+    values: np.ndarray
+    mask: np.ndarray  # (queries, cells)
+    positions: np.ndarray
+    sinks: np.ndarray | None = None
+    max_bias: float = 0
+    softcap: float = 0
+
+    def with_queries(self, chosen):
+        return replace(self, queries=self.queries[chosen], mask=self.mask[chosen])
+
+    def with_cells(self, chosen):
+        cells = {name: getattr(self, name)[chosen] for name in ("keys", "values", "positions")}
+        return replace(self, mask=self.mask[:, chosen], **cells)
+
+    def attend(self, kernels=Kernels.OWN, threads=1, slices=0):
+        """With `slices`, each gets a padded list of the cells that it sees, as llama.cpp makes them."""
+        mask, lists = self.mask[None], None
+        if slices:
+            mask = self.mask.reshape(slices, -1, len(self.keys))
+            seen = np.isfinite(mask).any(axis=1)
+            order = np.argsort(~seen, axis=1, kind="stable")
+            lists = np.where(np.take_along_axis(seen, order, 1), order, -1).astype(np.int32)
+            mask = np.take_along_axis(mask, order[:, None], 2)
+        return _native.probe_attention(
+            queries=packed(self.queries.reshape(len(mask), -1, *self.queries.shape[1:])),
+            keys=packed(self.keys),
+            values=packed(self.values),
+            mask=packed(mask[:, None]),
+            cell_lists=packed(lists),
+            sinks=packed(self.sinks),
+            positions=self.positions.tolist(),
+            scale=self.keys.shape[-1] ** -0.5,
+            max_bias=self.max_bias,
+            softcap=self.softcap,
+            kernels=kernels,
+            threads=threads,
+        ).reshape(*self.queries.shape[:2], -1)
+
+
+def scene(widths, *, heads=6, kv_heads=2, size=64, value_size=None, feature=None):
+    rng = np.random.default_rng(sum(widths) + size)
+    prefix = 37
+    lengths = [width + int(rng.integers(0, 40)) for width in widths]
+    owners = np.repeat(np.arange(-1, len(widths)), [prefix, *lengths])
+    positions = np.concatenate([np.arange(prefix), *(prefix + np.arange(length) for length in lengths)])
+    asking = np.concatenate([np.flatnonzero(owners == i)[-width:] for i, width in enumerate(widths)])
+
+    distance = positions[asking, None] - positions
+    visible = (distance >= 0) & ((owners == -1) | (owners == owners[asking, None]))
+    if feature == "window":
+        visible &= distance < 21
+    return Scene(
+        queries=rng.normal(0, 2, (len(asking), heads, size)).astype(np.float32),
+        keys=rng.normal(size=(len(owners), kv_heads, size)).astype(np.float16),
+        values=rng.normal(size=(len(owners), kv_heads, value_size or size)).astype(np.float16),
+        mask=np.where(visible, -distance if feature == "alibi" else 0, -np.inf).astype(np.float16),
+        positions=positions,
+        sinks=rng.normal(4, 3, heads).astype(np.float32) if feature == "sinks" else None,
+        max_bias=8 if feature == "alibi" else 0,
+        softcap=3 if feature == "softcap" else 0,
+    ).with_cells(rng.permutation(len(owners)))
+
+
+FEATURES = [None, "window", "sinks", "softcap", "alibi"]
+SHAPES = [
+    {"heads": 1, "kv_heads": 1, "size": 8},
+    {"heads": 4, "kv_heads": 4, "size": 64},
+    {"heads": 15, "kv_heads": 5, "size": 64},
+    {"heads": 7, "kv_heads": 1, "size": 80},
+    {"heads": 3, "kv_heads": 3, "size": 100},
+    {"heads": 2, "kv_heads": 1, "size": 3},
+    {"heads": 4, "kv_heads": 2, "size": 192, "value_size": 128},
+    {"heads": 2, "kv_heads": 2, "size": 24, "value_size": 256},
+]
+
+
+def assert_matches_reference(case, **options):
+    np.testing.assert_allclose(case.attend(**options), case.attend(Kernels.REFERENCE), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("widths", [[1], [8], [1, 5, 2], [33, 1, 40]], ids=str)
+def test_matches_the_reference_on_ragged_shapes(shape, widths):
+    assert_matches_reference(scene(widths, **shape), threads=2)
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.parametrize("slices", [0, 1, 3])
+def test_honours_cell_lists_windows_sinks_softcap_and_alibi(feature, slices):
+    case = scene([4, 4, 4], feature=feature)
+
+    assert_matches_reference(case, slices=slices)
+    # The reference reads a node as the kernels do. ggml, which rounds queries, shows that both read it right.
+    np.testing.assert_allclose(
+        case.attend(slices=slices), case.attend(Kernels.STOCK, slices=slices), atol=1e-2
+    )
+
+
+@pytest.mark.parametrize("options", [*SHAPES, *({"feature": feature} for feature in FEATURES)], ids=str)
+def test_a_query_has_the_same_bits_in_any_batch_on_any_cells_and_threads(options):
+    rng = np.random.default_rng(0)
+    case = scene([35, 1, 6], **options)
+    whole = case.attend()
+
+    for width, threads, slices in [(1, 1, 0), (1, 3, 1), (2, 2, 2), (9, 2, 3), (33, 3, 0), (42, 2, 1)]:
+        chosen = rng.permutation(len(whole))[:width]
+        shuffled = case.with_queries(chosen).with_cells(rng.permutation(len(case.keys)))
+        assert shuffled.attend(threads=threads, slices=slices).tobytes() == whole[chosen].tobytes(), width
+
+
+def test_the_order_of_sums_comes_from_the_positions():
+    case = scene([4])
+
+    assert replace(case, positions=-case.positions).attend().tobytes() != case.attend().tobytes()
+
+
+def test_hidden_cells_leave_no_trace_whatever_they_hold():
+    case = scene([3, 3])
+    hidden = np.isinf(case.mask[0])[:, None, None]
+    poisoned = replace(
+        case, keys=np.where(hidden, np.nan, case.keys), values=np.where(hidden, np.inf, case.values)
+    )
+
+    assert poisoned.attend()[0].tobytes() == case.attend()[0].tobytes()
+
+
+@pytest.mark.parametrize("widths", [[1], [3]], ids=str)
+def test_a_query_that_sees_nothing_gets_zeros(widths):
+    case = scene(widths)
+    case.mask[0] = -np.inf
+
+    assert not case.attend()[0].any()
+
+
+def test_scores_far_apart_neither_overflow_nor_vanish():
+    case = scene([5])
+    case = replace(case, queries=case.queries * 1000)
+
+    np.testing.assert_allclose(case.attend(), case.attend(Kernels.REFERENCE), atol=1e-3)
+
+
+def test_other_cache_types_are_left_to_ggml():
+    case = scene([3])
+    case = replace(case, keys=case.keys.astype(np.float32), values=case.values.astype(np.float32))
+
+    assert case.attend().tobytes() == case.attend(Kernels.STOCK).tobytes()

@@ -1,0 +1,49 @@
+"""Every way of keeping a history, on tiny models whose matrices are all in our formats."""
+
+import numpy as np
+import pytest
+
+from reame import _native
+
+TOKENS = np.random.default_rng(0).integers(0, 256, 90).tolist()
+
+
+@pytest.fixture
+def quantized(tiny_model, tmp_path):
+    def path_of(family):
+        target = str(tmp_path / f"{family}.gguf")
+        _native.quantize(str(tiny_model(family)), target, "Q8_0", 1)
+        return target
+
+    return path_of
+
+
+def entries(begin, end, slot=0):
+    return [(TOKENS[i], i, slot, True) for i in range(begin, end)]
+
+
+def logits_in_order(model):
+    backend = _native.LlamaBackend(model, cells=256, parallel=2)
+    return np.array([row for begin in (0, 30, 60) for row in backend.run(entries(begin, begin + 30))])
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma", "moe", "qwen35", "lfm2"])
+def test_agrees_with_stock(quantized, family):
+    path = quantized(family)
+
+    ours, stock = (logits_in_order(_native.Model(path, own_kernels=own)) for own in (True, False))
+
+    assert 0 < np.median(np.abs(ours - stock)) < 0.1 * stock.std()
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma", "qwen35", "lfm2"])
+def test_cells_out_of_order_give_the_same_bits(quantized, family):
+    model = _native.Model(quantized(family))
+    backend = _native.LlamaBackend(model, cells=256, parallel=2, threads=2)
+    backend.run(entries(0, 60, slot=1))
+    found = backend.run(entries(0, 30))
+    backend.truncate(1, 0)  # What follows lands in the cells before the first 30 tokens.
+
+    found += backend.run(entries(30, 60)) + backend.run(entries(60, 90))
+
+    assert np.array_equal(found, logits_in_order(model))
