@@ -47,12 +47,22 @@ def test_zero_and_false_are_values_and_not_unset(from_ini):
         ("model", 7),
         ("cache_directory", ""),
         ("api_key", ""),
+        *(("retain", text) for text in ("30", "0d", "-1d", "1y", "1mo", "d", "9" * 400 + "d")),
+        ("private", "maybe"),
     ],
     ids=lambda each: str(each)[:20],
 )
 def test_a_bad_value_is_refused_by_name(name, value):
     with pytest.raises(ConfigError, match=f"^{name} must be"):
         load_settings({name: value})
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("30d", 2_592_000), ("1.5 H", 5400), ("2w", 1_209_600), ("10m", 600), ("1s", 1)]
+)
+def test_retention_is_read_in_any_unit(from_ini, text, seconds):
+    settings = from_ini(f"[cache]\nretain = {text}\nprivate = yes\nreplay = off")
+    assert (settings.retain, settings.private, settings.replay) == (seconds, True, False)
 
 
 def test_a_bad_variable_is_named(monkeypatch):

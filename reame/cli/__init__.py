@@ -9,9 +9,11 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
+from reame.cli.cache import cache, forget
 from reame.cli.list import list_models
 from reame.cli.pull import pull
 from reame.cli.run import run
+from reame.cli.warm import warm
 from reame.errors import ReameError
 
 __all__ = ["main"]
@@ -22,6 +24,9 @@ app = typer.Typer(
 app.command("list")(list_models)
 app.command()(pull)
 app.command()(run)
+app.command()(warm)
+app.command()(forget)
+app.add_typer(cache, name="cache")
 
 
 def _print_version(wanted: bool) -> None:

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
     from reame.engine import Engine
 
 
+def opening(system: str | None) -> list[dict[str, str]]:
+    return [] if system is None else [{"role": "system", "content": system}]
+
+
 class Conversation:
     def __init__(self, engine: "Engine", system: str | None, sampling: Mapping[str, Any]) -> None:
         self._engine = engine
         self._sampling = sampling
-        self._opening = [] if system is None else [{"role": "system", "content": system}]
+        self._opening = opening(system)
         self._turns: list[dict[str, str]] = []
 
     def answer(self, question: str) -> None:
@@ -45,14 +49,14 @@ class Conversation:
                 self._turns.clear()
             elif line.strip():
                 try:
+                    terminal.check_text(line, "That line")
                     self.answer(line)
                 except KeyboardInterrupt:
                     terminal.note("(stopped)")
                 except RequestError as error:
-                    if error.code != "context_length_exceeded":
-                        raise
                     terminal.complain(error)
-                    terminal.note("Type /clear to start anew.")
+                    if error.code == "context_length_exceeded":
+                        terminal.note("Type /clear to start anew.")
 
 
 def _read_line() -> str | None:

@@ -1,24 +1,34 @@
 """A flag for each setting, derived from its declaration."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
-from reame.config.kinds import Boolean, Choice, Directory, Integer
+from reame.config.kinds import Boolean, Choice, Directory, Duration, Integer
 from reame.config.settings import SPECS, Spec
 
 Command = TypeVar("Command", bound=Callable[..., None])
+ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="An INI file of settings.")]
+
+SERVER_ONLY = ("host", "port", "api_key")
 
 
-def with_setting_flags(command: Command) -> Command:
+def with_setting_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
     """Show Typer one option for each setting in place of the command's `**flags`."""
-    signature = inspect.signature(command)
-    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-    derived = [_parameter(spec, spec.flag) for spec in SPECS.values() if spec.flag]
-    command.__signature__ = signature.replace(parameters=own + derived)  # type: ignore[attr-defined]
-    return command
+    derived = [
+        _parameter(spec, spec.flag) for spec in SPECS.values() if spec.flag and spec.name not in without
+    ]
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        command.__signature__ = signature.replace(parameters=own + derived)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 def parse_flags(flags: Mapping[str, object]) -> dict[str, object]:
@@ -47,4 +57,6 @@ def _placeholder(spec: Spec) -> str:
             return "N"
         case Directory():
             return "DIR"
+        case Duration():
+            return "TIME"
     return "TEXT"

@@ -1,25 +1,20 @@
 """`reame run`: one answer, a chat, or a server."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from reame.cli import terminal
 from reame.cli.conversation import Conversation
-from reame.cli.flags import parse_flags, with_setting_flags
+from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
+from reame.cli.loading import load_engine
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
 
-if TYPE_CHECKING:
-    from reame.engine import Engine
 
-_SERVER_ONLY = ("host", "port", "api_key")
-
-
-@with_setting_flags
+@with_setting_flags()
 def run(
     model: Annotated[
         str | None,
@@ -30,7 +25,7 @@ def run(
     ] = None,
     *,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the OpenAI API.")] = False,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="An INI file of settings.")] = None,
+    config: ConfigFile = None,
     prompt: Annotated[
         str | None, typer.Option(metavar="TEXT", help="PROMPT, when the file names the model.")
     ] = None,
@@ -51,6 +46,8 @@ def run(
     if words is not None and prompt is not None:
         raise ConfigError("Give the prompt once: as an argument or with --prompt.")
     prompt = words if prompt is None else prompt
+    terminal.check_text(prompt, "The prompt")
+    terminal.check_text(system, "--system")
     settings = load_settings({"model": model, **parse_flags(flags)}, config)
     if settings.model is None:
         raise ConfigError(
@@ -64,7 +61,7 @@ def run(
             raise ConfigError("--serve takes its prompts from clients. Leave out the prompt, or --serve.")
         _serve(settings, system, sampling)
     else:
-        if stray := [SPECS[name].flag for name in _SERVER_ONLY if flags[name] is not None]:
+        if stray := [SPECS[name].flag for name in SERVER_ONLY if flags[name] is not None]:
             raise ConfigError(f"{stray[0]} has no effect without --serve.")
         _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0})
 
@@ -79,7 +76,7 @@ def _check(sampling: Mapping[str, Any]) -> None:
 def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:
     from reame import server
 
-    with server.listen(settings) as listener, _load(settings) as engine:
+    with server.listen(settings) as listener, load_engine(settings) as engine:
         terminal.note(f"Serving {engine.name} at {server.url_of(listener)}/v1 (Ctrl-C stops it)")
         defaults = server.Defaults(system=system, **sampling)
         server.serve(engine, listener, api_key=settings.api_key, defaults=defaults)
@@ -92,18 +89,9 @@ def _converse(
     question = "\n\n".join(part for part in (terminal.read_piped().rstrip("\r\n"), prompt) if part)
     if not question.strip() and not terminal.is_interactive():
         raise ConfigError("There is nothing to answer. Give a prompt, pipe one in, or add --serve.")
-    with _load(settings) as engine:
+    with load_engine(settings) as engine:
         conversation = Conversation(engine, system, sampling)
         if question.strip():
             conversation.answer(question)
         else:
             conversation.chat()
-
-
-def _load(settings: Settings) -> "Engine":
-    from reame import models
-    from reame.engine import Engine
-
-    assert settings.model is not None
-    models.resolve(settings.model, progress=True)  # The engine would download it too, but in silence.
-    return Engine.from_settings(settings)

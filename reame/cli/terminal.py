@@ -1,11 +1,11 @@
 """The standard streams. Only an answer goes to stdout, and no text is ever read as markup."""
 
-import codecs
 import io
 import logging
 import select
 import sys
 
+from reame.config.text import decode_text, with_line_feeds
 from reame.errors import RequestError
 from reame.reply import Reply
 
@@ -13,6 +13,8 @@ from reame.reply import Reply
 def set_up() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A model may write what the locale cannot.
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="surrogateescape")  # As in arguments, for check_text to find.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("reame: %(message)s"))
     for name in ("reame", "uvicorn"):
@@ -31,19 +33,28 @@ def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
+def check_text(text: str | None, what: str) -> None:
+    """Refuse what was typed in another encoding than the locale's. Python keeps such bytes as surrogates."""
+    try:
+        (text or "").encode()
+    except UnicodeEncodeError as error:
+        byte = ord(error.object[error.start]) & 0xFF
+        raise RequestError(
+            f"{what} is not {sys.getfilesystemencoding().upper()} text: character {error.start + 1} is the "
+            f"byte 0x{byte:02X}. Check the encoding of the terminal or the script."
+        ) from None
+
+
 def read_piped() -> str:
-    """Return the text that is piped or redirected to the command, if there is any."""
+    """Return the text that is piped or redirected to the command, if any, as `reame warm` reads a file."""
     if sys.stdin is None or is_interactive():
         return ""
     # A pipe that a parent process left open looks the same as a slow one, so explain the wait.
     if sys.platform != "win32" and not select.select([sys.stdin], [], [], 2)[0]:
         note("Waiting for standard input to end. If there is none, add < /dev/null.")
-    data = sys.stdin.buffer.read()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RequestError(f"Standard input is not UTF-8 text: see byte {error.start}.") from error
+    if (text := decode_text(sys.stdin.buffer.read())) is None:
+        raise RequestError("Standard input is not text in UTF-8, UTF-16 or Windows-1252.")
+    return with_line_feeds(text)
 
 
 def summary(reply: Reply) -> str:
@@ -51,7 +62,9 @@ def summary(reply: Reply) -> str:
     usage, timings = reply.usage, reply.timings
     line = f"prompt: {usage.prompt_tokens} tokens, {usage.cached_tokens} cached, {timings.prompt_ms:.0f} ms"
     line += f" | answer: {usage.completion_tokens} tokens"
-    if timings.predicted_ms > 0:
+    if timings.replayed:
+        line += ", replayed"
+    elif timings.predicted_ms > 0:
         line += f", {1000 * timings.predicted_n / timings.predicted_ms:.1f} tokens/s"
     if timings.draft_n:
         line += f", {timings.draft_n_accepted} of {timings.draft_n} drafted tokens accepted"

@@ -4,12 +4,12 @@ configparser does not fit: it joins an indented key to the value above, loses li
 line in its error, where that line may hold the API key.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from reame.config.text import decode_text, with_line_feeds
 from reame.errors import ConfigError
 
 # Far more than any settings need. It stops a model that was given by mistake from being read whole.
@@ -33,7 +33,7 @@ class Entry:
 def read_ini(path: Path) -> Iterator[Entry]:
     """Yield the file's entries in order, with sections and keys in lower case."""
     section = ""
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), start=1):
+    for number, line in enumerate(with_line_feeds(_read_text(path)).split("\n"), start=1):
         where = f"{path}, line {number}"
         line = line.strip()
         if re.fullmatch(_COMMENT, line):
@@ -65,21 +65,6 @@ def _read_text(path: Path) -> str:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Cannot read the settings in {path}: {error.strerror}.") from error
-    try:
-        text = _decode(data)
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text or len(data) > _MOST_BYTES:
+    if len(data) > _MOST_BYTES or (text := decode_text(data)) is None:
         raise ConfigError(f"{path} is not an INI file.")
     return text
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if 0 in data[:2]:  # UTF-16 without its mark: the first character is ASCII, so half of it is zero.
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")

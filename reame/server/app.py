@@ -1,14 +1,17 @@
 """The routes."""
 
+import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import FastAPI, Request, Response
 
 from reame.server import failures, metrics
 from reame.server.auth import BearerAuth
 from reame.server.replies import ChatFormat, CompletionFormat, Json
-from reame.server.requests import ChatRequest, CompletionRequest
+from reame.server.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
 from reame.server.service import Service
+from reame.server.sessions import session_routes
 from reame.server.wire import read_body
 
 
@@ -20,6 +23,10 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     app.add_exception_handler(404, failures.handle_unknown_path)
     if api_key is not None:
         app.add_middleware(BearerAuth, api_key=api_key)
+
+    app.include_router(session_routes(service.engine))
+    # Erasing waits for the disk. It must neither hold up other requests nor queue behind them.
+    eraser = ThreadPoolExecutor(1, "reame-forget")
 
     model: Json = {
         "id": service.engine.name,
@@ -36,6 +43,17 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     @app.post("/v1/completions")
     async def complete(request: Request) -> Response:
         return service.answer(await read_body(request, CompletionRequest), CompletionFormat)
+
+    @app.post("/v1/warm")
+    async def warm(request: Request) -> Response:
+        return service.warm(await read_body(request, WarmRequest))
+
+    @app.post("/v1/forget")
+    async def forget(request: Request) -> Json:
+        # The tag is in the body because it may be someone's address, and proxies log URLs.
+        body = await read_body(request, ForgetRequest)
+        erased = await asyncio.wrap_future(eraser.submit(service.engine.forget, body.tag))
+        return {"object": "forget", "erased": erased}
 
     @app.get("/v1/models")
     async def list_models() -> Json:

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
-from reame.errors import GenerationError, ReameError, RequestError
+from reame.errors import GenerationError, ReameError, RequestError, StorageError
 
 
 class Interrupted(ReameError):
@@ -16,6 +16,9 @@ class Interrupted(ReameError):
 
 EXPECTED = (ReameError, HTTPException, ClientDisconnect)
 """The exceptions that are not bugs, and so are answered without being logged."""
+
+# Busy is not 409: a client would retry by itself, and add its turn after an answer that it has not seen.
+_STATUS_OF_CODE: Mapping[str | None, int] = {"session_not_found": 404, "session_busy": 423}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Failure:
     def of(error: Exception) -> "Failure":
         match error:
             case RequestError():
-                return Failure(400, str(error), error.param, error.code)
+                return Failure(_STATUS_OF_CODE.get(error.code, 400), str(error), error.param, error.code)
             case HTTPException():
                 return Failure(error.status_code, error.detail)
             case ClientDisconnect():
@@ -38,6 +41,8 @@ class Failure:
                 return Failure(503, "The server is shutting down.", code="shutting_down")
             case GenerationError():
                 return Failure(500, str(error), code="generation_failed")
+            case StorageError():
+                return Failure(500, str(error), code="storage_failed")
             case ReameError():
                 return Failure(500, str(error))
         return Failure(500, "The server failed unexpectedly. Its log has the details.")

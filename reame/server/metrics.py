@@ -28,6 +28,7 @@ _COUNTERS = {
     "tokens_generated": "Tokens that were generated.",
     "tokens_drafted": "Tokens that were drafted.",
     "tokens_accepted": "Drafted tokens that the model accepted.",
+    "replays": "Requests that were answered from a stored reply.",
     "preemptions": "Times that a request gave up its KV cells to resume later.",
 }
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict
 from typing import ClassVar
 
-from reame.reply import Reply
+from reame.reply import Reply, Usage
 
 Json = dict[str, object]
 
@@ -29,7 +29,7 @@ class ReplyFormat(ABC):
 
     def whole(self, reply: Reply) -> Json:
         choice = _choice(self._whole_text(reply.text), reply.finish_reason)
-        accounts = {"usage": _usage(reply), "timings": asdict(reply.timings)}
+        accounts = {"usage": usage_of(reply.usage), "timings": asdict(reply.timings)}
         return {**self._head, "object": self.whole_object, "choices": [choice], **accounts}
 
     def opening(self) -> list[Json]:
@@ -42,7 +42,7 @@ class ReplyFormat(ABC):
         timings = {"timings": asdict(reply.timings)}
         chunks = [self._chunk(_choice(self._chunk_text(""), reply.finish_reason)) | timings]
         if self._include_usage:
-            chunks.append(self._chunk() | {"usage": _usage(reply)} | timings)
+            chunks.append(self._chunk() | {"usage": usage_of(reply.usage)} | timings)
         return chunks
 
     def _chunk(self, *choices: Json) -> Json:
@@ -89,8 +89,7 @@ def _choice(text: Json, finish_reason: str | None = None) -> Json:
     return {"index": 0, **text, "logprobs": None, "finish_reason": finish_reason}
 
 
-def _usage(reply: Reply) -> Json:
-    usage = reply.usage
+def usage_of(usage: Usage) -> Json:
     return {
         "prompt_tokens": usage.prompt_tokens,
         "completion_tokens": usage.completion_tokens,

@@ -1,11 +1,11 @@
-"""The bodies of the two generating endpoints. Ranges are the engine's to check, and are not repeated here."""
+"""The bodies of requests. Ranges are the engine's to check, and are not repeated here."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, PlainValidator, field_validator, model_validator
 
 from reame.errors import RequestError
 from reame.prompts import Prompt
@@ -44,6 +44,7 @@ class Sampling(WireObject):
     cache_prompt: bool | None = None
     cache_salt: str | None = None
     user: str | None = None
+    session: str | None = None
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -83,7 +84,6 @@ class GenerationRequest(Sampling):
         "audio": (),
         "moderation": (),
         "prediction": (),
-        "session": (),
         "web_search_options": (),
     }
 
@@ -104,10 +104,16 @@ class GenerationRequest(Sampling):
         return fallback | options
 
 
+class Breakpoint(WireObject):
+    mode: Literal["explicit"] = "explicit"
+
+    ignored = frozenset({"ttl"})
+
+
 class TextPart(WireObject):
     type: Literal["text"]
     text: str
-    prompt_cache_breakpoint: dict[str, object] | None = None
+    prompt_cache_breakpoint: Breakpoint | None = None
 
     ignored = frozenset({"cache_control"})
 
@@ -147,30 +153,60 @@ class Message(WireObject):
         return {"role": self.role, "content": [part.model_dump() for part in self.content or []]}
 
 
+def _one_prompt(prompt: object) -> object:
+    if isinstance(prompt, list) and prompt and all(isinstance(each, str | list) for each in prompt):
+        if len(prompt) > 1:
+            raise unsupported("A list of several prompts")
+        prompt = prompt[0]
+    is_tokens = isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
+    if not (is_tokens or isinstance(prompt, str)):
+        raise RequestError("Input should be a string or a list of token ids that is not empty")
+    return prompt
+
+
+Messages = Annotated[list[Message], Field(min_length=1, fail_fast=True)]
+RawPrompt = Annotated[str | list[int], PlainValidator(_one_prompt)]
+
+
+def _conversation(messages: list[Message], defaults: Defaults) -> Prompt:
+    plain = [message.plain() for message in messages]
+    if defaults.system is not None and not any(m.role in ("system", "developer") for m in messages):
+        plain.insert(0, {"role": "system", "content": defaults.system})
+    return plain
+
+
 class ChatRequest(GenerationRequest):
-    messages: Annotated[list[Message], Field(min_length=1, fail_fast=True)]
+    messages: Messages
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
-        messages = [message.plain() for message in self.messages]
-        if defaults.system is not None and not any(m.role in ("system", "developer") for m in self.messages):
-            messages.insert(0, {"role": "system", "content": defaults.system})
-        return messages
+        return _conversation(self.messages, defaults)
 
 
 class CompletionRequest(GenerationRequest):
-    prompt: str | list[int]
-
-    @field_validator("prompt", mode="plain")
-    @classmethod
-    def _one_prompt(cls, prompt: object) -> object:
-        if isinstance(prompt, list) and prompt and all(isinstance(each, str | list) for each in prompt):
-            if len(prompt) > 1:
-                raise unsupported("A list of several prompts")
-            prompt = prompt[0]
-        is_tokens = isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
-        if not (is_tokens or isinstance(prompt, str)):
-            raise RequestError("Input should be a string or a list of token ids that is not empty")
-        return prompt
+    prompt: RawPrompt
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
         return self.prompt
+
+
+class WarmRequest(WireObject):
+    prompt: RawPrompt | None = None
+    messages: Messages | None = None
+    user: str | None = None
+    cache_salt: str | None = None
+
+    ignored = frozenset({"model", "prompt_cache_key"})
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> "WarmRequest":
+        if (self.prompt is None) == (self.messages is None):
+            raise RequestError("Give either 'prompt' or 'messages'")
+        return self
+
+    def engine_prompt(self, defaults: Defaults) -> Prompt:
+        """Just what a chat or a completion with these fields would start with."""
+        return _conversation(self.messages or [], defaults) if self.prompt is None else self.prompt
+
+
+class ForgetRequest(WireObject):
+    tag: str

@@ -52,12 +52,21 @@ def unsupported(what: str, param: str | None = None) -> RequestError:
 
 async def read_body(request: Request, kind: type[Body]) -> Body:
     """Read the body as JSON whatever its Content-Type says, since `curl -d` calls it a form."""
+    return parse(await _read(request), kind)
+
+
+async def expect_no_fields(request: Request) -> None:
+    """Accept no body or an empty object, so that nothing a client asks for is dropped in silence."""
+    parse((await _read(request)).strip() or b"{}", WireObject)
+
+
+async def _read(request: Request) -> bytearray:
     data = bytearray()
     async for piece in request.stream():
         data += piece
         if len(data) > MOST_BODY_BYTES:
             raise HTTPException(413, f"The request body is over the limit of {MOST_BODY_BYTES >> 20} MiB.")
-    return parse(data, kind)
+    return data
 
 
 def parse(data: bytes | bytearray, kind: type[Body]) -> Body:

@@ -36,7 +36,7 @@ def test_every_setting_has_its_flag(tmp_path):
     assert {spec.flag for spec in SPECS.values() if spec.flag} <= set(words)
 
 
-@pytest.mark.parametrize("args", [["--help"], ["list"], ["run", "--help"]])
+@pytest.mark.parametrize("args", [["--help"], ["list"], ["run", "--help"], ["cache", "--help"]])
 def test_light_commands_import_neither_the_engine_nor_the_server(tmp_path, args):
     command = [sys.executable, "-X", "importtime", "-m", "reame", *args]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(tmp_path), check=True)
@@ -60,6 +60,16 @@ def test_light_commands_import_neither_the_engine_nor_the_server(tmp_path, args)
         (["run", "m.gguf", "Hi", "--temperature", "-1"], "temperature"),
         (["run", "m.gguf", "--serve", "--port", "0", "--max-tokens", "-1"], "max_tokens"),
         (["run", "m.gguf", "--serve", "--port", "0", "--api-key", ""], "--api-key must be"),
+        (["run", "m.gguf", "caf\udce9"], "The prompt is not UTF-8 text: character 4 is the byte 0xE9"),
+        (["run", "m.gguf", "--serve", "--port", "0", "--system", "\udcff"], "--system is not UTF-8"),
+        (["run", "m.gguf", "Hi", "--retain", "30"], "--retain must be a number with s, m, h, d or w"),
+        (["warm", "m.gguf", "a.txt", "--cache-mb", "0"], "--cache-mb"),
+        (["warm", "m.gguf", "a.txt", "--raw", "--system", "x"], "no system message"),
+        (["warm", "m.gguf", "absent.txt"], "absent.txt was not warmed"),
+        (["warm", "m.gguf", ""], "empty"),
+        (["forget", ""], "empty"),
+        (["cache", "--cache-directory", ""], "--cache-directory must be"),
+        (["cache", "--config", "absent.ini", "clear"], "absent.ini"),
         (["--config", "absent.ini", "--serve"], "absent.ini"),
     ],
 )
@@ -86,4 +96,4 @@ def test_an_oversize_prompt_gets_one_line(tmp_path, smollm2):
 
 
 def test_binary_input_gets_one_line(tmp_path):
-    assert "not UTF-8" in complaint(run_reame(tmp_path, "run", "m.gguf", "Hi", piped=b"\x89PNG"))
+    assert "not text" in complaint(run_reame(tmp_path, "run", "m.gguf", "Hi", piped=b"\x89PNG\r\n\x1a\n"))

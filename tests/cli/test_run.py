@@ -22,12 +22,21 @@ def ini(tmp_path, smollm2):
 
 def test_only_the_answer_goes_to_stdout_and_it_is_the_same_each_time(tmp_path, smollm2):
     first, second = (
-        run_reame(tmp_path, "run", smollm2, ESSAY, "--ctx", 512, "--max-tokens", 12) for _ in range(2)
+        run_reame(tmp_path, "run", smollm2, ESSAY, "--ctx", 512, "--max-tokens", 12, "--no-replay")
+        for _ in range(2)
     )
     assert (first.returncode, first.stdout) == (0, second.stdout)
     assert first.stdout.strip()
     assert re.fullmatch(r"prompt: \d+ tokens, 0 cached.*12 tokens.*tokens/s.*token limit\n", first.stderr)
     assert ", 0 cached" not in second.stderr
+
+
+def test_the_same_question_again_is_replayed(tmp_path, tiny_model):
+    first, second = (
+        run_reame(tmp_path, "run", tiny_model("llama"), "Hi", "--max-tokens", 5) for _ in range(2)
+    )
+    assert first.stdout == second.stdout
+    assert ("replayed" in first.stderr, "replayed" in second.stderr) == (False, True)
 
 
 def test_piped_text_joins_the_prompt(tmp_path, smollm2):
@@ -65,7 +74,7 @@ def at_a_terminal(home, *args):
         )
     signal.signal(signal.SIGINT, inherited)
     try:
-        yield process, lambda text: os.write(keyboard, text.encode()), out, err
+        yield process, lambda text: os.write(keyboard, os.fsencode(text)), out, err
     finally:
         process.kill()
         process.wait()
@@ -86,6 +95,13 @@ def test_a_chat_remembers_and_ctrl_c_stops_only_the_answer(tmp_path, smollm2):
     (first_prompt, _), (_, then_cached) = re.findall(r"prompt: (\d+) tokens, (\d+) cached", err.read_text())
     assert int(first_prompt) < 45
     assert int(then_cached) >= int(first_prompt)
+
+
+def test_a_chat_survives_a_line_in_another_encoding(tmp_path, tiny_model):
+    with at_a_terminal(tmp_path, "run", tiny_model("llama"), "--max-tokens", 2) as (process, type_in, _, err):
+        type_in("caf\udce9\nHello\n\x04")
+        assert process.wait(PATIENCE) == 0
+    assert re.search("That line is not UTF-8.*answer: 2 tokens", err.read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -11,5 +11,15 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def server(smollm2, tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
-    with serving(home, "run", smollm2, "--ctx", 4096, "--parallel", 2, api_key="open-sesame") as server:
+    # Without replay, or tests that send a request twice would compare a reply with itself.
+    flags = ("--ctx", 4096, "--parallel", 2, "--no-replay")
+    with serving(home, "run", smollm2, *flags, api_key="open-sesame") as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["llama", "qwen35"])
+def tiny_server(request, tiny_model, tmp_path_factory):
+    """A token is a byte. The second model is recurrent, and so resumes only at checkpoints."""
+    home = tmp_path_factory.mktemp("tiny-server")
+    with serving(home, "run", tiny_model(request.param), "--system", "Be brief.") as server:
         yield server

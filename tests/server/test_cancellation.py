@@ -8,10 +8,10 @@ from tests.support.server import wait_until
 ENDLESS = {"prompt": "Once upon a time", "ignore_eos": True, "temperature": 1}
 
 
-def send(server, fields, hold_back=0):
+def send(server, fields, hold_back=0, path="/v1/completions"):
     """Open a connection, send a request on it and read nothing."""
     body = json.dumps(fields).encode()
-    head = f"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.api_key}\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.api_key}\r\n"
     connection = socket.create_connection(("127.0.0.1", server.port))
     connection.sendall(f"{head}Content-Length: {len(body) + hold_back}\r\n\r\n".encode() + body)
     return connection
@@ -43,6 +43,14 @@ def test_leaving_cancels_a_request_that_runs_or_waits(server, stream):
 def test_leaving_stops_a_prefill(server, stream):
     before = server.metric("reame_tokens_computed_total")
     with send(server, {"prompt": list(range(100 + stream, 4000)), "stream": stream}):
+        wait_for_load(server, running=1, waiting=0)
+    wait_for_load(server, running=0, waiting=0)
+    assert server.metric("reame_tokens_computed_total") - before < 3000
+
+
+def test_leaving_stops_a_warming(server):
+    before = server.metric("reame_tokens_computed_total")
+    with send(server, {"prompt": list(range(200, 4000))}, path="/v1/warm"):
         wait_for_load(server, running=1, waiting=0)
     wait_for_load(server, running=0, waiting=0)
     assert server.metric("reame_tokens_computed_total") - before < 3000

@@ -60,7 +60,6 @@ def test_fields_that_ask_for_nothing_change_nothing():
         "response_format": {"type": "json_object"},
         "grammar": 'root ::= "a"',
         "labels": ["a", "b"],
-        "session": "mine",
         "chat_template_kwargs": {"enable_thinking": True},
     }.items(),
 )
@@ -104,6 +103,16 @@ def test_text_parts_keep_their_breakpoints_and_the_assistant_may_be_silent():
     silent = {"role": "assistant", "content": None, "refusal": "no", "annotations": []}
     read = conversation(messages=[user, silent])
     assert (read.messages, read.breakpoints) == ([("user", "rules question"), ("assistant", "")], [(0, 6)])
+
+
+def test_a_breakpoint_has_the_shape_that_the_openai_client_gives_it():
+    def marked(mark):
+        return [{"role": "user", "content": [{"type": "text", "text": "a", "prompt_cache_breakpoint": mark}]}]
+
+    for mark in ({}, {"mode": "explicit", "ttl": "30m"}):
+        assert conversation(messages=marked(mark)).breakpoints == [(0, 1)]
+    error = refusal(chat, messages=marked({"mode": "off"}))
+    assert error.param == "messages[0].content[0].prompt_cache_breakpoint.mode"
 
 
 @pytest.mark.parametrize(("given", "taken"), [(["a"], "a"), (["12"], "12"), ([[1, 2]], [1, 2]), ([1], [1])])

@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import threading
 from types import SimpleNamespace
 
 import httpx
 
-from reame.errors import GenerationError
+from reame.errors import GenerationError, StorageError
 from reame.server import Defaults, streaming
 from reame.server.app import create_app
 from reame.server.service import Service
+from tests.support.server import PATIENCE
 
 
 class Doomed:
@@ -31,12 +33,15 @@ class Doomed:
         pass
 
 
-def post(submit=Doomed, **fields):
-    engine = SimpleNamespace(name="m", fingerprint="f", context_length=64, stream=submit, submit=submit)
+def client_of(**methods):
+    engine = SimpleNamespace(name="m", fingerprint="f", context_length=64, **methods)
     transport = httpx.ASGITransport(create_app(Service(engine, Defaults()), None), raise_app_exceptions=False)
+    return httpx.AsyncClient(transport=transport, base_url="http://localhost")
+
+
+def post(submit=Doomed, **fields):
     body = {"messages": [{"role": "user", "content": "Hi"}], **fields}
-    client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
-    return asyncio.run(client.post("/v1/chat/completions", json=body))
+    return asyncio.run(client_of(stream=submit, submit=submit).post("/v1/chat/completions", json=body))
 
 
 def events(response):
@@ -57,6 +62,32 @@ def test_a_silent_stream_is_kept_alive_with_empty_chunks(monkeypatch):
     monkeypatch.setattr(streaming, "HEARTBEAT_SECONDS", 0)
     _, second, *_ = events(post(stream=True))
     assert second["choices"] == [{"index": 0, "delta": {}, "logprobs": None, "finish_reason": None}]
+
+
+def test_saves_that_wait_hold_up_no_other_request():
+    disk = threading.Event()
+
+    def save(session_id):
+        disk.wait()
+        raise StorageError("The disk is full.")
+
+    async def scenario(client):
+        saves = [asyncio.create_task(client.post(f"/v1/sessions/{n}/save")) for n in range(50)]
+        others = [
+            client.post("/v1/completions", json={"prompt": "a"}),
+            client.post("/v1/forget", json={"tag": "a"}),
+        ]
+        try:
+            answers = await asyncio.wait_for(asyncio.gather(*others), PATIENCE)
+        finally:
+            disk.set()
+        return answers, await asyncio.gather(*saves)
+
+    client = client_of(submit=Doomed, forget=lambda tag: {}, sessions=SimpleNamespace(save=save))
+    (completion, forgetting), saves = asyncio.run(scenario(client))
+    assert (completion.json()["error"]["code"], forgetting.status_code) == ("generation_failed", 200)
+    errors = {(each.status_code, each.json()["error"]["message"]) for each in saves}
+    assert errors == {(500, "The disk is full.")}
 
 
 def test_a_bug_is_an_openai_error_that_keeps_its_details():

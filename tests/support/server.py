@@ -5,11 +5,13 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
+
+from reame.memory.tokens import pack
 
 COMMAND = [sys.executable, "-m", "reame"]
 
@@ -42,9 +44,27 @@ def wait_until(condition):
     return result
 
 
+def cached(reply):
+    return reply.usage.prompt_tokens_details.cached_tokens
+
+
+def files_holding(home, text):
+    """Where `text` is on disk: as it is, or as the packed tokens of a tiny model, one for each byte."""
+    forms = (text.encode(), pack(list(text.encode())), ",".join(map(str, text.encode())).encode())
+    files = (path for path in home.rglob("*") if path.is_file())
+    return [path for path in files if any(form in _content(path) for form in forms)]
+
+
+def _content(path):
+    with suppress(FileNotFoundError):  # A running server may have renamed it.
+        return path.read_bytes()
+    return b""
+
+
 class Server:
     def __init__(self, process, log, url, api_key):
         self.process = process
+        self.killed = False
         self.log = log
         self.url = url
         self.port = httpx.URL(url).port
@@ -58,6 +78,21 @@ class Server:
             timeout=PATIENCE,
             http_client=openai.DefaultHttpxClient(trust_env=False),
         )
+
+    def chat(self, content, *, stream=False, **fields):
+        """A short greedy answer to one message from the user. `fields` go into the request as they are."""
+        reply = self.client.chat.completions.create(
+            model="",
+            messages=[{"role": "user", "content": content}],
+            stream=stream,
+            extra_body={"temperature": 0, "max_tokens": 4} | fields,
+        )
+        return list(reply) if stream else reply
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.killed = True
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.http.get("/metrics").text)
@@ -89,7 +124,7 @@ def serving(home, *args, api_key=None):
             server.http.get("/health").raise_for_status()
             yield server
         process.terminate()
-        assert process.wait(PATIENCE) == 0, log.read_text()
+        assert process.wait(PATIENCE) == 0 or server.killed, log.read_text()
         assert "Traceback" not in log.read_text()
         assert server.api_key not in log.read_text()
     finally:

@@ -1,0 +1,162 @@
+"""`reame cache` and `reame forget`. They need no model, and work beside running servers."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reame.cli import terminal
+from reame.cli.documents import path_tags
+from reame.cli.flags import ConfigFile, parse_flags
+from reame.config import load_settings
+from reame.errors import ConfigError, StorageError
+
+if TYPE_CHECKING:
+    from reame.memory.upkeep import Upkeep
+    from reame.memory.usage import Savings
+
+CacheDirectory = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Where the cache is kept. Unset, it is the folder cache in REAME_HOME."),
+]
+
+cache = typer.Typer(rich_markup_mode=None)
+
+
+@cache.callback(invoke_without_command=True)
+def show(context: typer.Context, config: ConfigFile = None, cache_directory: CacheDirectory = None) -> None:
+    """Show what the cache holds and what it has saved; verify it or clear it."""
+    if context.invoked_subcommand:
+        return
+    upkeep = _open(context, config, cache_directory)
+    totals, savings = upkeep.contents()
+    kinds = totals | {"saved sessions": upkeep.sessions()}
+    print(f"Cache: {upkeep.cache_directory}\n")
+    _print_table(
+        ["KIND", "ENTRIES", "SIZE"],
+        [[kind, str(total.entries), _size(total.bytes)] for kind, total in kinds.items()],
+    )
+    if savings:
+        print()
+        _print_table(
+            ["MODEL", "TENANT", "REQUESTS", "REPLAYED", "TOKENS REUSED", "TIME SAVED"],
+            [[*whose, *_rates(saved)] for whose, saved in sorted(savings.items())],
+        )
+
+
+@cache.command()
+def verify(context: typer.Context, config: ConfigFile = None, cache_directory: CacheDirectory = None) -> None:
+    """Check the cache and the saved sessions, and drop damaged entries."""
+    verdict = _open(context, config, cache_directory).verify()
+    if verdict.index_was_damaged:
+        print("The index was damaged, so the cache starts anew.")
+    print(f"Entries checked: {verdict.checked}. Damaged, and dropped to be recomputed: {verdict.removed}.")
+    if verdict.lost_sessions:
+        raise StorageError(f"These saved sessions cannot be read: {', '.join(verdict.lost_sessions)}.")
+
+
+@cache.command()
+def clear(
+    context: typer.Context,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only this model's: as on 'run', or as 'cache' shows it."),
+    ] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="Only this tenant's.")] = None,
+    config: ConfigFile = None,
+    cache_directory: CacheDirectory = None,
+) -> None:
+    """Erase the cache, here and in running servers. Saved sessions stay."""
+    from reame.memory.origin import Scope
+
+    terminal.check_text(model, "--model")
+    terminal.check_text(tenant, "--tenant")
+    name = None if model is None else _stored_name(model)
+    upkeep = _open(context, config, cache_directory)
+    erased = upkeep.erase(Scope(model=name, tenant=tenant))
+    given = {"model": name, "tenant": tenant}
+    whose = " and".join(f" of the {what} {value!r}" for what, value in given.items() if value is not None)
+    _report(erased, f"The cache in {upkeep.cache_directory} holds nothing{whose}.")
+
+
+def forget(
+    context: typer.Context,
+    tag: Annotated[
+        str, typer.Argument(metavar="TAG", help="A request's user, or a file or folder that was warmed.")
+    ],
+    config: ConfigFile = None,
+    cache_directory: CacheDirectory = None,
+) -> None:
+    """Erase all that one user or warmed file has left, saved sessions too."""
+    from reame.memory.origin import Scope, hash_tag
+
+    if not tag:
+        raise ConfigError("The tag is empty.")
+    upkeep = _open(context, config, cache_directory)
+    erased: Counter[str] = Counter()
+    for spelling in dict.fromkeys([tag, *path_tags(tag)]):  # The file may be gone, so any tag may be a path.
+        erased.update(upkeep.erase(Scope(tag=hash_tag(spelling))))
+    _report(erased, f"No saved session, and nothing in {upkeep.cache_directory}, has that tag.")
+
+
+def _open(context: typer.Context, config: Path | None, cache_directory: str | None) -> "Upkeep":
+    """The flags count on either side of the subcommand, or `cache --config F clear` would clear another."""
+    from reame.memory.upkeep import Upkeep
+
+    outer = context.parent.params if context.parent else {}
+    directory = outer.get("cache_directory") if cache_directory is None else cache_directory
+    if config is None and outer.get("config") is not None:
+        config = Path(outer["config"])
+    return Upkeep.of(load_settings(parse_flags({"cache_directory": directory}), config).cache_directory)
+
+
+def _stored_name(model: str) -> str:
+    """What `run` would call the model. Nothing is downloaded, and the file need not exist any more."""
+    from reame.models import CATALOG
+    from reame.models.local import split_name
+
+    if any(entry.name == model.lower() for entry in CATALOG):
+        return model.lower()
+    is_path = model.lower().endswith(".gguf") or model.startswith(("/", ".", "~")) or os.path.isfile(model)  # noqa: PTH113
+    return split_name(Path(model).name)[0] if is_path else model
+
+
+def _report(erased: Mapping[str, int], nothing: str) -> None:
+    counts = ", ".join(f"{kind}: {count}" for kind, count in erased.items() if count)
+    print(f"Erased {counts}." if counts else nothing)
+
+
+def _rates(saved: "Savings") -> list[str]:
+    return [
+        str(saved.requests),
+        _share(saved.replays, saved.requests),
+        _share(saved.cached_tokens, saved.prompt_tokens),
+        _duration(saved.saved_seconds),
+    ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.0%}" if whole else "-"
+
+
+def _size(size: int) -> str:
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size} B"
+
+
+def _duration(seconds: float) -> str:
+    for unit, scale in (("h", 3600), ("min", 60)):
+        if seconds >= scale:
+            return f"{seconds / scale:.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
+def _print_table(titles: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
+    for row in (titles, *rows):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,56 @@
+"""The routes under /v1/sessions."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request
+
+from reame.engine import Engine
+from reame.server.replies import Json
+from reame.server.wire import expect_no_fields
+from reame.sessions import Session
+
+# Enough to overlap one session's wait for the disk with another's for the model.
+_TRANSFER_THREADS = 4
+
+
+def session_routes(engine: Engine) -> APIRouter:
+    router = APIRouter(prefix="/v1/sessions")
+    # Saving and loading wait for their turn at the model, perhaps for minutes. On the loop's own threads,
+    # a few of them would keep every other request from being tokenised.
+    transfers = ThreadPoolExecutor(_TRANSFER_THREADS, "reame-sessions")
+
+    @router.post("")
+    async def create(request: Request) -> Json:
+        await expect_no_fields(request)
+        return _describe(await asyncio.to_thread(engine.sessions.create))
+
+    @router.get("/{session_id}")
+    async def retrieve(session_id: str) -> Json:
+        return _describe(await asyncio.to_thread(engine.sessions.get, session_id))
+
+    @router.post("/{session_id}/save")
+    async def save(session_id: str, request: Request) -> Json:
+        await expect_no_fields(request)
+        return _describe(await asyncio.wrap_future(transfers.submit(engine.sessions.save, session_id)))
+
+    @router.post("/{session_id}/load")
+    async def load(session_id: str, request: Request) -> Json:
+        await expect_no_fields(request)
+        return _describe(await asyncio.wrap_future(transfers.submit(engine.sessions.load, session_id)))
+
+    @router.delete("/{session_id}")
+    async def delete(session_id: str) -> Json:
+        await asyncio.to_thread(engine.sessions.delete, session_id)
+        return {"id": session_id, "object": "session.deleted", "deleted": True}
+
+    return router
+
+
+def _describe(session: Session) -> Json:
+    return asdict(session) | {
+        "object": "session",
+        "created_at": int(session.created_at),
+        "saved_at": None if session.saved_at is None else int(session.saved_at),
+    }
