@@ -110,14 +110,20 @@ bool Resident::make_room(int cells) {
         };
         const bool favour_reused = 2 * reused_cells_ <= backend_.limits().cells;
         if (const auto slot = least_recent(has_one_off_tail); slot && favour_reused) {
-            truncate(*slot, reused_length(lines_[*slot]));
+            shorten(*slot, reused_length(lines_[*slot]));
         } else if (const auto oldest = least_recent([](const Line&) { return true; })) {
-            truncate(*oldest, 0);
+            shorten(*oldest, 0);
         } else {
             return false;
         }
     }
     return true;
+}
+
+/// Takes a block off a line's end, leaving at least `floor` tokens. A recurrent line goes whole.
+void Resident::shorten(Slot slot, int floor) {
+    const Limits& limits = backend_.limits();
+    truncate(slot, limits.rewinds ? std::max(floor, length(slot) - limits.block_tokens) : 0);
 }
 
 Slot Resident::empty_slot() {

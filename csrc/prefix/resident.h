@@ -76,6 +76,7 @@ private:
     [[nodiscard]] bool sole_holder_of_reused(const Line& line) const;
     template <typename Filter>
     [[nodiscard]] std::optional<Slot> least_recent(Filter eligible) const;
+    void shorten(Slot slot, int floor);
     void copy(Slot from, Slot to, int length);
     void own(Line& line, Token token, int cell);
     void unpin(Cell& cell);

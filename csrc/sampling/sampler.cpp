@@ -53,6 +53,13 @@ double total_weight(const auto& candidates) {
     return total;
 }
 
+template <typename Candidate>
+std::span<Candidate> keep_from(std::span<Candidate> candidates, double least) {
+    const auto light =
+        std::ranges::remove_if(candidates, [least](const auto& c) { return c.weight < least; });
+    return {candidates.begin(), light.begin()};
+}
+
 constexpr auto heavier = [](const auto& a, const auto& b) {
     return a.weight != b.weight ? a.weight > b.weight : a.token < b.token;
 };
@@ -96,9 +103,7 @@ Token Sampler::sample(std::span<const float> logits, float highest) {
     }
 
     std::span<Candidate> kept = keep_top_p(keep_top_k(candidates_, options_.top_k), options_.top_p);
-    // The likeliest token weighs 1, so min-p is a plain threshold.
-    const auto light = std::ranges::remove_if(kept, [&](const auto& c) { return c.weight < options_.min_p; });
-    kept = {kept.begin(), light.begin()};
+    kept = keep_from(kept, options_.min_p);  // The likeliest token weighs 1.
 
     double remaining = uniform(options_.seed, drawn_) * total_weight(kept);
     for (const auto& [token, weight] : kept) {
@@ -117,7 +122,12 @@ std::span<Sampler::Candidate> Sampler::keep_top_k(std::span<Candidate> candidate
 /// The fewest heaviest candidates that reach `share` of the weight. Bisects, in linear time in all.
 std::span<Sampler::Candidate> Sampler::keep_top_p(std::span<Candidate> candidates, double share) {
     if (share >= 1) return candidates;
-    double missing = share * total_weight(candidates);
+    const double total = total_weight(candidates);
+    // However many are lighter than this, together they fit in the share that is left out.
+    const double least = std::min(1.0, (1 - share) * total / static_cast<double>(candidates.size()));
+    candidates = keep_from(candidates, least);
+
+    double missing = share * total;
     auto open = candidates;  // The last candidate to keep lies here; all before it are kept.
     while (open.size() > 1) {
         const auto heavy = open.first(open.size() / 2);
