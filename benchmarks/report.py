@@ -16,10 +16,10 @@ def markdown(results: list[Result], contenders: list[str]) -> str:
         columns = [[r for r in results if (r.measure, r.contender) == (measure, name)] for name in contenders]
         values = [[result.value for result in column] for column in columns]
         if unit is Unit.GAIN:  # Already a ratio, of two other rows.
-            figures.append([measure, unit.value, *map(_spread, values), *("" for _ in others)])
+            figures.append([measure, unit.value, *map(spread, values), *("" for _ in others)])
             continue
         ratios = (f"{statistics.median(other) / statistics.median(values[0]):.2f}x" for other in values[1:])
-        figures.append([measure, unit.value, *map(_spread, values), *ratios])
+        figures.append([measure, unit.value, *map(spread, values), *ratios])
         work.append([measure, *map(_tokens, columns)])
 
     rounds = len({result.round for result in results})
@@ -30,7 +30,7 @@ def markdown(results: list[Result], contenders: list[str]) -> str:
     return "\n\n".join([caption, _table(figures), work_caption, _table(work)])
 
 
-def _spread(values: Sequence[float]) -> str:
+def spread(values: Sequence[float]) -> str:
     median = statistics.median(values)
     digits = 3 if median < 1 else 2
     return f"{median:.{digits}f} ({min(values):.{digits}f}-{max(values):.{digits}f})"

@@ -1,0 +1,145 @@
+"""Measure what the cache saves and what it costs. Each measure starts from an empty REAME_HOME."""
+
+import argparse
+import os
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import reame.models
+from benchmarks import contenders
+from benchmarks.report import spread
+from benchmarks.server import serving
+from benchmarks.texts import documents, tickets, writing
+from benchmarks.workloads import scripts
+from reame import Engine, _native
+from reame.home import home
+from reame.memory.blocks import Block
+from reame.memory.store import Store
+
+PAIRS = 10
+Row = tuple[str, str]
+
+
+def replay(model: Path) -> Iterator[Row]:
+    """Extractions over HTTP, each sent twice. The first of each already has its prefix cached."""
+    contender = replace(contenders.reame(), command=(*contenders.reame().command, "--replay"))
+    first, *prompts = (prompt for leg in next(scripts("extraction", seed=0)) for prompt in leg.prompts)
+    with serving(contender, model, home().parent) as server:
+        server.ask(first)
+        pairs = [(server.ask(prompt).seconds, server.ask(prompt).seconds) for prompt in prompts]
+    yield "An extraction, computed, ms", spread([1000 * computed for computed, _ in pairs])
+    yield "The same, replayed, ms", spread([1000 * replayed for _, replayed in pairs])
+    yield "Computed / replayed", spread([computed / replayed for computed, replayed in pairs])
+
+
+def overhead(model: Path) -> Iterator[Row]:
+    """The same request with and without the cache. A salt of its own leaves it nothing to reuse."""
+    rng = random.Random(0)
+    kinds: dict[str, Callable[[], tuple[str, int]]] = {
+        "a 1,000-token document": lambda: (f"{documents.document(rng).text}\n\nSummarise this.", 16),
+        "fresh prose": lambda: (writing.fresh_prose(rng), 64),
+    }
+    with Engine(model) as engine:
+        engine.complete("Count up from 1.", max_tokens=8)
+        for kind, draw in kinds.items():
+            answered, written = [], []
+            for pair in range(PAIRS):
+                text, max_tokens = draw()
+                times = {
+                    cached: _answer_and_write(engine, text, max_tokens, cached, salt=f"{kind} {pair}")
+                    for cached in (pair % 2 == 0, pair % 2 == 1)
+                }
+                answered.append(100 * (times[True][0] / times[False][0] - 1))
+                written.append(100 * (times[True][1] / times[False][1] - 1))
+            yield f"Cost on {kind}, until the answer, %", spread(answered)
+            yield f"Cost on {kind}, until it is on disk, %", spread(written)
+
+
+def _answer_and_write(
+    engine: Engine, text: str, max_tokens: int, cached: bool, salt: str
+) -> tuple[float, float]:
+    start = time.perf_counter()
+    messages = [{"role": "user", "content": text}]
+    engine.chat(messages, temperature=0, max_tokens=max_tokens, cache_prompt=cached, cache_salt=salt)
+    answered = time.perf_counter()
+    engine._parts.memory.tiers.writer.flush()
+    return answered - start, time.perf_counter() - start
+
+
+def scale(model: Path) -> Iterator[Row]:
+    """A cache that holds one document, against one that holds 100,000 other blocks as well."""
+    text = documents.document(random.Random(0)).text
+    folders = {"few": home() / "few", "100,000": home() / "many"}
+    for folder in folders.values():
+        with Engine(model, cache_directory=folder) as engine:
+            engine.warm(text)
+            origin = engine._parts.memory.identity.origin("default")
+    # Small blocks, so that they fit the disk; the index and the folders are as full as with real ones.
+    # They are all siblings of the document's first block, which is the hardest case for a look-up.
+    rng, data = random.Random(1), _native.Blob.from_planes(bytes(64))
+    store = Store(folders["100,000"], 1 << 32)
+    for _ in range(100_000):
+        store.blocks.put(Block(origin.root, 0, rng.choices(range(40_000), k=64)), data, origin, hit=False)
+    store.close()
+
+    starts: dict[str, list[float]] = {name: [] for name in folders}
+    lookups: dict[str, list[float]] = {name: [] for name in folders}
+    for pair in range(PAIRS):
+        for name in sorted(folders, reverse=pair % 2 == 0):
+            start = time.perf_counter()
+            with Engine(model, cache_directory=folders[name]) as engine:
+                starts[name].append(time.perf_counter() - start)
+                engine.warm(text)  # From here on it is resident, and a repeat is all look-up.
+                lookups[name].append(statistics.median(_milliseconds(engine.warm, text) for _ in range(21)))
+    for name in folders:
+        yield f"Start-up with {name} blocks, s", spread(starts[name])
+    for name in folders:
+        yield f"Look-up of 1,000 tokens among {name} blocks, ms", spread(lookups[name])
+
+
+def _milliseconds(work: Callable[[str], object], text: str) -> float:
+    start = time.perf_counter()
+    work(text)
+    return 1000 * (time.perf_counter() - start)
+
+
+def growth(model: Path) -> Iterator[Row]:
+    """Resident memory while 1,000 distinct prompts go by. Linux only."""
+    rng = random.Random(0)
+    with Engine(model) as engine:
+        for done in range(200, 1001, 200):
+            prompts = [f"{done + number}. {tickets.ticket(rng).text}" for number in range(200)]
+            for _ in engine.map(prompts, temperature=0, max_tokens=4):
+                pass
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            yield f"Resident after {done} prompts, MiB", f"{pages * os.sysconf('SC_PAGE_SIZE') / 2**20:.0f}"
+
+
+MEASURES = {measure.__name__: measure for measure in (replay, overhead, scale, growth)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.memory", description=__doc__)
+    parser.add_argument("model", metavar="MODEL", help="a catalog name or the path of a GGUF")
+    parser.add_argument("--measure", action="append", choices=MEASURES, help="repeatable; default: all")
+    options = parser.parse_args()
+    try:
+        model = reame.models.resolve(options.model, progress=True).path
+    except reame.ReameError as error:
+        parser.error(str(error))
+
+    print("| Measure | Median (min-max) |\n|---|---|")
+    for name in options.measure or MEASURES:
+        with tempfile.TemporaryDirectory(prefix="reame-memory-") as folder:
+            os.environ["REAME_HOME"] = str(Path(folder, "home"))
+            for measure, figure in MEASURES[name](model):
+                print(f"| {measure} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
