@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 # What nice(1) adds. A process that is starved altogether might be holding the cache's lock.
 _NICENESS = 10
 
-# Past this share of its budget, the cache may have evicted something to make room.
-_NEARLY_FULL = 0.9
+# Eviction frees only what the next block needs, so a cache that has evicted has less room than this.
+_SPARE_BLOCKS = 2
 
 
 @with_setting_flags(without=SERVER_ONLY)
@@ -146,11 +146,14 @@ def _load_at_low_priority(settings: Settings) -> "Engine":
 
 def _check_kept(settings: Settings) -> None:
     """To the engine a cache that keeps nothing is only slow. To this command it is a failure."""
+    from reame.memory.store import Store
     from reame.memory.upkeep import Upkeep
 
     upkeep = Upkeep.of(settings.cache_directory)
     blocks = upkeep.contents()[0]["blocks"]
     if not blocks.entries:
         raise StorageError(f"Nothing could be kept in {upkeep.cache_directory}.")
-    if blocks.bytes > _NEARLY_FULL * (settings.cache_mb << 20):
+    with closing(Store(upkeep.cache_directory, settings.cache_mb << 20)) as store:
+        room = store.blocks.budget - blocks.bytes
+    if room < _SPARE_BLOCKS * blocks.bytes / blocks.entries:
         terminal.note("reame: The cache is full, so some of these files may not stay. Raise --cache-mb.")

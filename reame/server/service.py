@@ -11,14 +11,12 @@ from starlette.types import Receive, Scope, Send
 from reame.engine import Engine
 from reame.errors import ReameError
 from reame.generation import Generation
-from reame.reply import Reply, Usage
+from reame.reply import Reply
 from reame.server.failures import Failure, Interrupted
 from reame.server.metrics import Metrics
 from reame.server.replies import ReplyFormat, usage_of
 from reame.server.requests import Defaults, GenerationRequest, WarmRequest
 from reame.server.streaming import EventStream
-
-Work = Generation | asyncio.Task[Usage]
 
 
 class Service:
@@ -28,7 +26,7 @@ class Service:
         self.engine = engine
         self.metrics = Metrics(engine)
         self._defaults = defaults
-        self._running: set[Work] = set()
+        self._running: set[Generation] = set()
         self._stopping = False
 
     def answer(self, request: GenerationRequest, format_type: type[ReplyFormat]) -> Response:
@@ -49,14 +47,13 @@ class Service:
     def warm(self, request: WarmRequest) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             prompt = request.engine_prompt(self._defaults)
-            task = asyncio.create_task(
-                self.engine.awarm(prompt, user=request.user, cache_salt=request.cache_salt)
-            )
-            with self._attend(task, receive):
-                await asyncio.wait([task])
-            if task.cancelled():
+            # Not awarm: cancelling that while it tokenises would leave the work running with no handle on it.
+            generation = await asyncio.to_thread(self.engine._warm, prompt, request.user, request.cache_salt)
+            with self._attend(generation, receive):
+                warmed = await generation
+            if warmed.finish_reason == "cancelled":
                 raise Interrupted
-            reply = {"object": "warm", "model": self.engine.name, "usage": usage_of(task.result())}
+            reply = {"object": "warm", "model": self.engine.name, "usage": usage_of(warmed.usage)}
             await JSONResponse(reply)(scope, receive, send)
 
         return _Deferred(respond)
@@ -64,8 +61,8 @@ class Service:
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""
         self._stopping = True
-        for work in self._running:
-            work.cancel()
+        for generation in self._running:
+            generation.cancel()
 
     def _submit(self, request: GenerationRequest) -> Generation:
         defaults = self._defaults
@@ -78,22 +75,22 @@ class Service:
         return request.session is not None and bool(self.engine.sessions.get(request.session).messages)
 
     @contextmanager
-    def _attend(self, work: Work, receive: Receive) -> Iterator[None]:
-        """Cancel the work when its client leaves, the server stops, or its handler fails."""
+    def _attend(self, generation: Generation, receive: Receive) -> Iterator[None]:
+        """Cancel the generation when its client leaves, the server stops, or its handler fails."""
 
         async def watch() -> None:
             while not self._stopping and (await receive())["type"] != "http.disconnect":
                 pass
-            work.cancel()
+            generation.cancel()
 
         watcher = asyncio.create_task(watch())
-        self._running.add(work)
+        self._running.add(generation)
         try:
             yield
         finally:
-            self._running.remove(work)
+            self._running.remove(generation)
             watcher.cancel()
-            work.cancel()
+            generation.cancel()
 
     async def _relay(self, generation: Generation, wording: ReplyFormat, stream: EventStream) -> None:
         await stream.open(*wording.opening())

@@ -80,6 +80,14 @@ def test_a_cache_that_cannot_be_written_is_a_failure(reame_home, tiny_model, let
     assert "Nothing could be kept" in done.stderr
 
 
+def test_a_cache_that_is_too_small_is_pointed_out(reame_home, tiny_model, tmp_path):
+    for n in range(4):
+        (tmp_path / f"{n}.txt").write_text(f"{n} {LETTER * 3}")
+    for megabytes, full in ((1, True), (64, False)):
+        done = run_reame(reame_home, "warm", tiny_model("llama"), tmp_path, "--cache-mb", megabytes)
+        assert (done.returncode, "The cache is full" in done.stderr) == (0, full)
+
+
 def test_it_runs_at_low_priority(reame_home, tiny_model, letter):
     command = [*COMMAND, "warm", tiny_model("llama"), letter, "/dev/stdin"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

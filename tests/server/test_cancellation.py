@@ -56,6 +56,14 @@ def test_leaving_stops_a_warming(server):
     assert server.metric("reame_tokens_computed_total") - before < 3000
 
 
+def test_leaving_before_it_is_tokenised_stops_a_warming(server):
+    before = server.metric("reame_tokens_computed_total")
+    send(server, {"prompt": "word " * 3500}, path="/v1/warm").close()
+    server.http.post("/v1/warm", json={"prompt": "Hi"}).raise_for_status()
+    wait_for_load(server, running=0, waiting=0)
+    assert server.metric("reame_tokens_computed_total") - before < 3000
+
+
 def test_leaving_in_the_middle_of_the_body_is_no_error(server):
     send(server, ENDLESS, hold_back=10).close()
     server.client.completions.create(model="", prompt="Hi", max_tokens=1)
