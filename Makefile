@@ -10,12 +10,12 @@ CXX_FILES = $(shell find csrc -name '*.cpp' -o -name '*.h')
 .PHONY: run test build lint format
 
 run: build ## Answer PROMPT with MODEL.
-	reame run "$$MODEL" "$$PROMPT"
+	reame run "$$MODEL" "$$PROMPT" </dev/null
 run: export MODEL := $(MODEL)
 run: export PROMPT := $(PROMPT)
 
 test: build ## Run every test. The first run downloads SmolLM2-135M.
-	pytest
+	pytest tests benchmarks --benchmark-disable
 
 build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
 

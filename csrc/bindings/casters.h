@@ -21,7 +21,7 @@ struct pybind11::detail::type_caster<reame::Key> {
 
     bool load(handle source, bool /*convert*/) {
         if (!isinstance<bytes>(source)) return false;
-        const std::string_view text = reinterpret_borrow<bytes>(source);
+        const auto text = source.cast<std::string_view>();
         if (text.size() != value.size()) return false;
         std::ranges::copy(text, value.begin());
         return true;

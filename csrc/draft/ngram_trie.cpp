@@ -27,8 +27,8 @@ void NgramTrie::add(std::span<const Token> context, std::span<const Token> text)
 
 std::optional<Guess> NgramTrie::guess(std::span<const Token> context) const {
     Index deepest = kRoot;
-    for (auto edge = context.rbegin(); edge != context.rend(); ++edge) {
-        const Index next = child(deepest, *edge);
+    for (std::size_t depth = 0; depth < context.size(); ++depth) {
+        const Index next = child(deepest, context[context.size() - 1 - depth]);
         if (next == kRoot) break;
         deepest = next;
     }
