@@ -4,7 +4,8 @@ import asyncio
 import os
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from reame.assembly import Assembly, LoadedModel, load_model
@@ -12,7 +13,7 @@ from reame.config import Settings, load_settings
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
 from reame.memory.origin import digest
-from reame.prompts import Conversation, Message, Prompt, read_messages, read_prompt
+from reame.prompts import Conversation, Message, Prompt, ReadPrompt, read_messages, read_prompt
 from reame.reply import Reply, Usage
 from reame.sessions import Sessions
 from reame.stats import Stats
@@ -53,19 +54,19 @@ class Engine:
         self.context_length = assembly.limits.sequence_tokens
 
     def chat(self, messages: Sequence[Message], **options: Any) -> Reply:
-        return _result(self._parts.dispatcher.generate(read_messages(messages), options, stream=False))
+        return _result(self._generate(read_messages(messages), options))
 
     def complete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
         """Continues text or token ids, with no chat template."""
-        return _result(self._parts.dispatcher.generate(_raw(prompt), options, stream=False))
+        return _result(self._generate(_raw(prompt), options))
 
     def stream(self, prompt: Prompt, **options: Any) -> Generation:
         """Starts on messages or a raw prompt, and returns at once. Iterate for the text as it comes."""
-        return self._parts.dispatcher.generate(read_prompt(prompt), options, stream=True)
+        return self._generate(read_prompt(prompt), options, stream=True)
 
     def submit(self, prompt: Prompt, **options: Any) -> Generation:
         """As `stream`, but cheaper: the text comes in one piece at the end."""
-        return self._parts.dispatcher.generate(read_prompt(prompt), options, stream=False)
+        return self._generate(read_prompt(prompt), options)
 
     def map(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Reply]:
         """The replies to many prompts, in order, computed in shared batches."""
@@ -86,16 +87,13 @@ class Engine:
         return _result(self._warm(prompt, user, cache_salt)).usage
 
     async def achat(self, messages: Sequence[Message], **options: Any) -> Reply:
-        with self._parts.dispatcher.generate(read_messages(messages), options, stream=False) as generation:
-            return await generation
+        return await _await_result(lambda: self._generate(read_messages(messages), options))
 
     async def acomplete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
-        with self._parts.dispatcher.generate(_raw(prompt), options, stream=False) as generation:
-            return await generation
+        return await _await_result(lambda: self._generate(_raw(prompt), options))
 
     async def awarm(self, prompt: Prompt, *, user: str | None = None, cache_salt: str | None = None) -> Usage:
-        with await asyncio.to_thread(self._warm, prompt, user, cache_salt) as generation:
-            return (await generation).usage
+        return (await _await_result(lambda: self._warm(prompt, user, cache_salt))).usage
 
     @property
     def sessions(self) -> Sessions:
@@ -143,6 +141,9 @@ class Engine:
             raise GenerationError("The engine is closed.")
         return assembly
 
+    def _generate(self, prompt: ReadPrompt, options: dict[str, Any], *, stream: bool = False) -> Generation:
+        return self._parts.dispatcher.generate(prompt, options, stream=stream)
+
     def _warm(self, prompt: Prompt, user: str | None, cache_salt: str | None) -> Generation:
         return self._parts.dispatcher.warm(read_prompt(prompt), {"user": user, "cache_salt": cache_salt})
 
@@ -156,3 +157,17 @@ def _raw(prompt: object) -> str | list[int]:
 def _result(generation: Generation) -> Reply:
     with generation:  # Ctrl-C while waiting stops the request too.
         return generation.result()
+
+
+async def _await_result(start: Callable[[], Generation]) -> Reply:
+    """Starts a request on another thread, since tokenising blocks. It ends with the task that awaits it."""
+    started: Future[Generation] = Future()
+
+    def start_and_tell() -> Generation:
+        started.set_result(start())
+        return started.result()
+
+    try:
+        return await (await asyncio.to_thread(start_and_tell))
+    finally:
+        started.add_done_callback(lambda _: started.result().cancel())

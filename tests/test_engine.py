@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import reame
-from tests.support.scripted import cold_reply, scripted_backend, scripted_engine
+from tests.support.scripted import ByteTokenizer, cold_reply, scripted_backend, scripted_engine
 
 HELLO = [{"role": "user", "content": "Hello"}]
 GREEDY = {"temperature": 0, "max_tokens": 30}
@@ -109,6 +110,27 @@ def test_cancelling_a_task_cancels_its_request(endless):
     with pytest.raises(asyncio.TimeoutError):
         asyncio.run(asyncio.wait_for(endless.acomplete("a"), 0.05))
     assert endless.complete("b", max_tokens=3).usage.completion_tokens == 3
+
+
+def test_a_task_cancelled_while_it_tokenises_leaves_no_request_running(endless, monkeypatch):
+    tokenising, abandoned = threading.Event(), threading.Event()
+
+    def encode(self, text, *, begins):
+        tokenising.set()
+        abandoned.wait()
+        return [1]
+
+    async def abandon():
+        task = asyncio.create_task(endless.acomplete("a"))
+        await asyncio.to_thread(tokenising.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        abandoned.set()
+
+    monkeypatch.setattr(ByteTokenizer, "encode", encode)
+    asyncio.run(abandon())
+    assert endless.complete([2], max_tokens=3).usage.completion_tokens == 3
+    assert endless.stats().tokens_generated < 100_000
 
 
 def test_closing_fails_what_is_left_and_what_comes_later(endless):

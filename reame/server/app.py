@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 
 from reame.server import failures, metrics
 from reame.server.auth import BearerAuth
+from reame.server.origin import SameOriginOnly
 from reame.server.replies import ChatFormat, CompletionFormat, Json
 from reame.server.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
 from reame.server.service import Service
@@ -21,6 +22,7 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     for error_type in (*failures.EXPECTED, Exception):
         app.add_exception_handler(error_type, failures.handle_error)
     app.add_exception_handler(404, failures.handle_unknown_path)
+    app.add_middleware(SameOriginOnly)
     if api_key is not None:
         app.add_middleware(BearerAuth, api_key=api_key)
 

@@ -11,12 +11,14 @@ from starlette.types import Receive, Scope, Send
 from reame.engine import Engine
 from reame.errors import ReameError
 from reame.generation import Generation
-from reame.reply import Reply
+from reame.reply import Reply, Usage
 from reame.server.failures import Failure, Interrupted
 from reame.server.metrics import Metrics
 from reame.server.replies import ReplyFormat, usage_of
 from reame.server.requests import Defaults, GenerationRequest, WarmRequest
 from reame.server.streaming import EventStream
+
+Work = Generation | asyncio.Task[Usage]
 
 
 class Service:
@@ -26,7 +28,7 @@ class Service:
         self.engine = engine
         self.metrics = Metrics(engine)
         self._defaults = defaults
-        self._running: set[Generation] = set()
+        self._running: set[Work] = set()
         self._stopping = False
 
     def answer(self, request: GenerationRequest, format_type: type[ReplyFormat]) -> Response:
@@ -47,13 +49,14 @@ class Service:
     def warm(self, request: WarmRequest) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             prompt = request.engine_prompt(self._defaults)
-            # Not awarm: cancelling that while it tokenises would leave the work running with no handle on it.
-            generation = await asyncio.to_thread(self.engine._warm, prompt, request.user, request.cache_salt)
-            with self._attend(generation, receive):
-                warmed = await generation
-            if warmed.finish_reason == "cancelled":
+            warming = asyncio.create_task(
+                self.engine.awarm(prompt, user=request.user, cache_salt=request.cache_salt)
+            )
+            with self._attend(warming, receive):
+                await asyncio.wait([warming])
+            if warming.cancelled():
                 raise Interrupted
-            reply = {"object": "warm", "model": self.engine.name, "usage": usage_of(warmed.usage)}
+            reply = {"object": "warm", "model": self.engine.name, "usage": usage_of(warming.result())}
             await JSONResponse(reply)(scope, receive, send)
 
         return _Deferred(respond)
@@ -61,8 +64,8 @@ class Service:
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""
         self._stopping = True
-        for generation in self._running:
-            generation.cancel()
+        for work in self._running:
+            work.cancel()
 
     def _submit(self, request: GenerationRequest) -> Generation:
         defaults = self._defaults
@@ -75,22 +78,22 @@ class Service:
         return request.session is not None and bool(self.engine.sessions.get(request.session).messages)
 
     @contextmanager
-    def _attend(self, generation: Generation, receive: Receive) -> Iterator[None]:
-        """Cancel the generation when its client leaves, the server stops, or its handler fails."""
+    def _attend(self, work: Work, receive: Receive) -> Iterator[None]:
+        """Cancel the work when its client leaves, the server stops, or its handler fails."""
 
         async def watch() -> None:
             while not self._stopping and (await receive())["type"] != "http.disconnect":
                 pass
-            generation.cancel()
+            work.cancel()
 
         watcher = asyncio.create_task(watch())
-        self._running.add(generation)
+        self._running.add(work)
         try:
             yield
         finally:
-            self._running.remove(generation)
+            self._running.remove(work)
             watcher.cancel()
-            generation.cancel()
+            work.cancel()
 
     async def _relay(self, generation: Generation, wording: ReplyFormat, stream: EventStream) -> None:
         await stream.open(*wording.opening())

@@ -33,6 +33,13 @@ def test_everything_else_needs_the_key(server, path):
     assert server.http.get(path, headers={"Authorization": b"bearer " + key}).status_code != 401
 
 
+def test_a_page_of_another_origin_cannot_call_the_server(server):
+    for origin in ("https://example.com", "null", "http://["):
+        response = server.http.post("/v1/forget", json={"tag": "nobody"}, headers={"Origin": origin})
+        assert error_of(response, 403).code == "foreign_origin"
+    assert server.http.get("/v1/models", headers={"Origin": server.url}).status_code == 200
+
+
 def test_metrics_count_the_work(server):
     def read():
         return server.metric("reame_tokens_generated_total"), server.metric(
