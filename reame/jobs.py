@@ -34,8 +34,10 @@ class Listener:
 
     order: Order
     feed: Feed = field(default_factory=Feed)
+    ended: bool = False
 
     def end(self, last_text: str, outcome: Reply | str) -> None:
+        self.ended = True
         try:
             self.order.on_end(outcome if isinstance(outcome, Reply) else None)
         finally:
@@ -50,6 +52,11 @@ class Job:
         self.cancelled = False
         self.text = ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def waiting(self) -> list[Listener]:
+        """The listeners that have not left."""
+        return [listener for listener in self.listeners if not listener.ended]
 
     def decode(self, data: bytes, *, final: bool = False) -> str:
         """Holds back a character whose bytes have not all come."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Sequence
 
 from reame.jobs import Order
 from reame.memory.memory import Memory
@@ -33,7 +34,7 @@ class Recorder:
         if (visit := order.visit) is None:
             return
         memory, origin = self._memory, visit.origin
-        memory.blocks.claim(visit, [*order.prompt.tokens, *reply.tokens])
+        self._claim_blocks(order, reply.tokens)
         if not reply.tokens or reply.finish_reason == "cancelled":
             return
         if self._archives:
@@ -52,15 +53,22 @@ class Recorder:
 
     def replayed(self, order: Order, stored: StoredReply, replay_key: bytes) -> None:
         self._count(replays=1, cached=len(order.prompt.tokens))
-        if (visit := order.visit) is None:
-            return
-        memory, origin = self._memory, visit.origin
-        # This request's text is all that the first one left, so its tag goes on all of that.
-        memory.blocks.claim(visit, [*order.prompt.tokens, *stored.tokens])
-        memory.tries.claim(visit, order.prompt.tokens, stored.tokens)
-        memory.tiers.annotate(visit, lambda store: store.replies.touch([replay_key], origin, hit=True))
-        savings = Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
-        memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
+        self.shared(order, stored.tokens, replay_key)
+        if visit := order.visit:
+            origin, savings = visit.origin, Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
+            self._memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
+
+    def shared(self, order: Order, generated: Sequence[int], replay_key: bytes) -> None:
+        """This request's text is all that an identical one left, so its tag goes on all of that."""
+        if visit := order.visit:
+            memory, origin = self._memory, visit.origin
+            self._claim_blocks(order, generated)
+            memory.tries.claim(visit, order.prompt.tokens, generated)
+            memory.tiers.annotate(visit, lambda store: store.replies.touch([replay_key], origin, hit=True))
+
+    def _claim_blocks(self, order: Order, generated: Sequence[int]) -> None:
+        if order.visit:  # The last token of an answer does not go through the model.
+            self._memory.blocks.claim(order.visit, [*order.prompt.tokens, *generated[:-1]])
 
     def _count(self, **counts: int) -> None:
         with self._lock:

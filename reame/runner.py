@@ -3,7 +3,7 @@
 import itertools
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Literal, cast
 
 from reame import _native
@@ -36,17 +36,24 @@ class Runner:
         self._jobs: dict[int, Job] = {}
         self._joinable: dict[bytes, int] = {}
         self._lock = threading.RLock()
-        self._loader = ThreadPoolExecutor(1, thread_name_prefix="reame-loader")
-        memory.on_erasure.append(lambda _: self.native.clear())
+        self._closed = False
+        self._fetches: SimpleQueue[tuple[_native.Fetch, Visit] | None] = SimpleQueue()
+        memory.eraser.listeners.append(lambda _: self.native.clear())
         self.native.start()
         self._pump = threading.Thread(target=self._pump_events, name="reame-events", daemon=True)
+        self._loader = threading.Thread(target=self._answer_fetches, name="reame-loader", daemon=True)
         self._pump.start()
+        self._loader.start()
 
     def submit(self, order: Order) -> Generation:
         listener = Listener(order)
         key = self._replay_key(order)
+        # Every stream's text passes through the lock, so the disk is not read under it.
+        stored = self._memory.stored_reply(key) if key else None
         with self._lock:
-            if key and key not in self._joinable and (stored := self._memory.stored_reply(key)):
+            if self._closed:
+                raise GenerationError("The engine is closed.")
+            if key and (stored := stored or self._memory.stored_reply(key, ram_only=True)):
                 self.recorder.replayed(order, stored, key)
                 listener.end(
                     stored.text, replayed_reply(order, stored.text, stored.tokens, stored.finish_reason)
@@ -62,9 +69,12 @@ class Runner:
         return Generation(listener.feed, cancel=lambda: self._cancel(job_id, listener))
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
         self.native.stop()
         self._pump.join()
-        self._loader.shutdown()
+        self._fetches.put(None)
+        self._loader.join()
 
     def _replay_key(self, order: Order) -> bytes | None:
         if not (self._replay and order.visit and order.max_tokens and order.options.deterministic):
@@ -87,8 +97,7 @@ class Runner:
             checkpoints=order.prompt.checkpoints,
             sources=self._draft_sources(order.visit) if order.max_tokens else [],
         )
-        if not self.native.submit(request):
-            raise GenerationError("The engine is closed.")
+        self.native.submit(request)
         self._jobs[job_id] = Job(order, replay_key)
         if replay_key:
             self._joinable[replay_key] = job_id
@@ -104,17 +113,14 @@ class Runner:
     def _cancel(self, job_id: int, listener: Listener) -> None:
         with self._lock:
             job = self._jobs.get(job_id)
-            if job is None or listener not in job.listeners or job.cancelled:
+            if job is None or listener.ended or job.cancelled:
                 return
-            if len(job.listeners) == 1:
+            if len(job.waiting) == 1:
                 job.cancelled = True
                 self._bar_joining(job_id, job)
                 self.native.cancel(job_id)
-                return
-            job.listeners.remove(listener)
-            if listener.order is not job.order:
-                self._leave(listener.order)
-            listener.end("", replayed_reply(listener.order, job.text, [], "cancelled"))
+            else:
+                listener.end("", replayed_reply(listener.order, job.text, [], "cancelled"))
 
     def _bar_joining(self, job_id: int, job: Job) -> None:
         if job.replay_key and self._joinable.get(job.replay_key) == job_id:
@@ -141,15 +147,19 @@ class Runner:
             match event:
                 case _native.Text():
                     if text := job.decode(event.data):
-                        for listener in job.listeners:
+                        for listener in job.waiting:
                             listener.feed.write(text)
                 case _native.Fetch() if visit:
-                    self._loader.submit(self._supply, event, visit)
+                    self._fetches.put((event, visit))
                 case _native.Saved() if visit:
                     block = Block(event.parent, event.begin, event.tokens, event.is_state)
                     self._memory.blocks.keep(visit, block, event.data)
                 case _native.Finished():
                     self._finish(job, event)
+
+    def _answer_fetches(self) -> None:
+        while waiting := self._fetches.get():
+            self._supply(*waiting)
 
     def _supply(self, fetch: _native.Fetch, visit: Visit) -> None:
         try:
@@ -168,17 +178,23 @@ class Runner:
         outcome = _outcome(job, event)
         try:
             if isinstance(outcome, Reply):
-                self.recorder.computed(job.order, outcome, job.replay_key)
-                for listener in job.listeners:
-                    if listener.order is not job.order and job.replay_key:
-                        self.recorder.replayed(listener.order, to_stored(outcome), job.replay_key)
+                self._record(job, outcome)
         finally:
-            self._leave(job.order)
             for listener in job.listeners:
                 self._leave(listener.order)
+            for listener in job.waiting:
                 own = listener.order is job.order or isinstance(outcome, str)
                 listener.end(last_text, outcome if own else _as_replay(listener.order, cast(Reply, outcome)))
             self._memory.tiers.writer.set_model_busy(bool(self._jobs))
+
+    def _record(self, job: Job, reply: Reply) -> None:
+        self.recorder.computed(job.order, reply, job.replay_key)
+        if job.replay_key:
+            for joiner in job.listeners[1:]:
+                if joiner.ended or job.cancelled:
+                    self.recorder.shared(joiner.order, reply.tokens, job.replay_key)
+                else:
+                    self.recorder.replayed(joiner.order, to_stored(reply), job.replay_key)
 
 
 def _outcome(job: Job, event: _native.Finished) -> Reply | str:

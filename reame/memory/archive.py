@@ -1,41 +1,61 @@
 """Palimpsest: the log of past generations, from which the drafting tries are built."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from reame.memory import tokens as packing
-from reame.memory.entries import Entries
+from reame.memory.entries import Entries, row_bytes
 from reame.memory.origin import Origin, digest
 
 _PAGE_ROWS = 256
 
 
-def entry_key(origin: Origin, context: Sequence[int], text: Sequence[int]) -> bytes:
-    return digest(origin.archive, packing.pack(context), packing.pack(text))
+class Passage(NamedTuple):
+    """A generated text, and the end of the prompt that it followed."""
+
+    context: Sequence[int]
+    text: Sequence[int]
+
+    def key(self, scope: bytes) -> bytes:
+        return digest(scope, packing.pack(self.context), packing.pack(self.text))
 
 
 class ArchiveLog(Entries):
     table = "archive"
 
-    def add(self, origin: Origin, context: Sequence[int], text: Sequence[int]) -> None:
-        before, tokens = packing.pack(context), packing.pack(text)
-        key = entry_key(origin, context, text)
-        self._add(key, origin, len(before) + len(tokens), scope=origin.archive, context=before, tokens=tokens)
+    def add(self, origin: Origin, passage: Passage) -> None:
+        context, tokens = map(packing.pack, passage)
+        columns: dict[str, object] = {"scope": origin.archive, "context": context, "tokens": tokens}
+        self._add(passage.key(origin.archive), origin, row_bytes(len(context) + len(tokens)), columns)
 
-    def newest(self, scope: bytes, token_budget: int) -> list[tuple[list[int], list[int]]]:
-        """The latest (context, text) pairs that fit the budget, oldest first."""
-        entries = []
-        for context, text in self._newest_first(scope):
-            token_budget -= len(context) + len(text)
+    def newest(self, scope: bytes, token_budget: int) -> dict[bytes, Passage]:
+        """The latest sound passages that fit the budget, by key, oldest first."""
+        passages = {}
+        for key, passage in self._newest_first(scope):
+            token_budget -= 1 + len(passage.context) + len(passage.text)
             if token_budget < 0:
                 break
-            if min(context + text, default=-1) >= 0:  # A wrong token only drafts badly; these are no tokens.
-                entries.append((context, text))
-        return entries[::-1]
+            if passage.key(scope) == key:
+                passages[key] = passage
+        return dict(reversed(passages.items()))
 
-    def _newest_first(self, scope: bytes) -> Iterator[tuple[list[int], list[int]]]:
-        sql = """SELECT used_at, context, tokens FROM archive WHERE scope = ? AND used_at < ?
+    def verify(self) -> tuple[int, int]:
+        """Removes the passages that are damaged. Returns how many were read, and removed."""
+        rows = self._database.query("SELECT key, scope, context, tokens FROM archive")
+        damaged = [
+            key
+            for key, scope, *packed in rows
+            if not isinstance(scope, bytes) or Passage(*map(packing.unpack, packed)).key(scope) != key
+        ]
+        for key in damaged:
+            self.remove(key)
+        return len(rows), len(damaged)
+
+    def _newest_first(self, scope: bytes) -> Iterator[tuple[bytes, Passage]]:
+        sql = """SELECT used_at, key, context, tokens FROM archive WHERE scope = ? AND used_at < ?
             ORDER BY used_at DESC LIMIT ?"""
         before = float("inf")
         while rows := self._database.query(sql, [scope, before, _PAGE_ROWS]):
-            for before, context, text in rows:  # noqa: B007 (the next page starts from the last one)
-                yield packing.unpack(context), packing.unpack(text)
+            for _, key, *packed in rows:
+                yield key, Passage(*map(packing.unpack, packed))
+            before = rows[-1][0]

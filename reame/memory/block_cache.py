@@ -8,13 +8,15 @@ from itertools import takewhile
 from reame._native import Blob
 from reame.memory.blocks import Block
 from reame.memory.lookup import Found, Lookup, Tier, cut_into_blocks
-from reame.memory.origin import Identity
+from reame.memory.origin import Identity, Origin
 from reame.memory.saved_sessions import SessionBlocks
+from reame.memory.store import Store
 from reame.memory.tiers import Tiers, Visit
 
 # Text that is seen once may fill the disk's budget at once, and then four times a day. Unbounded, a busy
 # server would write a terabyte a day that nobody reads.
 _REFILL_SECONDS = 6 * 3600
+_TOKEN_BYTES = 40  # In a Python list.
 
 
 class Allowance:
@@ -48,18 +50,19 @@ class BlockCache:
     def fetch(self, visit: Visit, tokens: Sequence[int], resident: int) -> tuple[Found, int]:
         """The blocks beyond `resident`, and how many of the tokens need no saving."""
         line = cut_into_blocks(visit.origin.root, tokens, self._block_tokens)
-        local: list[Tier] = [self._tiers.ram.blocks, *([visit.session] if visit.session else [])]
-        disk = self._tiers.disk
+        ram, *disk = (store.blocks for store in self._tiers.readable())
+        local: list[Tier] = [ram, visit.session] if visit.session else [ram]
         try:
-            found = self._lookup.find([*local, disk.blocks] if disk else local, line, resident)
+            found = self._lookup.find([*local, *disk], line, resident)
             stored = self._stored(visit, line)
         except OSError as error:
             self._tiers.writer.warn(error)
             found, stored = self._lookup.find(local, line, resident), 0
 
         visit.seen_until = max(resident, found.common)
-        origin, used = visit.origin, found.used
+        origin, used = visit.origin, found.used  # Not `found`, whose blocks the queue would then hold.
         self._tiers.annotate(visit, lambda store: store.blocks.touch(used, origin, hit=True))
+        self._tiers.in_ram(visit, lambda store: _promote(store, found.whole, origin))
         return found, min(stored, found.damaged_at)
 
     def keep(self, visit: Visit, block: Block, data: Blob) -> None:
@@ -80,8 +83,10 @@ class BlockCache:
         """Tags a finished request's blocks, including those that another request saved for it."""
         origin = visit.origin
         if origin.tags:
-            keys = [block.key for block in cut_into_blocks(origin.root, tokens, self._block_tokens)]
-            self._tiers.annotate(visit, lambda store: store.blocks.touch(keys, origin, hit=False))
+            line = cut_into_blocks(origin.root, tokens, self._block_tokens)
+            self._tiers.on_disk(
+                visit, lambda store: store.blocks.claim(line, origin), _TOKEN_BYTES * len(tokens)
+            )
 
     def close(self) -> None:
         self._readers.shutdown()
@@ -102,3 +107,10 @@ class BlockCache:
             tier.remove(key)
         elif tier is not self._tiers.ram.blocks:
             self._tiers.soon(lambda disk: disk.blocks.remove(key))
+
+
+def _promote(ram: Store, blocks: Sequence[tuple[Block, Blob]], origin: Origin) -> None:
+    held = ram.blocks.holds([block.key for block, _ in blocks])
+    for block, data in blocks:
+        if block.key not in held:
+            ram.blocks.put(block, data, origin, hit=True)

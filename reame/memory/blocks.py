@@ -3,14 +3,14 @@
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 from reame._native import Blob, chain_hash
 from reame.memory import tokens as packing
 from reame.memory.database import Database
-from reame.memory.entries import Entries, Totals
-from reame.memory.origin import Origin, digest
+from reame.memory.entries import Entries, Totals, row_bytes
+from reame.memory.origin import Identity, Origin, digest
 from reame.memory.shelves import Shelf
 
 # Reused blocks are evicted last, up to this share of the budget. Beyond it, yesterday's prefixes would
@@ -48,7 +48,6 @@ class Block:
 
 class HotBlock(NamedTuple):
     block: Block
-    root: bytes
     tenant: str
     space: bytes
     tags: frozenset[str]
@@ -83,23 +82,37 @@ class Blocks(Entries):
 
     def states(self, wanted: Block) -> list[Block]:
         """The recurrent states that lie within `wanted`, or at its end."""
-        sql = """SELECT tokens FROM blocks WHERE parent = ? AND is_state = 1 AND ready
-            AND tokens = substr(?, 1, length(tokens))"""
-        rows = self._database.query(sql, [wanted.parent, packing.pack(wanted.tokens)])
-        return [Block(wanted.parent, wanted.position, packing.unpack(tokens), True) for (tokens,) in rows]
+        return self._beginnings(wanted, is_state=True)
 
-    def hottest(self, weights: bytes, limit: int) -> list[HotBlock]:
-        """The most reused blocks of a model, parents before their children."""
-        sql = """SELECT key, parent, position, tokens, is_state, root, tenant, space FROM blocks
-            WHERE (hits > 0) = 1 AND ready AND weights = ? ORDER BY hits DESC, position LIMIT ?"""
-        rows = self._database.query(sql, [weights, limit])
+    def claim(self, line: Sequence[Block], origin: Origin) -> None:
+        """Tags every entry that holds a part of `line` and nothing else, and the one that holds its end."""
+        blocks = [b for part in line for kind in (False, True) for b in self._beginnings(part, is_state=kind)]
+        last = self._covering(line[-1]) if line else []
+        self.touch([*(block.key for block in blocks), *last], origin, hit=False)
+
+    def hottest(self, identity: Identity, limit: int, *, outdated: bool) -> list[HotBlock]:
+        """A model's most reused blocks, of this build or else of others. Parents come before children."""
+        sql = """SELECT key, parent, position, tokens, is_state, tenant, space, tags FROM blocks
+            WHERE (hits > 0) = 1 AND ready AND weights = ? AND (build != ?) = ?
+            ORDER BY hits DESC, position LIMIT ?"""
+        rows = self._database.query(sql, [identity.weights, identity.build, outdated, limit])
         hot = []
-        for key, parent, position, tokens, is_state, root, tenant, space in rows:
+        for key, parent, position, tokens, is_state, tenant, space, tags in rows:
             block = Block(parent, position, packing.unpack(tokens), bool(is_state))
-            if block.is_named(key):
-                tags = self._database.query("SELECT tag FROM tags WHERE key = ?", [key])
-                hot.append(HotBlock(block, root, tenant, space, frozenset(tag for (tag,) in tags)))
+            if block.is_named(key) and [*map(type, (position, tenant, space, tags))] == [
+                int,
+                str,
+                bytes,
+                str,
+            ]:
+                hot.append(HotBlock(block, tenant, space, frozenset(tags.split())))
         return hot
+
+    def remove_strays(self) -> None:
+        """Removes the files whose rows a crash took. Nothing else would ever evict or erase them."""
+        stored = set(self._shelf.stored_keys())  # Listed first, since a row is written before its file.
+        for key in stored.difference(key for (key,) in self._database.query("SELECT key FROM blocks")):
+            self._shelf.remove(key)
 
     def verify(self) -> tuple[int, int]:
         """Reads every block and removes those that are damaged. Returns how many were read, and removed."""
@@ -118,27 +131,27 @@ class Blocks(Entries):
         return self._shelf.read(key)
 
     def put(self, block: Block, data: Blob, origin: Origin, *, hit: bool) -> None:
-        """Stores a block, unless it or a longer one with the same start is here already."""
+        """Stores a block under its parent, unless it or a longer one with the same start is here already."""
         if covering := self._covering(block):
             self.touch(covering, origin, hit=hit)
             return
-        # The row comes first, so that the budget counts a file from its first byte and a crash leaves
-        # none that is unaccounted for. Look-ups pass the row over until it is ready.
-        parcel = self._shelf.wrap(block.key, data)
-        fits = self._add(
-            block.key,
-            origin,
-            parcel.size + 8 * len(block.tokens),
-            hit=hit,
-            parent=block.parent,
-            is_state=block.is_state,
-            tokens=packing.pack(block.tokens),
-            position=block.position,
-            root=origin.root,
-            space=origin.space,
-            weights=origin.weights,
-        )
-        if not fits:
+        if block.position > 0 and not self.holds([block.parent]):
+            return
+        # The row comes first, so that the budget counts a file from its first byte. Look-ups pass the row
+        # over until it is ready.
+        parcel, tokens = self._shelf.wrap(block.key, data), packing.pack(block.tokens)
+        columns = {
+            "parent": block.parent,
+            "is_state": block.is_state,
+            "tokens": tokens,
+            "position": block.position,
+            "space": origin.space,
+            "weights": origin.weights,
+            "build": origin.build,
+        }
+        size = parcel.size + row_bytes(2 * len(tokens))  # They are in the table, and in an index of it.
+        victim = partial(self._victim, spared=block.parent, for_reused=hit)
+        if not self._add(block.key, origin, size, columns, hit=hit, victim=victim):
             return
         kept = False
         try:
@@ -156,14 +169,28 @@ class Blocks(Entries):
         count = len(block.tokens)
         return [other.key for other in self.neighbours(block) if other.tokens[:count] == list(block.tokens)]
 
-    def _victim(self, connection: sqlite3.Connection, totals: Totals) -> bytes | None:
+    def _beginnings(self, wanted: Block, *, is_state: bool) -> list[Block]:
+        # Each is asked for by name: a system prompt may have more children than could be scanned.
+        packed = packing.pack(wanted.tokens)
+        starts = [packed[:end] for end in range(packing.SIZE, len(packed) + 1, packing.SIZE)]
+        sql = f"""SELECT tokens FROM blocks WHERE parent = ? AND is_state = ? AND ready
+            AND tokens IN ({", ".join("?" * len(starts))})"""
+        rows = self._database.query(sql, [wanted.parent, is_state, *starts])
+        return [Block(wanted.parent, wanted.position, packing.unpack(row[0]), is_state) for row in rows]
+
+    def _victim(
+        self, connection: sqlite3.Connection, totals: Totals, spared: bytes = b"", for_reused: bool = True
+    ) -> bytes | None:
         """The least recently used leaf, seen once or else reused. A block is useless without its parent."""
-        sql = """SELECT key FROM blocks AS block WHERE (hits > 0) = ?
+        sql = """SELECT key FROM blocks AS block WHERE (hits > 0) = ? AND key != ?
             AND NOT EXISTS (SELECT 1 FROM blocks WHERE parent = block.key)
             ORDER BY used_at, position DESC, is_state DESC LIMIT 1"""
-        reused_first = totals.reused_bytes > _REUSED_SHARE * self.budget
-        for reused in (reused_first, not reused_first):
-            for (key,) in connection.execute(sql, [reused]).fetchall():
+        if totals.reused_bytes > _REUSED_SHARE * self.budget:
+            kinds = [True, False]
+        else:
+            kinds = [False, True] if for_reused else [False]
+        for reused in kinds:
+            for (key,) in connection.execute(sql, [reused, spared]).fetchall():
                 return cast(bytes, key)
         return None
 

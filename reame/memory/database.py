@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,12 +12,14 @@ from typing import Any
 from filelock import FileLock
 
 from reame.errors import StorageError
+from reame.home import private_directory
 from reame.memory import schema
 
 log = logging.getLogger("reame")
 
 # Writers hold the lock for milliseconds, but an erasure rewrites the whole file.
 _LOCK_SECONDS = 20
+_RETRY_SECONDS = 0.005
 
 
 class _Link:
@@ -35,10 +38,14 @@ class _Link:
 
 
 class Database:
-    """Lives at `path`, or in RAM when that is None. `on_create` runs when it starts out empty."""
+    """Lives at `path`, or in RAM when that is None. It is opened at need, so a disk may fail and recover.
 
-    def __init__(self, path: Path | None, on_create: Callable[[], None] = lambda: None) -> None:
+    Its log is emptied whenever it passes `log_bytes`. `on_create` runs when it starts out empty.
+    """
+
+    def __init__(self, path: Path | None, log_bytes: int, on_create: Callable[[], None]) -> None:
         self._path = path
+        self._log_bytes = log_bytes
         self._on_create = on_create
         self._writer = _Link()
         # On disk, look-ups have a connection of their own and never wait for a write.
@@ -50,16 +57,19 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._use(self._writer) as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+        with self._use(self._writer) as connection:
+            # SQLite's own checkpoints give way to other processes, and so put no bound on the log.
+            if self._log_size() > self._log_bytes:
+                _empty_log(connection)
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
 
     def scrub(self) -> None:
         """Leaves no trace of deleted rows in the file's free space or in the log."""
         with self._use(self._writer) as connection:
             connection.execute("VACUUM")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StorageError("another process kept the index's log open")
+            _empty_log(connection)
 
     def check(self) -> None:
         """Reads the whole file, which starts afresh and raises if it is damaged."""
@@ -76,7 +86,7 @@ class Database:
         with link.lock:
             try:
                 yield self._connect(link)
-            except (sqlite3.Error, UnicodeDecodeError) as error:
+            except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
                 if _is_damage(error):
                     self._discard(link)
                 raise StorageError(str(error)) from error
@@ -88,6 +98,7 @@ class Database:
         link.close()
         if self._path is None:
             return self._open(link, ":memory:")
+        private_directory(self._path.parent)
         with self._file_lock(self._path):
             if not self._path.exists():
                 self._remove_files(self._path)
@@ -101,6 +112,8 @@ class Database:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > schema.VERSION:
                 raise StorageError(f"a later version of Reame wrote it (format {version})")
+            if version < schema.VERSION:
+                connection.execute("PRAGMA auto_vacuum=FULL")  # So that the file shrinks with its entries.
             for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "secure_delete=ON", "temp_store=MEMORY"):
                 connection.execute(f"PRAGMA {pragma}")
             if version < schema.VERSION:
@@ -121,6 +134,11 @@ class Database:
                 log.warning("The cache's index at %s was damaged, so the cache starts empty.", self._path)
                 self._remove_files(self._path)
 
+    def _log_size(self) -> int:
+        with suppress(OSError):
+            return Path(f"{self._path}-wal").stat().st_size if self._path else 0
+        return 0
+
     def _inode(self) -> int:
         with suppress(OSError):
             return self._path.stat().st_ino if self._path else 0
@@ -134,6 +152,15 @@ class Database:
     def _remove_files(path: Path) -> None:
         for suffix in ("-wal", "-shm", ""):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def _empty_log(connection: sqlite3.Connection) -> None:
+    # This waits for readers and writers, but gives up at once on meeting another checkpoint.
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise StorageError("another process keeps the index's log open")
+        time.sleep(_RETRY_SECONDS)
 
 
 def _is_damage(error: Exception) -> bool:

@@ -34,6 +34,7 @@ class ErasureLog:
         # The first newline ends whatever a crash left half written.
         write_private(self.path, f"\n{json.dumps(record)}\n".encode(), append=True)
         sync(self.path)
+        sync(self.path.parent)
 
     def size(self) -> int:
         try:
@@ -46,7 +47,7 @@ class ErasureLog:
         size = self.size()
         if size == offset:
             return [], offset
-        if size < offset:  # The log was cut or replaced. Erasing twice does no harm.
+        if not 0 <= offset < size:  # The log was cut or replaced. Erasing twice does no harm.
             offset = 0
         try:
             with self.path.open("rb") as file:

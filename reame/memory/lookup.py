@@ -21,15 +21,25 @@ class Tier(Protocol):
 class Link(NamedTuple):
     """A stored block, and the position up to which it agrees with the line."""
 
-    tier: Tier
+    tiers: list[Tier]
+    """Those that have it, fastest first."""
     block: Block
     end: int
+
+
+class Loaded(NamedTuple):
+    link: Link
+    data: Blob | None
+    damaged: bool
+    """A tier that promised it could not deliver."""
 
 
 @dataclass
 class Found:
     blocks: list[tuple[int, int, Blob]] = field(default_factory=list)
     state: Blob | None = None
+    whole: list[tuple[Block, Blob]] = field(default_factory=list)
+    """What was loaded that holds the line's own text and no other."""
     common: int = 0
     """How far the line agrees with what is stored, whether or not a recurrent model can resume there."""
     damaged_at: int = sys.maxsize
@@ -57,8 +67,8 @@ class Lookup:
         """What `tiers`, fastest first, hold of `line` beyond its first `resident` tokens."""
         links = _follow(tiers, line, resident)
         found = Found(common=links[-1].end if links else 0)
-        # A sibling that merely starts alike holds someone else's text, and was not itself reused.
-        found.used = [link.block.key for link in links if 2 * link.end > link.block.position + link.block.end]
+        # A sibling that parts from the line holds someone else's text, and was not itself reused.
+        found.used = [link.block.key for link in links if link.end in (link.block.end, line[-1].end)]
 
         end, state = found.common, None
         if not self.identity.rewinds:
@@ -66,23 +76,38 @@ class Lookup:
             end = state.end if state else 0
         wanted = [link for link in links if max(link.block.position, resident) < min(link.end, end)]
 
-        for link, data in zip(wanted, self.readers.map(self._load, wanted), strict=True):
+        # All are tried, so that one request finds, and mends, all the damage on its line.
+        loaded = self._load_all([*wanted, state] if state else wanted)
+        found.damaged_at = min(
+            (each.link.block.position for each in loaded if each.damaged), default=sys.maxsize
+        )
+        for link, data, _ in loaded:
             if data is None:
-                found.damaged_at = link.block.position
                 break
-            found.blocks.append((link.block.position, min(link.end, end), data))
-        if state:
-            found.state = self._load(state) if len(found.blocks) == len(wanted) else None
-            found.used.append(state.block.key)
-            if found.state is None:
-                found.blocks.clear()
+            if link is state:
+                found.state = data
+                found.used.append(link.block.key)
+            else:
+                found.blocks.append((link.block.position, min(link.end, end), data))
+            if link.end == link.block.end:
+                found.whole.append((link.block, data))
+        if state and found.state is None:
+            found.blocks.clear()
         return found
 
-    def _load(self, link: Link) -> Blob | None:
-        data = link.tier.load(link.block.key)
-        if data is None:
-            self.on_damaged(link.tier, link.block.key)
-        return data
+    def _load_all(self, links: Sequence[Link]) -> list[Loaded]:
+        try:
+            loading = self.readers.map(self._load, links)
+        except RuntimeError:  # Executors refuse work once the main thread has ended, though others go on.
+            loading = map(self._load, links)
+        return list(loading)
+
+    def _load(self, link: Link) -> Loaded:
+        for failures, tier in enumerate(link.tiers):
+            if (data := tier.load(link.block.key)) is not None:
+                return Loaded(link, data, damaged=failures > 0)
+            self.on_damaged(tier, link.block.key)
+        return Loaded(link, None, damaged=True)
 
 
 def _follow(tiers: Sequence[Tier], line: Sequence[Block], resident: int) -> list[Link]:
@@ -92,16 +117,16 @@ def _follow(tiers: Sequence[Tier], line: Sequence[Block], resident: int) -> list
     links = []
     for block in line:
         if holders := [tier for tier, its_keys in zip(tiers, held, strict=True) if block.key in its_keys]:
-            links.append(Link(holders[0], block, block.end))
+            links.append(Link(holders, block, block.end))
             continue
         siblings = [
-            Link(tier, sibling, block.position + common)
+            Link([tier], sibling, block.position + common)
             for tier in tiers
             for sibling in tier.neighbours(block)
             if (common := common_prefix(sibling.tokens, block.tokens))
         ]
         if siblings:
-            links.append(max(siblings, key=lambda link: link.end))
+            links.append(_longest(siblings))
         if block.end > resident:  # A gap in what is resident anyway does no harm.
             break
     return links
@@ -110,7 +135,13 @@ def _follow(tiers: Sequence[Tier], line: Sequence[Block], resident: int) -> list
 def _last_state(tiers: Sequence[Tier], line: Sequence[Block], after: int, until: int) -> Link | None:
     for block in reversed(line):
         if block.end > after and block.position < until:
-            states = [Link(t, s, s.end) for t in tiers for s in t.states(block) if after < s.end <= until]
+            states = [Link([t], s, s.end) for t in tiers for s in t.states(block) if after < s.end <= until]
             if states:
-                return max(states, key=lambda link: link.end)
+                return _longest(states)
     return None
+
+
+def _longest(links: Sequence[Link]) -> Link:
+    """The link that goes furthest, with every tier that has its block."""
+    best = max(links, key=lambda link: link.end)
+    return best._replace(tiers=[t for link in links if link.block.key == best.block.key for t in link.tiers])

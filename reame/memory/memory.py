@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reame.memory.block_cache import BlockCache
+from reame.memory.eraser import Eraser
 from reame.memory.erasures import Erasure, ErasureLog
 from reame.memory.origin import Identity, Scope
 from reame.memory.preload import Outdated, preload
@@ -34,19 +35,6 @@ class Policy:
     threads: int = 1
 
 
-def open_disk(directory: Path, budget: int) -> Store | None:
-    """None, after a warning, when the directory cannot be used."""
-    try:
-        store = Store(directory, budget)
-        with suppress(OSError):  # A damaged index fails once, and is then made anew.
-            store.size()
-        store.size()
-    except OSError as error:
-        log.warning("Cannot use the cache in %s (%s). Nothing will be kept on disk.", directory, error)
-        return None
-    return store
-
-
 class Memory:
     def __init__(self, identity: Identity, disk: Store | None, home: Path, policy: Policy) -> None:
         self.identity = identity
@@ -54,18 +42,13 @@ class Memory:
         self.blocks = BlockCache(identity, self.tiers, policy.threads)
         self.tries = Tries(self.tiers)
         self.sessions = SessionTable(SavedSessions(home))
-        self.on_erasure: list[Callable[[Erasure], object]] = [self.sessions.erase]
-        """Called for each erasure and expiry, for what others keep in RAM."""
+        self.eraser = Eraser(ErasureLog(home), self.tiers, self.sessions.saved)
+        self.eraser.listeners += [lambda _: self.tries.reset(), self.sessions.erase]
         self._policy = policy
-        self._erasures = ErasureLog(home)
-        self._erasing = threading.Lock()
-        self._offset = self._erasures.size()
         self._next_sweep = 0.0
         self._closed = threading.Event()
         self._janitor: threading.Thread | None = None
-        if disk:
-            self._catch_up(disk)
-        self.tiers.soon(Store.trim)
+        self.tiers.soon(Store.tidy)
 
     def start(self, recompute: Callable[[Outdated], None]) -> None:
         """Begins the work in the background. `recompute` is given hot prefixes whose KV is outdated."""
@@ -75,22 +58,15 @@ class Memory:
         )
         self._janitor.start()
 
-    def stored_reply(self, key: bytes) -> StoredReply | None:
-        for store in self.tiers.stores:
+    def stored_reply(self, key: bytes, *, ram_only: bool = False) -> StoredReply | None:
+        for store in [self.tiers.ram] if ram_only else self.tiers.readable():
             with suppress(OSError):
                 if reply := store.replies.get(key):
                     return reply
         return None
 
     def obey_erasures(self) -> None:
-        """Applies what any process has asked to be erased. Costs one `stat` when there is nothing."""
-        with self._erasing:
-            erasures, offset = self._erasures.read_from(self._offset)
-            for erasure in erasures:
-                self._erase(erasure)
-            if offset != self._offset:
-                self._offset = offset
-                self.tiers.soon(lambda disk: self._note_applied(disk, offset))
+        self.eraser.obey()
 
     def sizes(self) -> tuple[int, int]:
         """The bytes held in RAM and on disk."""
@@ -109,48 +85,34 @@ class Memory:
         self.blocks.close()
         self.tiers.close()
 
-    def _catch_up(self, disk: Store) -> None:
-        """Goes back to the first erasure that this cache has not seen through."""
-        with suppress(OSError):
-            applied = disk.recall("erasures", str(self._erasures.path))
-            if isinstance(applied, int):
-                for erasure in self._erasures.read_from(applied)[0]:
-                    disk.erase(erasure.scope)
-            if applied != self._offset:
-                self._note_applied(disk, self._offset)
-
-    def _note_applied(self, disk: Store, offset: int) -> None:
-        if not self.tiers.writer.resting:  # Otherwise the erasure may have failed, and is tried again.
-            disk.note("erasures", str(self._erasures.path), offset)
-
-    def _erase(self, erasure: Erasure) -> None:
-        self.tiers.erase(erasure.scope)
-        self.tries.reset()
-        for listener in self.on_erasure:
-            listener(erasure)
-
     def _expire(self) -> None:
         retain, now = self._policy.retain_seconds, time.time()
         if retain is not None and now >= self._next_sweep:
             self._next_sweep = now + min(retain / _SWEEPS_PER_RETENTION, _LONGEST_SWEEP_INTERVAL)
-            with self._erasing:
-                self._erase(Erasure(Scope(unused_since=now - retain), now))
+            self.eraser.erase(Erasure(Scope(unused_since=now - retain), now))
 
     def _keep_order(self, recompute: Callable[[Outdated], None]) -> None:
-        disk = self.tiers.disk
+        disk, writer = self.tiers.disk, self.tiers.writer
         steps: Iterator[Outdated | None] = preload(self.identity, self.tiers, disk) if disk else iter(())
-        while not self._closed.wait(_TICK_SECONDS):
+        writer.flush()  # What has expired must not be preloaded.
+        while not self._closed.is_set():
             try:
                 self.obey_erasures()
                 self._expire()
-                while not self.tiers.writer.model_busy and not self._closed.is_set():
-                    with self._erasing:  # Or a block could be read before an erasure, and kept after it.
-                        step = next(steps, False)
-                    if step is False:
-                        break
-                    if isinstance(step, Outdated):
-                        recompute(step)
+                if not self.eraser.settled and not writer.resting:
+                    self.eraser.settle_soon()
+                while not writer.model_busy and not self._closed.is_set() and self._take(steps, recompute):
+                    pass
             except OSError as error:
-                self.tiers.writer.warn(error)
+                writer.warn(error)
             except Exception:
                 log.exception("The cache's upkeep failed.")
+            self._closed.wait(_TICK_SECONDS)
+
+    def _take(self, steps: Iterator[Outdated | None], recompute: Callable[[Outdated], None]) -> bool:
+        """Takes a step of the preload. False when there is none to take now."""
+        with self.eraser.lock:  # Or text could be read before an erasure, and kept after it.
+            step = self.eraser.settled and next(steps, False)
+            if isinstance(step, Outdated):
+                recompute(step)
+        return step is not False

@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 
 DEFAULT_TENANT = "default"
+ANYONE = "*"
+"""Stands for the tags of an entry that too many have used to list. Forgetting any tag takes it."""
 
 
 def digest(*parts: bytes | str) -> bytes:
@@ -32,6 +34,11 @@ class Identity:
     block_tokens: int
     rewinds: bool
 
+    @property
+    def build(self) -> bytes:
+        """What, beside the weights, decides the bytes of a block."""
+        return digest("build", self.numerics, str(self.block_tokens))
+
     def origin(self, tenant: str, salt: str = "", tags: frozenset[str] = frozenset()) -> "Origin":
         return self.origin_in(tenant, digest("space", tenant, salt), tags)
 
@@ -41,7 +48,8 @@ class Identity:
             tenant=tenant,
             space=space,
             weights=self.weights,
-            root=digest("root", self.weights, space, self.numerics, str(self.block_tokens)),
+            build=self.build,
+            root=digest("root", self.weights, self.build, space),
             archive=digest("archive", self.tokenizer, space),
             tags=tags,
         )
@@ -54,6 +62,7 @@ class Origin:
     space: bytes
     """The tenant and its `cache_salt`. Nothing is shared between two spaces."""
     weights: bytes
+    build: bytes
     root: bytes
     """Where the chain of block keys starts."""
     archive: bytes
@@ -78,5 +87,5 @@ class Scope:
             self.unused_since is None
             and self.model in (None, origin.model)
             and self.tenant in (None, origin.tenant)
-            and (self.tag is None or self.tag in origin.tags)
+            and (self.tag is None or not origin.tags.isdisjoint([self.tag, ANYONE]))
         )

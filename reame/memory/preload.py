@@ -25,17 +25,15 @@ def preload(identity: Identity, tiers: Tiers, disk: Store) -> Iterator[Outdated 
     """Copies hot blocks to RAM, yielding None after each so that the caller can give way to requests.
     Then yields the hot prefixes that have to be recomputed from their tokens."""
     room = tiers.ram.blocks.budget * _RAM_SHARE
-    stale: list[HotBlock] = []
-    for hot in disk.blocks.hottest(identity.weights, _HOT_BLOCKS):
-        origin = identity.origin_in(hot.tenant, hot.space, hot.tags)
-        if origin.root != hot.root:
-            stale.append(hot)
-        elif room > 0 and (data := disk.blocks.load(hot.block.key)):
-            room -= len(data)
-            tiers.ram.blocks.put(hot.block, data, origin, hit=True)
-            yield None
+    for hot in disk.blocks.hottest(identity, _HOT_BLOCKS, outdated=False):
+        if (data := disk.blocks.load(hot.block.key)) is None:
+            continue
+        if (room := room - len(data)) < 0:
+            break
+        tiers.ram.blocks.put(hot.block, data, identity.origin_in(hot.tenant, hot.space, hot.tags), hit=True)
+        yield None
 
-    for chain in _chains(stale)[:_MOST_RECOMPUTED]:
+    for chain in _chains(disk.blocks.hottest(identity, _HOT_BLOCKS, outdated=True))[:_MOST_RECOMPUTED]:
         origin = identity.origin_in(
             chain[0].tenant, chain[0].space, frozenset().union(*(h.tags for h in chain))
         )

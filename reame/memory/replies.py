@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-from reame.memory.entries import Entries
+from reame.memory.entries import Entries, row_bytes
 from reame.memory.origin import Origin, digest
 from reame.reply import FinishReason
 
@@ -30,7 +30,7 @@ class Replies(Entries):
         if self.get(key) is None:
             self.remove(key)  # A damaged one would otherwise keep its place.
         body = json.dumps(asdict(reply), ensure_ascii=False, separators=(",", ":")).encode()
-        self._add(key, origin, len(body), body=body, checksum=digest(key, body))
+        self._add(key, origin, row_bytes(len(body)), {"body": body, "checksum": digest(key, body)})
 
     def verify(self) -> tuple[int, int]:
         """Removes the replies that are damaged. Returns how many were read, and removed."""

@@ -8,7 +8,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,7 +24,7 @@ from reame.memory.shelves import DiskShelf
 log = logging.getLogger("reame")
 
 _VERSION = 1
-_COPIES = ("session.json", "session-copy.json")
+_COPIES = ("session.jsonl", "session-copy.jsonl")
 _ID = re.compile(r"sess_[0-9a-f]{32}")
 
 
@@ -93,7 +93,7 @@ class SavedSessions:
             return None
         copies = self._read_copies(session_id)
         if len(copies) < len(_COPIES) or copies[0] != copies[1]:
-            with suppress(OSError), self._locked():
+            with suppress(OSError), self._locked(timeout=0):  # Whoever has the lock may take long.
                 if copies := self._read_copies(session_id):
                     self._write_copies(copies[0])
         if not copies and any((self._directory / session_id / name).exists() for name in _COPIES):
@@ -117,7 +117,7 @@ class SavedSessions:
                 for block, data in blocks:
                     if block.key in wanted:
                         shelf.wrap(block.key, data).shelve()
-                        shelf.sync(block.key)
+                sync(self._directory / record.id)
             except OSError as error:
                 log.warning(
                     "Session %s was saved without its KV (%s), and will be recomputed.", record.id, error
@@ -136,18 +136,23 @@ class SavedSessions:
         return True
 
     def erase(self, erasure: Erasure) -> int:
-        erased = 0
-        for session_id in self.ids():
-            with self._locked():
-                folder = self._directory / session_id
-                for draft in folder.glob("*.new"):  # Left by a crash, and never acknowledged.
-                    draft.unlink()
-                doomed = any(record.is_erased_by(erasure) for record in self._read_copies(session_id))
-            erased += doomed and self.delete(session_id)
-        return erased
+        """Sessions go by their tags alone: clearing the cache leaves them."""
+        ids = self.ids() if erasure.scope.tag else []
+        return sum(self._is_doomed(each, erasure) and self.delete(each) for each in ids)
+
+    def _is_doomed(self, session_id: str, erasure: Erasure) -> bool:
+        folder = self._directory / session_id
+        with self._locked():
+            for draft in folder.glob("**/*.new"):  # Left by a crash, and never acknowledged.
+                draft.unlink()
+            if copies := self._read_copies(session_id):
+                return any(record.is_erased_by(erasure) for record in copies)
+            # What is too damaged to load can still be read by a person.
+            tag = str(erasure.scope.tag).encode()
+            return any(tag in path.read_bytes() for path in folder.glob("*.jsonl"))
 
     def _shelf(self, session_id: str) -> DiskShelf:
-        return DiskShelf(self._directory / session_id / "blocks")
+        return DiskShelf(self._directory / session_id / "blocks", durable=True)
 
     def _read_copies(self, session_id: str) -> list[SessionRecord]:
         """The sound ones, newest first."""
@@ -157,17 +162,16 @@ class SavedSessions:
 
     def _write_copies(self, record: SessionRecord) -> None:
         folder = private_directory(self._directory / record.id)
-        session = asdict(record)
-        content = json.dumps({"version": _VERSION, "checksum": _checksum(session), "session": session})
+        content = _encode(record)
         for name in _COPIES:
-            replace_durably(folder / name, content.encode())
+            replace_durably(folder / name, content)
         sync(self._directory)
         sync(self._directory.parent)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, timeout: float = -1) -> Iterator[None]:
         try:
-            with FileLock(private_directory(self._directory) / "lock", mode=0o600):
+            with FileLock(private_directory(self._directory) / "lock", timeout=timeout, mode=0o600):
                 yield
         except OSError as error:
             raise StorageError(f"Cannot write to {self._directory}: {error.strerror or error}.") from error
@@ -177,14 +181,21 @@ def _final_state(line: Sequence[Block]) -> list[Block]:
     return [Block(last.parent, last.position, last.tokens, is_state=True) for last in line[-1:]]
 
 
-def _checksum(session: object) -> str:
-    return hashlib.sha256(json.dumps(session, sort_keys=True).encode()).hexdigest()
+def _header(body: bytes) -> dict[str, object]:
+    return {"version": _VERSION, "sha256": hashlib.sha256(body).hexdigest()}
+
+
+def _encode(record: SessionRecord) -> bytes:
+    messages = [{"role": role, "content": content} for role, content in record.messages]
+    body = f"{json.dumps(vars(record) | {'messages': messages})}\n".encode()
+    return f"{json.dumps(_header(body))}\n".encode() + body
 
 
 def _read_record(path: Path) -> SessionRecord | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        file = json.loads(path.read_bytes())
-        session = file["session"]
-        if file["version"] == _VERSION and file["checksum"] == _checksum(session):
-            return SessionRecord(**session | {"messages": [tuple(pair) for pair in session["messages"]]})
+        header, _, body = path.read_bytes().partition(b"\n")
+        if json.loads(header) == _header(body):
+            session = json.loads(body)
+            messages = [(message["role"], message["content"]) for message in session["messages"]]
+            return SessionRecord(**session | {"messages": messages})
     return None

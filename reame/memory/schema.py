@@ -1,9 +1,9 @@
-"""The tables of the cache's index."""
+"""The tables of the cache's index. docs/formats.md explains them."""
 
 VERSION = 1
 
 ENTRY_TABLES = ("blocks", "replies", "archive")
-"""Each has a key, a model, a tenant, a size, the time of its last use, and rows in `tags`."""
+"""Each has a key, a model, a tenant, a size, the time of its last use, and tags."""
 
 _ENTRY = """
     key BLOB NOT NULL UNIQUE,
@@ -11,7 +11,8 @@ _ENTRY = """
     tenant TEXT NOT NULL,
     bytes INTEGER NOT NULL,
     used_at REAL NOT NULL,
-    hits INTEGER NOT NULL DEFAULT 0"""
+    hits INTEGER NOT NULL DEFAULT 0,
+    tags TEXT NOT NULL DEFAULT ''"""
 
 
 def _bookkeeping(table: str) -> list[str]:
@@ -26,8 +27,7 @@ def _bookkeeping(table: str) -> list[str]:
         f"CREATE TRIGGER {table}_added AFTER INSERT ON {table} BEGIN {count('+', 'new')} END",
         f"""CREATE TRIGGER {table}_reused AFTER UPDATE OF hits ON {table} WHEN old.hits = 0
             BEGIN {count("-", "old")} {count("+", "new")} END""",
-        f"""CREATE TRIGGER {table}_removed AFTER DELETE ON {table}
-            BEGIN {count("-", "old")} DELETE FROM tags WHERE key = old.key; END""",
+        f"CREATE TRIGGER {table}_removed AFTER DELETE ON {table} BEGIN {count('-', 'old')} END",
     ]
 
 
@@ -37,9 +37,9 @@ STATEMENTS = [
         is_state INTEGER NOT NULL,
         tokens BLOB NOT NULL,
         position INTEGER NOT NULL,
-        root BLOB NOT NULL,
         space BLOB NOT NULL,
         weights BLOB NOT NULL,
+        build BLOB NOT NULL,
         ready INTEGER NOT NULL DEFAULT 0)""",
     "CREATE INDEX blocks_by_parent ON blocks (parent, is_state, tokens)",
     "CREATE INDEX blocks_by_worth ON blocks (hits > 0, used_at, position DESC, is_state DESC)",
@@ -48,7 +48,6 @@ STATEMENTS = [
     f"CREATE TABLE archive ({_ENTRY}, scope BLOB NOT NULL, context BLOB NOT NULL, tokens BLOB NOT NULL)",
     "CREATE INDEX archive_by_age ON archive (used_at)",
     "CREATE INDEX archive_by_scope ON archive (scope, used_at)",
-    "CREATE TABLE tags (key BLOB NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (key, tag)) WITHOUT ROWID",
     """CREATE TABLE totals (name TEXT PRIMARY KEY, entries INTEGER NOT NULL DEFAULT 0,
         bytes INTEGER NOT NULL DEFAULT 0, reused_bytes INTEGER NOT NULL DEFAULT 0)""",
     """CREATE TABLE usage (model TEXT NOT NULL, tenant TEXT NOT NULL, requests INTEGER NOT NULL,

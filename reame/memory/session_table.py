@@ -1,16 +1,13 @@
 """Which version of each session is current, and who is using it."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from reame.errors import RequestError, StorageError
+from reame.errors import RequestError
 from reame.memory.erasures import Erasure
 from reame.memory.saved_sessions import SavedSessions, SessionRecord
-
-log = logging.getLogger("reame")
 
 # Unsaved turns exist nowhere else, so at the limit a new session is refused and no old one is dropped.
 _MOST_UNSAVED = 10_000
@@ -93,11 +90,6 @@ class SessionTable:
             for session_id, held in self._held.items():
                 if held and held.is_erased_by(erasure):
                     self._held[session_id] = None
-        if erasure.scope.tag:  # A save may have landed after the eraser had looked.
-            try:
-                self.saved.erase(erasure)
-            except StorageError as error:
-                log.warning("Saved sessions could not be erased. %s", error)
 
 
 def not_found(session_id: str) -> RequestError:

@@ -1,7 +1,9 @@
 """Where the bytes of blocks lie. The index says which blocks there are."""
 
+import os
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,10 +11,13 @@ from reame._native import Blob
 from reame.errors import StorageError
 from reame.home import private_directory
 from reame.memory import block_file
-from reame.memory.files import sync, write_private
+from reame.memory.files import replace_durably, write_private
 
 # The cache must not be what fills a disk.
 _DISK_RESERVE = 128 << 20
+_DISK_PAGE = 4096
+# The cache may have been pointed at a folder with other things in it; only these are ours.
+_FILE_NAME = re.compile(r"[0-9a-f]{64}\.kv")
 
 
 class Parcel(NamedTuple):
@@ -26,6 +31,7 @@ class Shelf(Protocol):
     def wrap(self, key: bytes, data: Blob) -> Parcel: ...
     def read(self, key: bytes) -> Blob | None: ...
     def remove(self, key: bytes) -> None: ...
+    def stored_keys(self) -> list[bytes]: ...
     def clear(self) -> None: ...
 
 
@@ -42,26 +48,29 @@ class RamShelf:
     def remove(self, key: bytes) -> None:
         self._blocks.pop(key, None)
 
+    def stored_keys(self) -> list[bytes]:
+        return list(self._blocks)
+
     def clear(self) -> None:
         self._blocks.clear()
 
 
 class DiskShelf:
-    """A file for each block, in folders named by the first byte of its key."""
+    """A file for each block. Unless `durable`, a crash may tear one, which then fails its checksum."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *, durable: bool = False) -> None:
         self._directory = directory
+        self._write = replace_durably if durable else write_private
 
     def wrap(self, key: bytes, data: Blob) -> Parcel:
         content = block_file.encode(key, data)
 
         def shelve() -> None:
-            path = self._path(key)
-            if shutil.disk_usage(private_directory(path.parent)).free < len(content) + _DISK_RESERVE:
+            if shutil.disk_usage(private_directory(self._directory)).free < len(content) + _DISK_RESERVE:
                 raise StorageError("the disk is nearly full")
-            write_private(path, content)  # Neither synced nor atomic: a torn file fails its checksum.
+            self._write(self._path(key), content)
 
-        return Parcel(len(content), shelve)
+        return Parcel(len(content) + -len(content) % _DISK_PAGE, shelve)
 
     def read(self, key: bytes) -> Blob | None:
         return block_file.read(self._path(key), key)
@@ -69,21 +78,19 @@ class DiskShelf:
     def has(self, key: bytes) -> bool:
         return self._path(key).exists()
 
-    def sync(self, key: bytes) -> None:
-        for path in (self._path(key), self._path(key).parent, self._directory):
-            sync(path)
-
     def remove(self, key: bytes) -> None:
         self._path(key).unlink(missing_ok=True)
 
     def clear(self) -> None:
-        for key in list(self.stored_keys()):
+        for key in self.stored_keys():
             self.remove(key)
 
-    def stored_keys(self) -> Iterator[bytes]:
-        # The cache may have been pointed at a folder with other things in it; only these are ours.
-        for path in self._directory.glob(f"{'[0-9a-f]' * 2}/{'[0-9a-f]' * 64}.kv"):
-            yield bytes.fromhex(path.stem)
+    def stored_keys(self) -> list[bytes]:
+        try:
+            names = os.listdir(self._directory)  # noqa: PTH208 (a Path for each of 100,000 takes too long)
+        except FileNotFoundError:
+            return []
+        return [bytes.fromhex(name.removesuffix(".kv")) for name in names if _FILE_NAME.fullmatch(name)]
 
     def _path(self, key: bytes) -> Path:
-        return self._directory / key[:1].hex() / f"{key.hex()}.kv"
+        return self._directory / f"{key.hex()}.kv"

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from reame.home import private_directory
 from reame.memory.archive import ArchiveLog
 from reame.memory.blocks import Blocks
 from reame.memory.database import Database
@@ -16,15 +15,21 @@ BLOCKS_FOLDER = "blocks"
 
 # A token of text is ten thousand times smaller than its KV, so a small share holds a great deal.
 _TEXT_SHARE = 0.02
+_LOG_SHARE = 1 / 16
+_LARGEST_LOG = 4 << 20
+_EMPTY_INDEX_BYTES = 128 << 10
 
 
 class Store:
     """Lives in `directory`, or in RAM when that is None. Its methods raise OSError when the disk fails."""
 
     def __init__(self, directory: Path | None, budget: int) -> None:
-        shelf: Shelf = DiskShelf(private_directory(directory) / BLOCKS_FOLDER) if directory else RamShelf()
+        shelf: Shelf = DiskShelf(directory / BLOCKS_FOLDER) if directory else RamShelf()
+        log_bytes = min(int(budget * _LOG_SHARE), _LARGEST_LOG)
         # Blocks that a lost index knew of could be neither found, evicted nor erased.
-        self.database = Database(directory / INDEX_FILE if directory else None, on_create=shelf.clear)
+        self.database = Database(directory / INDEX_FILE if directory else None, log_bytes, shelf.clear)
+        if directory:  # A transaction that starts within the log's limit may end well beyond it.
+            budget = max(0, budget - _EMPTY_INDEX_BYTES - 3 * log_bytes)
         text_budget = int(budget * _TEXT_SHARE)
         self.blocks = Blocks(self.database, shelf, budget - 2 * text_budget)
         self.replies = Replies(self.database, text_budget)
@@ -35,17 +40,25 @@ class Store:
     def size(self) -> int:
         return sum(table.totals().bytes for table in self.tables)
 
-    def trim(self) -> None:
+    def tidy(self) -> None:
+        """Puts right what a crash, or a larger budget, has left."""
+        self.blocks.remove_strays()
         for table in self.tables:
             table.trim()
 
-    def erase(self, scope: Scope) -> dict[str, int]:
-        """Removes entries beyond recovery, and says how many from each table."""
-        erased = {table.table: table.erase(scope) for table in self.tables}
+    def remove(self, scope: Scope) -> dict[str, int]:
+        """Says how many entries went from each table. Traces of them stay until `scrub`."""
+        return {table.table: table.erase(scope) for table in self.tables}
+
+    def scrub(self) -> None:
+        self.blocks.remove_strays()
+        self.database.scrub()
+
+    def erase(self, scope: Scope) -> None:
+        """Removes entries beyond recovery."""
         # What was evicted earlier may linger in the log, so a request to erase always scrubs.
-        if scope.unused_since is None or any(erased.values()):
-            self.database.scrub()
-        return erased
+        if any(self.remove(scope).values()) or scope.unused_since is None:
+            self.scrub()
 
     def recall(self, name: str, subject: str) -> object:
         """The value noted under `name`, provided that it was about the same `subject`."""

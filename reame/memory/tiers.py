@@ -36,7 +36,8 @@ class Tiers:
     def __init__(self, ram: Store, disk: Store | None, *, private: bool) -> None:
         self.ram = ram
         self.disk = disk
-        self.stores = [ram, disk] if disk else [ram]
+        self.disk_barred = False
+        """The disk holds text that should have been erased, and so is not read."""
         self.writer = Writer(_QUEUE_BYTES)
         self._private = private
         self._visits: set[Visit] = set()
@@ -49,6 +50,10 @@ class Tiers:
     def leave(self, visit: Visit) -> None:
         with self._lock:
             self._visits.discard(visit)
+
+    def readable(self) -> list[Store]:
+        """The stores, fastest first."""
+        return [self.ram, self.disk] if self.disk and not self.disk_barred else [self.ram]
 
     def reaches_disk(self, visit: Visit) -> bool:
         return self.disk is not None and not self.writer.resting and (visit.deliberate or not self._private)
@@ -80,15 +85,14 @@ class Tiers:
         self.on_disk(visit, change)
 
     def erase(self, scope: Scope) -> None:
-        """RAM is clean on return, and the disk once the writer has caught up."""
+        """Erases from RAM, and from what is on its way to the disk."""
         with self._lock:
             for visit in self._visits:
                 visit.erased |= scope.covers(visit.origin)
             self.writer.discard(scope)
-            self.ram.erase(scope)
-            if scope.tag:  # Another process may have tagged the disk's copy of a block, and not ours.
+            if scope.tag:  # Only the disk's blocks carry the tags of all who have used them.
                 self.ram.blocks.erase(Scope())
-        self.soon(lambda disk: disk.erase(scope))
+            self.ram.erase(scope)
 
     def soon(self, change: Callable[[Store], object]) -> None:
         """Queues a change to the disk that must be neither dropped nor put off."""
@@ -97,5 +101,6 @@ class Tiers:
 
     def close(self) -> None:
         self.writer.close()
-        for store in self.stores:
-            store.close()
+        self.ram.close()
+        if self.disk:
+            self.disk.close()

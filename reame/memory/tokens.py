@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Sequence
 
+SIZE = 4
+
 
 def pack(tokens: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(tokens)}i", *tokens)
@@ -10,4 +12,4 @@ def pack(tokens: Sequence[int]) -> bytes:
 
 def unpack(data: object) -> list[int]:
     """A damaged value gives other tokens or none, but never an error."""
-    return list(struct.unpack_from(f"<{len(data) // 4}i", data)) if isinstance(data, bytes) else []
+    return list(struct.unpack_from(f"<{len(data) // SIZE}i", data)) if isinstance(data, bytes) else []

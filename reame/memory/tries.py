@@ -3,9 +3,10 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from reame._native import ArchiveSource
-from reame.memory.archive import entry_key
+from reame.memory.archive import Passage
 from reame.memory.origin import Origin
 from reame.memory.tiers import Tiers, Visit
 from reame.memory.writer import Task
@@ -36,16 +37,16 @@ class Tries:
             return self._sources[origin.archive]
 
     def add(self, visit: Visit, prompt: Sequence[int], generated: Sequence[int]) -> None:
-        origin, context = visit.origin, prompt[-_PROMPT_TAIL:]
+        origin, passage = visit.origin, Passage(prompt[-_PROMPT_TAIL:], generated)
         source = self.source(origin)
         if not visit.erased:
-            source.add(context, generated)
-        self._tiers.remember(visit, lambda store: store.archive.add(origin, context, generated))
+            source.add(*passage)
+        self._tiers.remember(visit, lambda store: store.archive.add(origin, passage))
 
     def claim(self, visit: Visit, prompt: Sequence[int], generated: Sequence[int]) -> None:
         """Tags what an identical request added."""
         origin = visit.origin
-        key = entry_key(origin, prompt[-_PROMPT_TAIL:], generated)
+        key = Passage(prompt[-_PROMPT_TAIL:], generated).key(origin.archive)
         self._tiers.annotate(visit, lambda store: store.archive.touch([key], origin, hit=False))
 
     def reset(self) -> None:
@@ -54,6 +55,9 @@ class Tries:
             self._sources.clear()
 
     def _fill(self, source: ArchiveSource, scope: bytes) -> None:
-        for store in reversed(self._tiers.stores):
-            for context, text in store.archive.newest(scope, _TRIE_TOKENS):
-                source.add(context, text)
+        passages: dict[bytes, Passage] = {}
+        for store in reversed(self._tiers.readable()):
+            with suppress(OSError):
+                passages |= store.archive.newest(scope, _TRIE_TOKENS)
+        for passage in passages.values():
+            source.add(*passage)

@@ -1,8 +1,9 @@
 """Inspecting and erasing what is on disk. It needs no model, and works beside running servers."""
 
-import time
+import math
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from reame.memory.entries import Totals
 from reame.memory.erasures import Erasure, ErasureLog
 from reame.memory.origin import Scope
 from reame.memory.saved_sessions import SavedSessions
-from reame.memory.store import INDEX_FILE, Store
+from reame.memory.store import BLOCKS_FOLDER, INDEX_FILE, Store
 from reame.memory.usage import Savings
 
 
@@ -45,15 +46,19 @@ class Upkeep:
 
     def erase(self, scope: Scope) -> dict[str, int]:
         """Says how many entries of each kind went. Saved sessions go by their tags alone."""
-        erasure = Erasure(scope, time.time())
-        log = ErasureLog(self.home)
-        # The log comes second, as the disk may be full of just what is to go. Whatever a server writes
-        # in between, it erases itself on reading the log.
+        log, erased = ErasureLog(self.home), Counter[str]()
+        with suppress(StorageError), self._store() as store:
+            store.database.check()  # Damage could hide entries. It drops the index, and with it the blocks.
+        # Once before the log is written, as the disk may be full of just what is to go; and once after,
+        # for what a server wrote in between. From then on, servers erase their own writes.
+        with suppress(StorageError):
+            erased.update(self._remove(scope, scrub=False))
         try:
-            return self._erase(erasure)
-        finally:
             with _explained(f"Cannot tell running servers through {log.path}"):
                 log.append(scope)
+        finally:
+            erased.update(self._remove(scope, scrub=True))
+        return dict(erased)
 
     def verify(self) -> Verdict:
         with self._store() as store:
@@ -62,7 +67,8 @@ class Upkeep:
                 index_was_damaged = False
             except StorageError:
                 index_was_damaged = True
-            checked, removed = map(sum, zip(store.blocks.verify(), store.replies.verify(), strict=True))
+            checked, removed = map(sum, zip(*(table.verify() for table in store.tables), strict=True))
+            store.blocks.remove_strays()
 
         saved, lost = SavedSessions(self.home), []
         for session_id in saved.ids():
@@ -73,20 +79,20 @@ class Upkeep:
                 lost.append(session_id)
         return Verdict(checked, removed, index_was_damaged, lost)
 
-    def _erase(self, erasure: Erasure) -> dict[str, int]:
-        sessions = SavedSessions(self.home).erase(erasure) if erasure.scope.tag else 0
+    def _remove(self, scope: Scope, *, scrub: bool) -> dict[str, int]:
+        with _explained(f"Cannot erase the sessions in {self.home}"):
+            sessions = SavedSessions(self.home).erase(Erasure(scope, at=math.inf))
         with self._store() as store:
-            try:
-                erased = store.erase(erasure.scope)
-            except StorageError:  # A damaged index has now been dropped; opening it again drops its blocks.
-                erased = store.erase(erasure.scope)
+            erased = store.remove(scope)
+            if scrub:
+                store.scrub()
         return erased | {"sessions": sessions}
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
         with _explained(f"Cannot use the cache in {self.cache_directory}"):
             # Looking at a cache that does not exist must not create one.
-            exists = any((self.cache_directory / name).exists() for name in (INDEX_FILE, "blocks"))
+            exists = any((self.cache_directory / name).exists() for name in (INDEX_FILE, BLOCKS_FOLDER))
             store = Store(self.cache_directory if exists else None, budget=0)
             try:
                 yield store

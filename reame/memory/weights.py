@@ -15,10 +15,14 @@ def hash_weights(parts: Sequence[Path], store: Store | None) -> bytes:
     return digest(*(_hash_part(part.resolve(), store) for part in parts))
 
 
-def _hash_part(path: Path, store: Store | None) -> bytes:
-    # No program can set ctime, so it gives away a file that was swapped with its size and mtime kept.
+def stamp(path: Path) -> str:
+    """Changes when the file does. No program can set ctime, so it gives away a swap that kept the rest."""
     status = path.stat()
-    version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _hash_part(path: Path, store: Store | None) -> bytes:
+    version = stamp(path)
     name = f"weights {digest(bytes(path)).hex()}"
     with suppress(OSError):
         if store and isinstance(known := store.recall(name, version), bytes):

@@ -104,6 +104,7 @@ class Writer:
             except OSError as error:
                 self._failed_at = time.monotonic()
                 self.warn(error)
+                self.discard(Scope())  # Each would fail too, perhaps after a long wait for a lock.
             except Exception:
                 log.exception("The cache could not be updated.")
             del task  # Or its block would stay in memory until the next task.
