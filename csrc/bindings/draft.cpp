@@ -32,7 +32,7 @@ void bind_draft(py::module_& module) {
 
     py::classh<DraftSource>(module, "DraftSource")
         .def(
-            "guess", [](const DraftSource& self, const Tokens& context) { return self.guess(context); },
+            "guess", [](DraftSource& self, const Tokens& context) { return self.guess({.tokens = context}); },
             "context"_a);
 
     py::classh<LookupSource, DraftSource>(module, "LookupSource").def(py::init());

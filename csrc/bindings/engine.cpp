@@ -18,10 +18,10 @@ bool supply(Engine& engine, RequestId id, const std::vector<std::tuple<int, int,
 void bind_engine(py::module_& module) {
     py::class_<Request>(module, "Request")
         .def(py::init<RequestId, Tokens, Root, int, SamplingOptions, std::vector<std::string>, bool, bool,
-                      bool, std::vector<int>, DraftSources>(),
+                      bool, std::vector<int>, DraftSources, std::shared_ptr<Constraint>>(),
              py::kw_only(), "id"_a, "prompt"_a, "root"_a, "max_tokens"_a, "sampling"_a,
              "stops"_a = py::list(), "ignore_eos"_a = false, "stream"_a = false, "idle"_a = false,
-             "checkpoints"_a = py::list(), "sources"_a = py::list());
+             "checkpoints"_a = py::list(), "sources"_a = py::list(), "constraint"_a = py::none());
 
     py::class_<Load>(module, "Load")
         .def_readonly("running", &Load::running)

@@ -1,6 +1,7 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.h"
+#include "sampling/constraint.h"
 #include "sampling/sampler.h"
 
 namespace reame::bindings {
@@ -11,6 +12,18 @@ void bind_sampling(py::module_& module) {
              py::kw_only(), "temperature"_a = 1, "top_k"_a = 0, "top_p"_a = 1, "min_p"_a = 0,
              "presence_penalty"_a = 0, "frequency_penalty"_a = 0, "repeat_penalty"_a = 1,
              "logit_bias"_a = py::dict(), "seed"_a = 0);
+
+    py::classh<Constraint>(module, "Constraint")
+        .def("advance", &Constraint::advance, "token"_a)
+        .def("rollback", &Constraint::rollback, "count"_a)
+        .def("forced", &Constraint::forced)
+        .def("finished", &Constraint::finished)
+        .def(
+            "mask",
+            [](Constraint& self, py::array_t<float, py::array::c_style>& logits) {
+                self.mask({logits.mutable_data(), static_cast<std::size_t>(logits.size())});
+            },
+            "logits"_a.noconvert());
 
     py::class_<Sampler>(module, "Sampler")
         .def(py::init<SamplingOptions>(), "options"_a)

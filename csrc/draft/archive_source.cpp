@@ -16,10 +16,11 @@ void ArchiveSource::add(std::span<const Token> context, std::span<const Token> t
     newer_.add(context, text);
 }
 
-std::optional<Guess> ArchiveSource::guess(std::span<const Token> context) const {
+std::optional<Guess> ArchiveSource::guess(const Context& context) {
+    const auto tokens = context.tokens;
     const std::scoped_lock lock(mutex_);
-    const auto newer = newer_.guess(context);
-    const auto older = older_.guess(context);
+    const auto newer = newer_.guess(tokens);
+    const auto older = older_.guess(tokens);
     return !newer || (older && older->matched > newer->matched) ? older : newer;
 }
 

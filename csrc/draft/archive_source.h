@@ -13,7 +13,8 @@ public:
     explicit ArchiveSource(std::size_t token_budget) : token_budget_(token_budget) {}
 
     void add(std::span<const Token> context, std::span<const Token> text);
-    [[nodiscard]] std::optional<Guess> guess(std::span<const Token> context) const override;
+    [[nodiscard]] std::string_view name() const override { return "archive"; }
+    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
 
 private:
     std::size_t token_budget_;

@@ -46,7 +46,7 @@ void Drafter::learn(const DraftSources& sources, std::span<const Token> context,
 std::vector<Odds::Case> Drafter::consult(const DraftSources& sources, std::span<const Token> context) const {
     std::vector<Odds::Case> cases;
     for (std::size_t source = 0; source < sources.size(); ++source) {
-        const auto guess = sources[source]->guess(context);
+        const auto guess = sources[source]->guess({.tokens = context});
         if (guess && vocabulary_.contains(guess->token)) cases.push_back({.source = source, .guess = *guess});
     }
     for (auto& c : cases) c.standing = standing(c, cases);

@@ -6,7 +6,7 @@
 
 namespace reame {
 
-using DraftSources = std::vector<std::shared_ptr<const DraftSource>>;
+using DraftSources = std::vector<std::shared_ptr<DraftSource>>;
 
 struct Draft {
     Tokens tokens;

@@ -31,11 +31,12 @@ int resemblance(std::span<const Token> a, std::span<const Token> b) {
 
 }  // namespace
 
-std::optional<Guess> LookupSource::guess(std::span<const Token> context) const {
+std::optional<Guess> LookupSource::guess(const Context& context) {
+    const auto tokens = context.tokens;
     std::vector<Occasion> occasions;
-    for (std::size_t next = 1; next < context.size(); ++next) {
-        if (context[next - 1] == context.back()) {
-            occasions.push_back({next, common_suffix(context.first(next), context)});
+    for (std::size_t next = 1; next < tokens.size(); ++next) {
+        if (tokens[next - 1] == tokens.back()) {
+            occasions.push_back({next, common_suffix(tokens.first(next), tokens)});
         }
     }
     if (occasions.empty()) return std::nullopt;
@@ -49,18 +50,18 @@ std::optional<Guess> LookupSource::guess(std::span<const Token> context) const {
     for (auto& [next, matched, weight] : occasions) {
         // The two stretches must not overlap, or the latest occasion would always resemble the most.
         const int loose =
-            resemblance(before(context, next - matched, 0), before(context, context.size() - matched, next));
+            resemblance(before(tokens, next - matched, 0), before(tokens, tokens.size() - matched, next));
         weight = std::ldexp(1.F, (2 * matched) + loose);
     }
     const Occasion best =
         std::ranges::max(occasions, {}, [](const auto& o) { return std::pair(o.weight, o.next); });
 
-    Guess guess{.token = context[best.next], .matched = best.matched, .support = 0};
+    Guess guess{.token = tokens[best.next], .matched = best.matched, .support = 0};
     float agreeing = 0;
     float total = 0;
     for (const auto& [next, matched, weight] : occasions) {
         total += weight;
-        if (context[next] == guess.token) agreeing += weight;
+        if (tokens[next] == guess.token) agreeing += weight;
         if (matched >= best.matched) ++guess.support;
     }
     guess.share = agreeing / total;

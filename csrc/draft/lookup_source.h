@@ -8,7 +8,8 @@ namespace reame {
 /// examples, or repeats its own pattern.
 class LookupSource final : public DraftSource {
 public:
-    [[nodiscard]] std::optional<Guess> guess(std::span<const Token> context) const override;
+    [[nodiscard]] std::string_view name() const override { return "lookup"; }
+    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
 };
 
 }  // namespace reame

@@ -6,18 +6,27 @@
 
 namespace reame {
 
+struct Context {
+    std::span<const Token> tokens;  ///< The prompt, what was generated, and the draft so far.
+    int drafted = 0;                ///< How many of the last tokens are the draft.
+    Slot slot = -1;                 ///< Where the model holds the sequence.
+};
+
 /// A guess at the next token, with its evidence. `Odds` learns what such evidence is worth.
 struct Guess {
     Token token = 0;
     int matched = 0;  ///< How many of the context's last tokens were seen before, followed by `token`.
     int support = 1;  ///< How many occasions the guess rests on.
-    float share = 1;  ///< The part of them that agrees with it.
+    float share = 1;  ///< The part of them that agrees with it; from a model, the token's probability.
+    /// From a model, the logits whose highest is `token`. Valid until the source's next guess.
+    std::span<const float> logits{};
 };
 
 /// Matches are followed this far. A longer one predicts no better.
 inline constexpr int kLongestMatch = 32;
 
 /// Something that can guess a sequence's next token. A wrong guess costs time and nothing else.
+/// The engine's thread alone asks for guesses, in any order, and times each.
 class DraftSource {
 public:
     DraftSource() = default;
@@ -25,8 +34,11 @@ public:
     DraftSource& operator=(const DraftSource&) = delete;
     virtual ~DraftSource() = default;
 
-    /// `context` is the prompt, what was generated, and the draft so far.
-    [[nodiscard]] virtual std::optional<Guess> guess(std::span<const Token> context) const = 0;
+    /// What its record and its metrics are kept under.
+    [[nodiscard]] virtual std::string_view name() const = 0;
+    [[nodiscard]] virtual std::optional<Guess> guess(const Context& context) = 0;
+    /// How many tokens, besides the last, it would have to catch up on before it could guess.
+    [[nodiscard]] virtual int backlog(const Context& /*context*/) const { return 0; }
 };
 
 /// How many tokens two lines have in common at their ends, up to `kLongestMatch`.

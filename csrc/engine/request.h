@@ -2,6 +2,7 @@
 
 #include "draft/drafter.h"
 #include "prefix/resident.h"
+#include "sampling/constraint.h"
 #include "sampling/sampler.h"
 
 namespace reame {
@@ -21,6 +22,7 @@ struct Request {
     /// Prompt lengths at which a recurrent model keeps its state, besides those it finds itself.
     std::vector<int> checkpoints;
     DraftSources sources;
+    std::shared_ptr<Constraint> constraint;
 };
 
 }  // namespace reame
