@@ -16,7 +16,8 @@ constexpr int kBatchTokens = 256;
 // restoring one to use a few of its tokens costs less than computing them.
 constexpr int kBlockTokens = 64;
 // Slots beyond the running ones hold finished sequences for reuse. They cost nothing but for a
-// recurrent model, where each has a state of tens of megabytes.
+// recurrent model, where each has a state of tens of megabytes. There a running sequence also needs
+// a second slot, to which it returns when a draft is rejected.
 constexpr int kSpareSlots = 28;
 constexpr int kSpareRecurrentSlots = 8;
 constexpr int kDraftLogits = 64;
@@ -33,7 +34,7 @@ Limits limits_of(const Model& model, const ContextOptions& options) {
     const int window = llama_model_n_swa(handle);
     return {.cells = options.cells,
             .sequence_tokens = std::min(options.cells, model.trained_context()),
-            .slots = options.parallel + (rewinds ? kSpareSlots : kSpareRecurrentSlots),
+            .slots = rewinds ? options.parallel + kSpareSlots : 2 * options.parallel + kSpareRecurrentSlots,
             .batch_tokens = kBatchTokens,
             .batch_logits = options.parallel + kDraftLogits,
             .block_tokens = window > 0 ? std::min(window, kBlockTokens) : kBlockTokens,
