@@ -13,6 +13,8 @@ class CatalogEntry:
     notes: str
     checked: bool = False
     """Whether this entry has been pulled from the hub and run."""
+    drafter: str | None = None
+    """The file of the model's MTP head, in the same repository."""
 
 
 _APACHE = "Apache-2.0"
@@ -50,8 +52,8 @@ CATALOG = (
     CatalogEntry("qwen3.6-35b-a3b", "unsloth/Qwen3.6-35B-A3B-MTP-GGUF", "UD-Q4_K_M", None,
                  "Hybrid MoE, about 22 GB"),
     CatalogEntry("gemma-4-e2b", "ggml-org/gemma-4-E2B-it-GGUF", "Q4_0", None,
-                 "Sliding window"),
+                 "Sliding window", drafter="mtp-gemma-4-E2B-it-Q8_0.gguf"),
     CatalogEntry("gemma-4-26b-a4b", "ggml-org/gemma-4-26B-A4B-it-GGUF", "Q4_0", None,
-                 "Sliding-window MoE"),
+                 "Sliding-window MoE", drafter="mtp-gemma-4-26B-A4B-it-Q8_0.gguf"),
 )
 # fmt: on

@@ -16,6 +16,8 @@ class LocalModel:
     path: Path
     """The GGUF, or its first part."""
     parts: tuple[Path, ...]
+    drafter: Path | None = None
+    """The MTP head that was pulled along with it."""
 
 
 def split_name(name: str) -> tuple[str, list[str]]:

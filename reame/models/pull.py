@@ -14,10 +14,10 @@ from reame.models.hub import Snapshot
 from reame.models.local import is_gguf
 from reame.models.progress import Progress
 from reame.models.selection import choose, gguf_models
-from reame.models.store import Store
+from reame.models.store import DRAFTER, Store
 
 
-def pull(store: Store, quant: str | None, show_progress: bool) -> tuple[Path, ...]:
+def pull(store: Store, quant: str | None, drafter: str | None, show_progress: bool) -> tuple[Path, ...]:
     """Returns the model's parts. Of several processes, one does the work and the others wait for it."""
     progress = Progress(show_progress)
     snapshot = Snapshot(store.repository)  # First, so that a mistyped name leaves no folder behind.
@@ -26,6 +26,9 @@ def pull(store: Store, quant: str | None, show_progress: bool) -> tuple[Path, ..
             return parts
         if models := gguf_models(snapshot.names):
             quant = choose(store.repository, models, quant)
+            # The drafter goes first, since nothing more is pulled once the model is here.
+            if drafter and drafter in snapshot.names and not store.find(DRAFTER):
+                _pull_gguf(store, snapshot, DRAFTER, [drafter], progress)
             return _pull_gguf(store, snapshot, quant, models[quant], progress)
         if not snapshot.names.isdisjoint({"model.safetensors", "model.safetensors.index.json"}):
             from reame.models.importer import import_checkpoint  # Only converting needs numpy and gguf.

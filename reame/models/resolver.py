@@ -9,7 +9,7 @@ from pathlib import Path
 from reame.errors import ModelError
 from reame.models.catalog import CATALOG, CatalogEntry
 from reame.models.local import LocalModel, open_local
-from reame.models.store import Store
+from reame.models.store import DRAFTER, Store
 
 _ENTRIES = {entry.name: entry for entry in CATALOG}
 _REPOSITORY = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
@@ -34,7 +34,7 @@ def is_pulled(entry: CatalogEntry) -> bool:
 
 def _resolve(model: str, quant: str | None, progress: bool) -> LocalModel:
     if entry := _ENTRIES.get(model.lower()):
-        return _from_hub(entry.name, entry.repository, quant or entry.quant, progress)
+        return _from_hub(entry.name, entry.repository, quant or entry.quant, progress, entry.drafter)
 
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
     if model and (path.exists() or model.lower().endswith(".gguf") or model.startswith(("/", ".", "~"))):
@@ -54,11 +54,14 @@ def _resolve(model: str, quant: str | None, progress: bool) -> LocalModel:
     )
 
 
-def _from_hub(name: str, repository: str, quant: str | None, progress: bool) -> LocalModel:
+def _from_hub(
+    name: str, repository: str, quant: str | None, progress: bool, drafter: str | None = None
+) -> LocalModel:
     store = Store(repository)
     parts = store.find(quant)
     if parts is None:
         from reame.models.pull import pull  # Its libraries are slow to import, and rarely needed.
 
-        parts = pull(store, quant, progress)
-    return LocalModel(name, parts[0], parts)
+        parts = pull(store, quant, drafter, progress)
+    head = store.find(DRAFTER) if drafter else None
+    return LocalModel(name, parts[0], parts, head[0] if head else None)

@@ -11,6 +11,8 @@ from reame.home import home, private_directory
 from reame.models.selection import preferred
 
 _FORMAT = 1
+DRAFTER = "drafter"
+"""What a model's MTP head is recorded under. No quantisation is in lower case."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Store:
     def find(self, quant: str | None) -> tuple[Path, ...] | None:
         """The parts of a complete model. With no `quant`, the best of those that are here."""
         intact = {name: pulled for name, pulled in self._read().items() if self._is_intact(pulled)}
-        pulled = intact.get(quant or preferred(intact) or min(intact, default=""))
+        pulled = intact.get(quant or preferred(intact) or min(intact.keys() - {DRAFTER}, default=""))
         return tuple(self.folder / name for name in pulled.sizes) if pulled else None
 
     def workspace(self, job: str) -> Path:

@@ -86,6 +86,28 @@ def test_a_catalog_name_means_its_own_quantisation(hub):
     assert resolve(entry.repository).path == model.path
 
 
+def test_a_drafter_is_pulled_once_along_with_its_model(hub):
+    entry = next(entry for entry in CATALOG if entry.name == "gemma-4-e2b")
+    files = {"g-Q4_0.gguf": b"GGUF4", "g-Q8_0.gguf": b"GGUF8", entry.drafter: b"GGUF head"}
+    hub.publish(entry.repository, files)
+    model = resolve(entry.name)
+    assert (model.path.read_bytes(), model.drafter.read_bytes()) == (b"GGUF4", b"GGUF head")
+    hub.requests = 0
+    assert resolve(entry.name) == model
+    assert hub.requests == 0
+
+    model.path.unlink()  # The drafter alone is no model.
+    assert resolve(entry.repository).path == model.path
+    assert resolve(entry.name, quant="Q8_0").drafter == model.drafter
+    assert len(hub.transfers) == 4
+
+
+def test_a_model_whose_drafter_is_gone_from_the_hub_runs_without(hub):
+    entry = next(entry for entry in CATALOG if entry.name == "gemma-4-e2b")
+    hub.publish(entry.repository, {"g-Q4_0.gguf": b"GGUF4"})
+    assert resolve(entry.name).drafter is None
+
+
 @pytest.mark.parametrize(
     ("file", "quant"),
     [
