@@ -11,8 +11,15 @@ from numpy.typing import NDArray
 
 class Model:
     def __init__(
-        self, path: str, *, own_kernels: bool = True, use_mmap: bool = False, use_mlock: bool = False
+        self,
+        path: str,
+        *,
+        own_kernels: bool = True,
+        use_mmap: bool = False,
+        use_mlock: bool = False,
+        mtp: bool = True,
     ) -> None: ...
+    is_drafter: bool
     trained_context: int
     numerics: str
 
@@ -71,8 +78,26 @@ class Backend:
 
 class LlamaBackend(Backend):
     def __init__(
-        self, model: Model, *, cells: int, parallel: int = 1, threads: int = 1, kv_type: str = "f16"
+        self,
+        model: Model,
+        *,
+        cells: int,
+        parallel: int = 1,
+        threads: int = 1,
+        kv_type: str = "f16",
+        drafter: Model | None = None,
     ) -> None: ...
+    head: Head | None
+
+class Head(DraftSource):
+    def probe_guess(
+        self, tokens: Sequence[int], *, drafted: int, slot: int
+    ) -> tuple[int, float, NDArray[np.float32]] | None: ...
+    def probe_backlog(self, tokens: Sequence[int], *, drafted: int, slot: int) -> int: ...
+
+def probe_llama_cpp_drafts(
+    model: Model, drafter: Model | None, tokens: Sequence[int], *, prompt: int, length: int
+) -> list[list[int]]: ...
 
 class ScriptedBackend(Backend):
     def __init__(

@@ -60,12 +60,17 @@ void bind_backend(py::module_& module) {
 
     py::classh<LlamaBackend, Backend>(module, "LlamaBackend")
         .def(py::init([](std::shared_ptr<const Model> model, int cells, int parallel, int threads,
-                         const std::string& kv_type) {
+                         const std::string& kv_type, std::shared_ptr<const Model> drafter) {
                  const py::gil_scoped_release released;
-                 return std::make_unique<LlamaBackend>(std::move(model),
-                                                       ContextOptions{cells, parallel, threads, kv_type});
+                 return std::make_unique<LlamaBackend>(
+                     std::move(model), ContextOptions{cells, parallel, threads, kv_type}, std::move(drafter));
              }),
-             "model"_a, py::kw_only(), "cells"_a, "parallel"_a = 1, "threads"_a = 1, "kv_type"_a = "f16");
+             "model"_a, py::kw_only(), "cells"_a, "parallel"_a = 1, "threads"_a = 1, "kv_type"_a = "f16",
+             "drafter"_a = py::none())
+        .def_property_readonly("head", [](const std::shared_ptr<LlamaBackend>& self) {
+            // Whoever holds the head keeps its backend alive.
+            return self->head() != nullptr ? std::shared_ptr<Head>(self, self->head()) : nullptr;
+        });
 }
 
 }  // namespace reame::bindings

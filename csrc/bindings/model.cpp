@@ -8,12 +8,14 @@ namespace reame::bindings {
 
 void bind_model(py::module_& module) {
     py::classh<Model>(module, "Model")
-        .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock) {
+        .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock, bool mtp) {
                  const py::gil_scoped_release released;
-                 return std::make_unique<Model>(path, ModelOptions{own_kernels, use_mmap, use_mlock});
+                 return std::make_unique<Model>(path, ModelOptions{own_kernels, use_mmap, use_mlock, mtp});
              }),
-             "path"_a, py::kw_only(), "own_kernels"_a = true, "use_mmap"_a = false, "use_mlock"_a = false)
+             "path"_a, py::kw_only(), "own_kernels"_a = true, "use_mmap"_a = false, "use_mlock"_a = false,
+             "mtp"_a = true)
         .def_property_readonly("trained_context", &Model::trained_context)
+        .def_property_readonly("is_drafter", &Model::is_drafter)
         .def_property_readonly("numerics", &Model::numerics);
 
     py::classh<Tokenizer>(module, "Tokenizer")

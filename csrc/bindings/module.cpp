@@ -9,6 +9,7 @@ PYBIND11_MODULE(_native, module) {
     bind_scripted_backend(module);
     bind_prefix(module);
     bind_draft(module);
+    bind_mtp(module);
     bind_sampling(module);
     bind_batch(module);
     bind_messages(module);

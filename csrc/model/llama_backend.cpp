@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "model/mtp_built_in.h"
+#include "model/mtp_drafter.h"
 #include "model/runtime.h"
 
 namespace reame {
@@ -26,6 +28,9 @@ constexpr auto kRecurrentOnly = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
 
 Limits limits_of(const Model& model, const ContextOptions& options) {
     const llama_model* handle = model.handle();
+    if (model.is_drafter()) {
+        throw std::runtime_error("it is an MTP head, which drafts for another model and cannot run alone");
+    }
     if (llama_model_has_encoder(handle) || llama_model_is_diffusion(handle)) {
         throw std::runtime_error("it is not a decoder-only language model");
     }
@@ -48,22 +53,33 @@ ggml_type kv_type(const std::string& name) {
     throw std::invalid_argument("unknown KV type " + name);
 }
 
+llama_context* create_context(const Model& model, const llama_context_params& params) {
+    llama_context* context = llama_init_from_model(model.handle(), params);
+    const std::string reason = take_llama_error("there is not enough memory for its context");
+    if (context == nullptr) throw std::runtime_error(reason);
+    return context;
+}
+
+void append(Bytes& bytes, const Bytes& more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+
 }  // namespace
 
-LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options)
+LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options,
+                           std::shared_ptr<const Model> drafter)
     : model_(std::move(model)),
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
       threads_(options.threads),
-      context_(create_context(options), llama_free),
+      context_(create_context(*model_, context_params(options)), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
     llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());
     if (model_->uses_own_kernels()) attention_.emplace(threads_.get(), *memory());
     if (!limits_.rewinds) no_state_ = serialize(scratch(), kRecurrentOnly);
+    head_ = create_head(options, std::move(drafter));
 }
 
-llama_context* LlamaBackend::create_context(const ContextOptions& options) const {
+llama_context_params LlamaBackend::context_params(const ContextOptions& options) const {
     llama_context_params params = llama_context_default_params();
     // A saved block is loaded whole before it is trimmed, which needs room beyond the budget.
     params.n_ctx = std::max(limits_.cells + limits_.block_tokens, limits_.batch_tokens);
@@ -76,10 +92,19 @@ llama_context* LlamaBackend::create_context(const ContextOptions& options) const
     params.kv_unified = true;
     params.swa_full = true;
     params.no_perf = true;
-    llama_context* context = llama_init_from_model(model_->handle(), params);
-    const std::string reason = take_llama_error("there is not enough memory for its context");
-    if (context == nullptr) throw std::runtime_error(reason);
-    return context;
+    return params;
+}
+
+std::unique_ptr<Head> LlamaBackend::create_head(const ContextOptions& options,
+                                                std::shared_ptr<const Model> drafter) const {
+    const Target target{.context = context_.get(),
+                        .params = context_params(options),
+                        .threads = &threads_,
+                        .slots = limits_.slots,
+                        .parallel = options.parallel};
+    if (drafter) return std::make_unique<DrafterHead>(std::move(drafter), target);
+    if (model_->has_built_in_head()) return std::make_unique<BuiltInHead>(model_->handle(), target);
+    return nullptr;
 }
 
 void LlamaBackend::run(std::span<const BatchEntry> batch) {
@@ -98,7 +123,11 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
     if (llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }
-    if (!has_twins_) return;
+    if (has_twins_) pin_to_twins(batch);
+    if (head_) head_->observe(batch);
+}
+
+void LlamaBackend::pin_to_twins(std::span<const BatchEntry> batch) {
     for (auto first = batch.begin(); first != batch.end();) {
         const Slot slot = first->slot;
         llama_memory_seq_cp(memory(), slot, twin(slot), first->position, -1);
@@ -115,6 +144,7 @@ std::span<const float> LlamaBackend::logits(int entry) {
 void LlamaBackend::share(Slot from, Slot to, int length) {
     check(from);
     link(from, to, {0, length});
+    if (head_) head_->share(from, to, length);
 }
 
 void LlamaBackend::truncate(Slot slot, int length) {
@@ -122,6 +152,7 @@ void LlamaBackend::truncate(Slot slot, int length) {
     bool done = llama_memory_seq_rm(memory(), slot, length, -1);
     if (has_twins_) done &= llama_memory_seq_rm(memory(), twin(slot), length, -1);
     if (!done) throw std::logic_error("this model cannot rewind");
+    if (head_) head_->truncate(slot, length);
 }
 
 Bytes LlamaBackend::save_cells(Slot slot, Range range) {
@@ -134,11 +165,13 @@ Bytes LlamaBackend::save_cells(Slot slot, Range range) {
     }
     Bytes saved = serialize(scratch(), LLAMA_STATE_SEQ_FLAGS_NONE);
     llama_memory_seq_rm(memory(), scratch(), -1, -1);
+    if (head_) append(saved, head_->save_cells(slot, range));
     return saved;
 }
 
 bool LlamaBackend::restore_cells(Slot slot, Range range, std::span<const std::uint8_t> saved) {
-    bool loaded = llama_state_seq_set_data(context_.get(), saved.data(), saved.size(), scratch()) != 0;
+    const auto read = llama_state_seq_set_data(context_.get(), saved.data(), saved.size(), scratch());
+    bool loaded = read != 0;
     if (loaded && limits_.rewinds) {
         loaded = llama_memory_seq_pos_min(memory(), scratch()) <= range.begin &&
                  llama_memory_seq_pos_max(memory(), scratch()) >= range.end - 1;
@@ -146,12 +179,15 @@ bool LlamaBackend::restore_cells(Slot slot, Range range, std::span<const std::ui
     if (loaded) link(scratch(), slot, range);
     llama_memory_seq_rm(memory(), scratch(), -1, -1);
     forget_llama_error();
+    if (loaded && head_) head_->restore_cells(slot, range, saved.subspan(read));
     return loaded;
 }
 
 Bytes LlamaBackend::save_state(Slot slot) {
     check(slot);
-    return serialize(slot, kRecurrentOnly);
+    Bytes saved = serialize(slot, kRecurrentOnly);
+    if (head_) append(saved, head_->save_state(slot));
+    return saved;
 }
 
 bool LlamaBackend::restore_state(Slot slot, std::span<const std::uint8_t> saved) {
@@ -159,6 +195,7 @@ bool LlamaBackend::restore_state(Slot slot, std::span<const std::uint8_t> saved)
     const auto read =
         llama_state_seq_set_data_ext(context_.get(), saved.data(), saved.size(), slot, kRecurrentOnly);
     forget_llama_error();
+    if (read != 0 && head_) head_->restore_state(slot, saved.subspan(read));
     return read != 0;
 }
 

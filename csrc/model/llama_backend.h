@@ -8,9 +8,11 @@
 #include "model/kernel_hook.h"
 #include "model/kernel_threads.h"
 #include "model/model.h"
+#include "model/mtp_head.h"
 
 struct llama_batch_ext;
 struct llama_context;
+struct llama_context_params;
 struct llama_memory_i;
 
 namespace reame {
@@ -25,7 +27,12 @@ struct ContextOptions {
 /// The `Backend` of real models: a llama.cpp context with one unified pool of KV cells.
 class LlamaBackend final : public Backend {
 public:
-    LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options);
+    /// `drafter` is a Gemma 4 drafter for this model, or null.
+    LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options,
+                 std::shared_ptr<const Model> drafter = nullptr);
+
+    /// The drafter or the model's built-in head, or null. It guesses for this backend's slots alone.
+    [[nodiscard]] Head* head() const { return head_.get(); }
 
     [[nodiscard]] const Limits& limits() const override { return limits_; }
     [[nodiscard]] const Vocabulary& vocabulary() const override { return model_->vocabulary(); }
@@ -48,9 +55,12 @@ private:
     [[nodiscard]] int twin(Slot slot) const { return scratch() + 1 + slot; }
     [[nodiscard]] int sequence_ids() const { return has_twins_ ? twin(limits_.slots) : scratch() + 1; }
 
-    [[nodiscard]] llama_context* create_context(const ContextOptions& options) const;
+    [[nodiscard]] llama_context_params context_params(const ContextOptions& options) const;
+    [[nodiscard]] std::unique_ptr<Head> create_head(const ContextOptions& options,
+                                                    std::shared_ptr<const Model> drafter) const;
     [[nodiscard]] llama_memory_i* memory() const;
     [[nodiscard]] Bytes serialize(int sequence, std::uint32_t flags) const;
+    void pin_to_twins(std::span<const BatchEntry> batch);
     void link(int from, Slot to, Range range);
     void check(Slot slot) const;
 
@@ -64,6 +74,7 @@ private:
     Owned<llama_batch_ext> batch_;
     std::optional<AttentionClaim> attention_;
     Bytes no_state_;  ///< The recurrent state of an empty sequence.
+    std::unique_ptr<Head> head_;
 };
 
 }  // namespace reame

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "model/kernel_hook.h"
+#include "model/mtp_weights.h"
 #include "model/runtime.h"
 
 namespace reame {
@@ -26,8 +27,14 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
     } else {
         params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
     }
+    params.load_mtp = options.mtp && may_have_head(path);
     const WeightClaim claim(claim_of(options));
     llama_model* model = llama_model_load_from_file(path.c_str(), params);
+    if (model == nullptr && params.load_mtp) {  // The fault may lie in the head alone.
+        forget_llama_error();
+        params.load_mtp = false;
+        model = llama_model_load_from_file(path.c_str(), params);
+    }
     const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
     if (model == nullptr) throw std::runtime_error(reason);
     return model;
@@ -53,12 +60,16 @@ Model::Model(const std::string& path, const ModelOptions& options)
 
 int Model::trained_context() const { return llama_model_n_ctx_train(handle()); }
 
+bool Model::has_built_in_head() const { return has_head(*handle()); }
+
+bool Model::is_drafter() const { return is_head_alone(*handle()); }
+
 bool Model::uses_own_kernels() const { return options_.own_kernels && own_kernels() != nullptr; }
 
 std::string Model::numerics() const {
     return std::string(REAME_LLAMA_COMMIT) + " " + cpu_backend_features() +
            (options_.use_mmap ? " mapped " : " repacked ") +
-           (uses_own_kernels() ? own_kernels()->name : "stock");
+           (uses_own_kernels() ? own_kernels()->name : "stock") + (has_built_in_head() ? " mtp" : "");
 }
 
 }  // namespace reame

@@ -14,6 +14,7 @@ struct ModelOptions {
     /// Map the file, so that processes share the weights. Mapped weights are not repacked.
     bool use_mmap = false;
     bool use_mlock = false;
+    bool mtp = true;  ///< Load the file's built-in MTP head, if it has one that we can run.
 };
 
 /// The weights and metadata of a GGUF. Immutable once loaded, so any thread may read it.
@@ -26,11 +27,15 @@ public:
     [[nodiscard]] const ModelOptions& options() const { return options_; }
     [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
     [[nodiscard]] int trained_context() const;
+    [[nodiscard]] bool has_built_in_head() const;
+    /// Whether it is an MTP head in a file of its own, which cannot run alone.
+    [[nodiscard]] bool is_drafter() const;
 
     /// Whether our kernels were asked for, and cover this CPU.
     [[nodiscard]] bool uses_own_kernels() const;
 
     /// Names all that decides the last bits of a result: the pin, the instruction set, the kernels.
+    /// It also names a built-in head, whose cells are saved with the model's.
     [[nodiscard]] std::string numerics() const;
 
 private:

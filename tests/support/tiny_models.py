@@ -37,8 +37,8 @@ class Builder:
     def norm(self, name, size=WIDTH):
         self.tensor(f"{name}.weight", self.random.uniform(0.9, 1.1, size))
 
-    def ends(self, final_norm="output_norm"):
-        self.matrix("token_embd", VOCABULARY_SIZE, WIDTH, gain=4)
+    def ends(self, final_norm="output_norm", embedding_gain=4):
+        self.matrix("token_embd", VOCABULARY_SIZE, WIDTH, gain=embedding_gain)
         self.norm(final_norm)
         head = self.random.normal(0, 3 / np.sqrt(WIDTH), (VOCABULARY_SIZE, WIDTH))
         head[BOS:] = 0  # Never the likeliest, so a greedy generation runs for as long as a test asks.
@@ -94,7 +94,7 @@ def sliding_window(model):
         model.norm(f"{block}.post_ffw_norm")
 
 
-def delta_net_hybrid(model):
+def delta_net_hybrid(model, embedding_gain=4):
     kernel, key_heads = 4, 2
     mixed_width = (2 * key_heads + HEADS) * HEAD_SIZE
     model.writer.add_head_count_kv(KV_HEADS)
@@ -105,7 +105,7 @@ def delta_net_hybrid(model):
     model.writer.add_ssm_state_size(HEAD_SIZE)
     model.writer.add_ssm_time_step_rank(HEADS)
     model.writer.add_ssm_group_count(key_heads)
-    model.ends()
+    model.ends(embedding_gain=embedding_gain)
     for block in BLOCKS[::2]:
         model.norm(f"{block}.attn_norm")
         model.matrix(f"{block}.attn_qkv", mixed_width, WIDTH)
@@ -170,12 +170,15 @@ def add_tokenizer(writer):
 
 
 def write_tiny_model(path, family, seed=0):
-    architecture, build = FAMILIES[family]
+    return write_gguf(path, family, *FAMILIES[family], seed=seed)
+
+
+def write_gguf(path, name, architecture, build, *, seed=0, layers=LAYERS, width=WIDTH):
     with closing(gguf.GGUFWriter(path, architecture)) as writer:
-        writer.add_name(f"tiny-{family}")
+        writer.add_name(f"tiny-{name}")
         writer.add_context_length(CONTEXT)
-        writer.add_block_count(LAYERS)
-        writer.add_embedding_length(WIDTH)
+        writer.add_block_count(layers)
+        writer.add_embedding_length(width)
         writer.add_feed_forward_length(HIDDEN_WIDTH)
         writer.add_head_count(HEADS)
         writer.add_key_length(HEAD_SIZE)

@@ -1,0 +1,87 @@
+#include "model/mtp_context.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "model/runtime.h"
+
+namespace reame {
+namespace {
+
+// A quarter of a million logits this far below the highest add up to less than a thousandth of it.
+constexpr float kNegligible = 20;
+
+llama_context* create(llama_model* weights, const Target& target, int extra_cells) {
+    llama_context_params params = target.params;
+    params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
+    params.ctx_other = target.context;
+    params.n_ctx += extra_cells;
+    params.n_seq_max = params.n_outputs_max = target.slots + 1;
+    llama_context* context = llama_init_from_model(weights, params);
+    const std::string reason = take_llama_error("there is not enough memory for its MTP head");
+    if (context == nullptr) throw std::runtime_error(reason);
+    return context;
+}
+
+}  // namespace
+
+int matching_steps(std::span<const Step> steps, std::span<const Token> tokens) {
+    return static_cast<int>(std::ranges::mismatch(steps, tokens, {}, &Step::token).in1 - steps.begin());
+}
+
+HeadContext::HeadContext(llama_model* weights, const Target& target, int extra_cells)
+    : target_(target),
+      zeros_(llama_model_n_embd_out(weights)),
+      context_(create(weights, target, extra_cells), llama_free),
+      batch_(llama_batch_ext_init(get()), llama_batch_ext_free) {
+    llama_attach_threadpool(get(), target.threads->get(), target.threads->get());
+    llama_set_embeddings_nextn(get(), true, /*masked=*/false);
+}
+
+bool HeadContext::run(Slot slot, std::span<const Input> inputs, bool wants_logits) {
+    while (!inputs.empty()) {
+        const auto batch = inputs.first(std::min<std::size_t>(inputs.size(), target_.params.n_batch));
+        inputs = inputs.subspan(batch.size());
+        if (!run_batch(slot, batch, wants_logits && inputs.empty())) {
+            forget_llama_error();
+            return false;
+        }
+    }
+    return true;
+}
+
+bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants_logits) {
+    llama_batch_ext_clear(batch_.get());
+    for (const Input& input : inputs) {
+        last_entry_ = llama_batch_ext_add_token(batch_.get(), slot, input.token);
+        if (last_entry_ < 0) return false;
+        const std::vector<float>& before = input.before ? *input.before : zeros_;
+        llama_batch_ext_set_pos(batch_.get(), last_entry_, &input.position);
+        llama_batch_ext_set_embd_state(batch_.get(), last_entry_, {before.data(), 1, before.size()});
+    }
+    llama_batch_ext_set_output_logits(batch_.get(), last_entry_, wants_logits);
+    const KernelThreads::Seat seat(*target_.threads);
+    return llama_process(get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) == 0;
+}
+
+std::optional<Guess> HeadContext::guess() const {
+    const std::size_t size = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(get())));
+    const std::span<const float> logits(llama_get_logits_ith(get(), last_entry_), size);
+    const auto best = std::ranges::max_element(logits);
+    float total = 0;
+    for (const float logit : logits) {
+        if (!(logit < *best - kNegligible)) total += std::exp(logit - *best);
+    }
+    if (std::isnan(total)) return std::nullopt;  // Damaged weights.
+    return Guess{.token = static_cast<Token>(best - logits.begin()), .share = 1 / total, .logits = logits};
+}
+
+Row HeadContext::row_of(llama_context* context, int entry) const {
+    const float* row = llama_get_embeddings_nextn_ith(context, entry);
+    if (row != nullptr) return std::make_shared<const std::vector<float>>(row, row + row_size());
+    forget_llama_error();
+    return nullptr;
+}
+
+}  // namespace reame

@@ -1,0 +1,79 @@
+#include "model/mtp_drafter.h"
+
+#include "model/mtp_weights.h"
+
+namespace reame {
+namespace {
+
+llama_model* weights_for(const Model& drafter, const Target& target) {
+    check_pairing(*drafter.handle(), *llama_get_model(target.context));
+    return drafter.handle();
+}
+
+}  // namespace
+
+DrafterHead::DrafterHead(std::shared_ptr<const Model> drafter, const Target& target)
+    : drafter_(std::move(drafter)),
+      context_(weights_for(*drafter_, target), target, 0),
+      lines_(target.slots) {
+    // Rows for every token would make Gemma run its upper layers on the whole of a prompt.
+    llama_set_embeddings_nextn(target.context, true, /*masked=*/true);
+}
+
+std::span<const Token> DrafterHead::ahead(const Context& context) const {
+    if (context.slot < 0 || context.slot >= std::ssize(lines_)) return {};
+    const Line& line = lines_[context.slot];
+    const bool ready = line.length + 1 + context.drafted == std::ssize(context.tokens);
+    if (!ready || !line.rows.contains(line.length - 1)) return {};
+    return context.tokens.subspan(line.length);
+}
+
+std::optional<Guess> DrafterHead::guess(const Context& context) {
+    const auto tokens = ahead(context);
+    if (tokens.empty()) return std::nullopt;
+    Line& line = lines_[context.slot];
+    line.steps.resize(matching_steps(line.steps, tokens.first(tokens.size() - 1)));
+    for (const Token token : tokens.subspan(line.steps.size())) {
+        // Every step is at the same position, and has a row only if it has logits.
+        const HeadContext::Input input{
+            token, line.length, line.steps.empty() ? line.rows.at(line.length - 1) : line.steps.back().row};
+        if (!context_.run(context.slot, {&input, 1}, /*wants_logits=*/true)) return std::nullopt;
+        line.steps.push_back({token, context_.row()});
+    }
+    return context_.guess();
+}
+
+int DrafterHead::backlog(const Context& context) const {
+    const auto tokens = ahead(context);
+    if (tokens.empty()) return 0;
+    const auto earlier = tokens.first(tokens.size() - 1);
+    return static_cast<int>(earlier.size()) - matching_steps(lines_[context.slot].steps, earlier);
+}
+
+void DrafterHead::observe(std::span<const BatchEntry> batch) {
+    for (const BatchEntry& entry : batch) lines_[entry.slot] = {};
+    for (int i = 0; i < std::ssize(batch); ++i) {
+        Line& line = lines_[batch[i].slot];
+        line.length = batch[i].position + 1;
+        if (batch[i].wants_logits) line.rows[batch[i].position] = context_.target_row(i);
+    }
+}
+
+void DrafterHead::share(Slot from, Slot to, int length) {
+    lines_[to] = lines_[from];
+    truncate(to, length);
+}
+
+void DrafterHead::truncate(Slot slot, int length) {
+    Line& line = lines_[slot];
+    line.length = std::min(line.length, length);
+    std::erase_if(line.rows, [&](const auto& row) { return row.first >= length; });
+    line.steps.clear();
+}
+
+void DrafterHead::restore_cells(Slot slot, Range range, std::span<const std::uint8_t> /*saved*/) {
+    lines_[slot] = {};
+    lines_[slot].length = range.end;
+}
+
+}  // namespace reame

@@ -1,0 +1,263 @@
+"""MTP heads on tiny models, through the real llama.cpp."""
+
+import functools
+import gc
+import itertools
+
+import numpy as np
+import pytest
+
+from reame import _native
+from tests.support.tiny_heads import write_drafter, write_gemma, write_qwen
+
+# Longer than a pass, and than several blocks and sliding windows.
+TEXT = np.random.default_rng(0).integers(0, 256, 330).tolist()
+SPARE = 5
+
+both = pytest.mark.parametrize("family", ["qwen", "gemma"])
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    """Loads a tiny model in Q8_0, where our kernels make a result independent of a pass's width."""
+    folder = tmp_path_factory.mktemp("heads")
+    for name, write in {"qwen": write_qwen, "gemma": write_gemma, "drafter": write_drafter}.items():
+        _native.quantize(str(write(folder / f"{name}-f32")), str(folder / name), "Q8_0", 1)
+    return functools.cache(lambda name, **options: _native.Model(str(folder / name), **options))
+
+
+@pytest.fixture
+def backend_of(load):
+    def make(family, *, head=True, **options):
+        drafter = load("drafter") if head and family == "gemma" else None
+        return _native.LlamaBackend(load(family, mtp=head), drafter=drafter, **{"cells": 1024} | options)
+
+    return make
+
+
+def entries(tokens, start=0, slot=0, logits=1):
+    return [(token, start + i, slot, i >= len(tokens) - logits) for i, token in enumerate(tokens)]
+
+
+def compute(backend, tokens, slot=0):
+    for start in range(0, len(tokens), 256):
+        backend.run(entries(tokens[start : start + 256], start, slot))
+    return backend
+
+
+def draft(backend, tokens, slot=0, length=3):
+    """The head's logits along its own draft."""
+    rows = []
+    for drafted in range(length):
+        token, _, logits = backend.head.probe_guess(tokens, drafted=drafted, slot=slot)
+        tokens = [*tokens, token]
+        rows.append(logits)
+    return np.array(rows)
+
+
+@pytest.fixture
+def assert_cold(backend_of):
+    """Checks a draft against that of a backend which has done nothing but compute the tokens."""
+
+    def check(family, found, tokens):
+        cold = draft(compute(backend_of(family), tokens[:-1]), tokens)
+        np.testing.assert_array_equal(found, cold)
+
+    return check
+
+
+@both
+def test_drafts_are_those_of_llama_cpp(load, family):
+    model = load(f"{family}-f32", own_kernels=False)
+    drafter = load("drafter-f32", own_kernels=False) if family == "gemma" else None
+    expected = _native.probe_llama_cpp_drafts(model, drafter, TEXT[:120], prompt=70, length=4)
+
+    backend = compute(_native.LlamaBackend(model, cells=256, drafter=drafter), TEXT[:70])
+    found = []
+    for position in range(70, 120):
+        found.append(draft(backend, TEXT[: position + 1], length=4).argmax(axis=1).tolist())
+        backend.run(entries([TEXT[position]], position))
+
+    assert found == expected
+    # The history matters, or this would prove little: the same token is followed by different guesses.
+    followers = {pair for tokens in found for pair in itertools.pairwise(tokens)}
+    assert len(followers) > len(dict(followers)) + 10
+
+
+@both
+def test_a_guess_is_the_likeliest_token_with_its_probability(backend_of, family):
+    head = compute(backend_of(family), TEXT[:20]).head
+    gc.collect()  # The head keeps its backend alive.
+    token, share, logits = head.probe_guess(TEXT[:21], drafted=0, slot=0)
+    assert token == logits.argmax()
+    assert share == pytest.approx(1 / np.exp(logits - logits.max()).sum(), rel=1e-4)
+
+
+@both
+def test_the_models_logits_keep_every_bit(backend_of, family):
+    def logits(backend):
+        rows = backend.run(entries(TEXT[:100]) + entries(TEXT[100:140], slot=1))
+        for position in range(100, 112, 3):
+            if backend.head:
+                draft(backend, TEXT[: position + 1])
+            rows += backend.run(entries(TEXT[position : position + 3], position, logits=3))
+        return np.array(rows)
+
+    np.testing.assert_array_equal(
+        logits(backend_of(family, threads=2)), logits(backend_of(family, head=False))
+    )
+
+
+@both
+def test_there_is_no_guess_where_the_slot_does_not_hold_the_prompt(backend_of, family):
+    head = compute(backend_of(family), TEXT[:20]).head
+    for length, slot in [(22, 0), (20, 0), (0, 0), (1, 1), (21, 1), (21, -1), (21, 1000)]:
+        assert head.probe_guess(TEXT[:length], drafted=0, slot=slot) is None
+    assert head.probe_guess([*TEXT[:20], 10**6], drafted=0, slot=0) is None
+    assert head.probe_guess(TEXT[:21], drafted=0, slot=0) is not None
+
+
+@both
+def test_it_catches_up_on_what_other_sources_drafted(backend_of, family):
+    asked, skipped = (compute(backend_of(family), TEXT[:40]).head for _ in range(2))
+    for drafted in range(5):
+        expected = asked.probe_guess(TEXT[: 41 + drafted], drafted=drafted, slot=0)
+    skipped.probe_guess([*TEXT[:42], 7, 7], drafted=3, slot=0)  # A draft that was given up.
+
+    assert skipped.probe_backlog(TEXT[:45], drafted=4, slot=0) == 2
+    np.testing.assert_array_equal(skipped.probe_guess(TEXT[:45], drafted=4, slot=0)[2], expected[2])
+
+
+@both
+def test_it_catches_up_after_many_passes_unasked(backend_of, assert_cold, family):
+    backend = compute(backend_of(family), TEXT[:10])
+    for position in range(10, 90):
+        backend.run(entries([TEXT[position]], position))
+    assert_cold(family, draft(backend, TEXT[:91]), TEXT[:91])
+
+
+@both
+def test_sequences_in_one_batch_are_drafted_in_turn(backend_of, assert_cold, family):
+    backend = backend_of(family, parallel=3)
+    lines = [TEXT[:31], TEXT[50:121], TEXT[200:206]]
+    backend.run([entry for slot, line in enumerate(lines) for entry in entries(line[:-1], slot=slot)])
+    drafts, rows = [list(line) for line in lines], [[], [], []]
+    for drafted in range(3):
+        for slot, tokens in enumerate(drafts):
+            token, _, logits = backend.head.probe_guess(tokens, drafted=drafted, slot=slot)
+            tokens.append(token)
+            rows[slot].append(logits)
+    for line, found in zip(lines, rows, strict=True):
+        assert_cold(family, found, line)
+
+
+def verify(backend, computed, tokens, accepted, slot=0):
+    """A pass over `tokens`, of which only the first `accepted` stand, undone as the engine does."""
+    if backend.limits.rewinds:
+        backend.run(entries(tokens, computed, slot, logits=len(tokens)))
+        backend.truncate(slot, computed + accepted)
+        return
+    backend.share(slot, SPARE, computed)
+    backend.run(entries(tokens, computed, slot, logits=len(tokens)))
+    backend.truncate(slot, 0)
+    backend.share(SPARE, slot, computed)
+    backend.truncate(SPARE, 0)
+
+
+@both
+def test_it_drafts_straight_after_a_rejection(backend_of, assert_cold, family):
+    backend = compute(backend_of(family), TEXT[:40])
+    draft(backend, TEXT[:41])
+    verify(backend, 40, [*TEXT[40:43], 7, 7], accepted=3)
+    assert_cold(family, draft(backend, TEXT[:44]), TEXT[:44])
+
+    computed = 43 if backend.limits.rewinds else 40
+    verify(backend, computed, [*TEXT[computed:45], 7], accepted=45 - computed)
+    assert_cold(family, draft(backend, TEXT[:46]), TEXT[:46])
+
+
+def test_a_rejected_pass_is_of_no_use_to_the_slots_next_sequence(backend_of):
+    backend = compute(compute(backend_of("qwen"), TEXT[:40]), TEXT[100:140], slot=1)
+    verify(backend, 40, TEXT[40:45], accepted=3)
+    backend.truncate(0, 0)
+    backend.share(1, 0, 40)
+    assert backend.head.probe_guess([*TEXT[100:140], *TEXT[40:44]], drafted=0, slot=0) is None
+
+
+@both
+def test_a_shared_prefix_drafts_as_a_computed_one_within_the_budget(backend_of, assert_cold, family):
+    backend = compute(backend_of(family, cells=340), TEXT[:280])
+    for slot in range(1, 9):
+        backend.share(0, slot, 280)
+        backend.run(entries([slot], 280, slot))
+    backend.truncate(0, 0)
+    assert_cold(family, draft(backend, [*TEXT[:280], 8, 9], slot=8), [*TEXT[:280], 8, 9])
+
+
+def restore(source, target, length, slot, cut=0):
+    size = source.limits.block_tokens
+    for begin in range(0, length, size):
+        end = min(begin + size, length)
+        saved = source.save_cells(0, begin, end)
+        assert target.restore_cells(slot, begin, end, saved[: len(saved) - cut])
+    if not source.limits.rewinds:
+        saved = source.save_state(0)
+        assert target.restore_state(slot, saved[: len(saved) - cut])
+    return target
+
+
+@both
+@pytest.mark.parametrize("kv_type", ["f16", "q8_0"])
+def test_a_restored_prefix_drafts_as_a_computed_one(backend_of, family, kv_type):
+    source = compute(backend_of(family, kv_type=kv_type), TEXT[:270])
+    target = restore(source, backend_of(family, kv_type=kv_type), 270, slot=3)
+    if family == "qwen":
+        np.testing.assert_array_equal(draft(target, TEXT[:271], slot=3), draft(source, TEXT[:271]))
+    source.run(entries([TEXT[270]], 270))
+    target.run(entries([TEXT[270]], 270, slot=3))
+    np.testing.assert_array_equal(draft(target, TEXT[:272], slot=3), draft(source, TEXT[:272]))
+
+
+def test_damage_to_the_heads_saved_cells_costs_only_drafts(backend_of):
+    source = compute(backend_of("qwen"), TEXT[:100])
+    target = restore(source, backend_of("qwen"), 100, slot=0, cut=8)
+    assert target.head.probe_guess(TEXT[:101], drafted=0, slot=0) is None
+    step = entries([TEXT[100]], 100)
+    np.testing.assert_array_equal(target.run(step), source.run(step))
+    assert not np.allclose(draft(target, TEXT[:102]), draft(source, TEXT[:102]), atol=0.01)
+
+
+def test_a_built_in_head_is_named_in_the_numerics(load):
+    assert load("qwen").numerics == load("qwen", mtp=False).numerics + " mtp"
+    assert load("gemma").numerics == load("gemma", mtp=False).numerics
+
+
+@pytest.mark.parametrize("fault", [{"head": False}, {"without": "nextn.eh_proj"}])
+def test_a_model_whose_head_was_stripped_runs_without(tmp_path, load, fault):
+    backend = _native.LlamaBackend(_native.Model(str(write_qwen(tmp_path / "m", **fault))), cells=64)
+    whole = _native.LlamaBackend(load("qwen-f32", mtp=False), cells=64)
+    assert backend.head is whole.head is None
+    np.testing.assert_array_equal(backend.run(entries(TEXT[:9])), whole.run(entries(TEXT[:9])))
+
+
+def test_a_head_cannot_run_alone(tmp_path, load):
+    assert not load("gemma").is_drafter
+    assert not load("qwen").is_drafter
+    for head in (load("drafter"), _native.Model(str(write_qwen(tmp_path / "head", trunk=False)))):
+        assert head.is_drafter
+        with pytest.raises(RuntimeError, match="cannot run alone"):
+            _native.LlamaBackend(head, cells=64)
+
+
+def test_a_drafter_for_another_model_is_refused(tmp_path, load):
+    def other(**shape):
+        return _native.Model(str(write_drafter(tmp_path / "drafter", **shape)))
+
+    for model, drafter, reason in [
+        ("qwen", load("drafter"), "is for Gemma 4, and this model is qwen35"),
+        ("gemma", load("qwen"), "not a Gemma 4 drafter"),
+        ("gemma", other(target_width=64), "of another size"),
+        ("gemma", other(kv_heads=4), "of another size"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            _native.LlamaBackend(load(model), cells=64, drafter=drafter)
