@@ -132,9 +132,11 @@ class Blocks(Entries):
 
     def put(self, block: Block, data: Blob, origin: Origin, *, hit: bool) -> None:
         """Stores a block under its parent, unless it or a longer one with the same start is here already."""
-        if covering := self._covering(block):
-            self.touch(covering, origin, hit=hit)
-            return
+        for key in self._covering(block):
+            if self.load(key) is not None:
+                self.touch([key], origin, hit=hit)
+                return
+            self.remove(key)
         if block.position > 0 and not self.holds([block.parent]):
             return
         # The row comes first, so that the budget counts a file from its first byte. Look-ups pass the row

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from reame.memory.erasures import Erasure, ErasureLog
+from reame.memory.origin import digest
 from reame.memory.saved_sessions import SavedSessions
 from reame.memory.tiers import Tiers
 from reame.memory.writer import Task
-
-_NOTE = "erasures"
 
 
 class Eraser:
@@ -22,6 +21,7 @@ class Eraser:
         self.lock = threading.RLock()
         """Holds erasures off. It is taken before any other lock."""
         self._log = log
+        self._note = f"erasures {digest(bytes(log.path)).hex()}"  # Several homes may share a cache.
         self._tiers = tiers
         self._sessions = sessions
         self._offset = log.size()
@@ -63,9 +63,9 @@ class Eraser:
         self._tiers.writer.submit(Task(self._settle), hurry=True)
 
     def _settle(self) -> None:
-        disk, log_name, offset = self._tiers.disk, str(self._log.path), self._offset
+        disk, offset = self._tiers.disk, self._offset
         try:
-            applied = disk.recall(_NOTE, log_name) if disk else None
+            applied = disk.recall(self._note, "") if disk else None
             if not self._caught_up and isinstance(applied, int):  # Those made while this cache lay unused.
                 self._owed.extend(self._log.read_from(applied)[0])
             self._caught_up = True
@@ -79,4 +79,4 @@ class Eraser:
             raise
         self._tiers.disk_barred = False
         if disk and applied != offset:
-            disk.note(_NOTE, log_name, offset)
+            disk.note(self._note, "", offset)

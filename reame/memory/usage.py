@@ -39,8 +39,9 @@ class UsageLog:
 
     def read(self) -> dict[tuple[str, str], Savings]:
         """By model and tenant."""
-        rows = self._database.query(f"SELECT model, tenant, {', '.join(_COUNTS)} FROM usage")
+        numbers = ", ".join(f"ifnull({count} + 0, 0)" for count in _COUNTS)  # Even of damaged values.
+        rows = self._database.query(f"SELECT model, tenant, {numbers} FROM usage")
         return {
-            (model, tenant): Savings(**dict(zip(_COUNTS, counts, strict=True)))
+            (str(model), str(tenant)): Savings(**dict(zip(_COUNTS, counts, strict=True)))
             for model, tenant, *counts in rows
         }

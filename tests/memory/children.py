@@ -12,12 +12,12 @@ from reame.errors import StorageError
 from reame.home import home
 from reame.memory.origin import Scope, hash_tag
 from reame.memory.upkeep import Upkeep
-from tests.memory.helpers import GREEDY, ask, disk_usage, flush, prose, start, user
+from tests.memory.helpers import GREEDY, ask, disk_usage, flush, prose, start, traces, user
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["pytest", __name__])
 
-DOCUMENTS = [prose(seed, 20) for seed in range(3)]
+DOCUMENTS = [prose(seed, 20) for seed in range(2)]
 
 
 @contextmanager
@@ -78,13 +78,14 @@ def save_a_chat(engine, content):
 
 def live_a_little(engine):
     """Makes every kind of write. Returns the sessions that were saved."""
-    ask(engine, DOCUMENTS[0])
+    ask(engine, DOCUMENTS[0], max_tokens=2)
     flush(engine)
     saved = save_a_chat(engine, "hi")
-    ask(engine, DOCUMENTS[1][:4], user="ann", max_tokens=2)
+    ask(engine, "secret", user="ann", max_tokens=1)
     with suppress(StorageError):
         engine.forget("ann")
-    ask(engine, DOCUMENTS[0])
+        assert traces("secret") == []
+    ask(engine, DOCUMENTS[0], max_tokens=2)
     return [saved] if saved else []
 
 

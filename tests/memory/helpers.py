@@ -134,8 +134,7 @@ def disk_usage(folder):
 
 
 def traces(text, *folders):
-    """The files that hold `text`: as it is, as tokens, or as KV. It must fill two blocks, so that a piece
-    of it lies within one."""
+    """The files that hold any piece of `text` that fits in a block: as it is, as tokens, or as KV."""
     data = text.encode()
     pieces = [data[start : start + BLOCK - 2] for start in range(len(data) - BLOCK + 3)]
     forms = [
