@@ -48,6 +48,7 @@ def test_closing_under_every_kind_of_call_ends_each_with_one_clear_error(seed):
     assert our_threads() <= before
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_an_engine_collected_on_one_of_its_own_threads_closes_and_keeps_its_cache():
     cold_tokens("start the cold engine's threads")
     before, engine = our_threads(), start()
