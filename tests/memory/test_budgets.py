@@ -60,6 +60,15 @@ def test_room_is_made_before_a_block_is_written(tmp_path):
     assert max(peaks) <= MB
 
 
+def test_the_indexs_log_counts_against_the_budget(tmp_path):
+    store = Store(tmp_path, MB)
+    keys = put_line(store, blocks_of(1))
+    for _ in range(200):
+        store.blocks.touch(keys, ORIGIN, hit=True)
+    assert disk_usage(tmp_path) < MB / 2
+    store.close()
+
+
 def test_a_smaller_budget_applies_at_the_next_start(reame_home):
     with start() as engine:
         ask(engine, prose(0, 1000))
