@@ -26,6 +26,7 @@ void bind_scripted_backend(py::module_& module);
 void bind_prefix(py::module_& module);
 void bind_draft(py::module_& module);
 void bind_mtp(py::module_& module);
+void bind_controller(py::module_& module);
 void bind_sampling(py::module_& module);
 void bind_batch(py::module_& module);
 void bind_messages(py::module_& module);

@@ -28,13 +28,16 @@ void bind_engine(py::module_& module) {
         .def_readonly("waiting", &Load::waiting)
         .def_readonly("cells_used", &Load::cells_used)
         .def_readonly("cells_pinned", &Load::cells_pinned)
-        .def_readonly("preemptions", &Load::preemptions);
+        .def_readonly("preemptions", &Load::preemptions)
+        .def_readonly("drafted", &Load::drafted);
 
     py::class_<Engine>(module, "Engine")
-        .def(py::init([](std::shared_ptr<Backend> backend, int parallel, bool has_store) {
-                 return std::make_unique<Engine>(std::move(backend), EngineOptions{parallel, has_store});
-             }),
-             "backend"_a, py::kw_only(), "parallel"_a, "has_store"_a)
+        .def(py::init(
+                 [](std::shared_ptr<Backend> backend, int parallel, bool has_store, Experience experience) {
+                     return std::make_unique<Engine>(
+                         std::move(backend), EngineOptions{parallel, has_store, std::move(experience)});
+                 }),
+             "backend"_a, py::kw_only(), "parallel"_a, "has_store"_a, "experience"_a = py::dict())
         .def(
             "submit", [](Engine& self, const Request& request) { return self.post(request); }, "request"_a)
         .def(
@@ -43,6 +46,7 @@ void bind_engine(py::module_& module) {
         .def("supply", &supply, "id"_a, py::kw_only(), "blocks"_a, "state"_a, "stored"_a, "common"_a)
         .def("events", &Engine::events, py::kw_only(), "wait"_a, WithoutGil())
         .def("load", &Engine::load)
+        .def("experience", &Engine::experience)
         .def("start", &Engine::start)
         .def("stop", &Engine::stop, WithoutGil())
         .def("step", &Engine::step, WithoutGil());

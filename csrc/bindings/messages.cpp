@@ -12,12 +12,15 @@ void bind_messages(py::module_& module) {
         .value("error", FinishReason::kError)
         .finalize();
 
+    py::class_<DraftCount>(module, "DraftCount")
+        .def_readonly("drafted", &DraftCount::drafted)
+        .def_readonly("accepted", &DraftCount::accepted);
+
     py::class_<Tally>(module, "Tally")
         .def_readonly("cached", &Tally::cached)
         .def_readonly("computed", &Tally::computed)
         .def_readonly("generated", &Tally::generated)
-        .def_readonly("drafted", &Tally::drafted)
-        .def_readonly("accepted", &Tally::accepted)
+        .def_readonly("drafts", &Tally::drafts)
         .def_readonly("prompt_seconds", &Tally::prompt_seconds)
         .def_readonly("generation_seconds", &Tally::generation_seconds);
 

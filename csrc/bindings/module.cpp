@@ -11,6 +11,7 @@ PYBIND11_MODULE(_native, module) {
     bind_draft(module);
     bind_mtp(module);
     bind_sampling(module);
+    bind_controller(module);
     bind_batch(module);
     bind_messages(module);
     bind_engine(module);

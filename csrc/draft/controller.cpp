@@ -1,67 +1,120 @@
 #include "draft/controller.h"
 
-#include <algorithm>
-#include <cmath>
+#include <array>
+#include <numeric>
 
 namespace reame {
 namespace {
 
-constexpr double kLevelRate = 0.3;
-constexpr double kShapeRate = 0.05;
-// A width that is no longer tried drifts back to the prior, and so gets another chance.
-constexpr double kRelapseRate = 0.001;
-// A stall of the host says little about the width that it happened to hit.
-constexpr double kLargestError = 0.3;
-// An observation informs the widths within about a quarter of its own.
-constexpr double kSpread = 0.25;
+// Attention's share of a pass grows with the context, and makes each token of width dearer.
+constexpr std::array kDepthSteps{384, 1536, 6144};
+// Now and then a draft runs a little longer than seems to pay, in case the costs have changed.
+constexpr int kProbeInterval = 48;
+constexpr int kProbeTokens = 2;
 
-/// A narrow pass waits for memory, so its first few extra tokens are cheap. Then arithmetic takes over.
-double prior_shape(int width) { return std::log(1 + (0.07 * (width - 1)) + (0.08 * std::max(0, width - 4))); }
+int pending(std::span<const Controller::Lane> lanes) {
+    return std::accumulate(lanes.begin(), lanes.end(), 0,
+                           [](int sum, const auto& lane) { return sum + lane.pending; });
+}
 
 }  // namespace
 
-Controller::Controller(int widest) : shape_(widest + 1) {
-    for (int width = 1; width <= widest; ++width) shape_[width] = prior_shape(width);
+Controller::Controller(int widest, bool rewinds, const Experience& experience) : rewinds_(rewinds) {
+    for (std::size_t grade = 0; grade <= kDepthSteps.size(); ++grade) {
+        costs_.emplace_back(std::to_string(grade), widest, experience);
+    }
 }
 
-void Controller::trim(std::span<Draft* const> drafts, int room) const {
+Prices Controller::prices(std::span<const Lane> lanes) const {
+    constexpr int kAhead = 3;
+    const PassCosts& costs = costs_[depth_grade(lanes)];
+    const int base = std::max(1, static_cast<int>(lanes.size()));
+    return {.token = costs.seconds(base) / base,
+            .width = std::max(0.0, costs.seconds(base + kAhead) - costs.seconds(base)) / kAhead};
+}
+
+void Controller::trim(std::span<const Lane> lanes, int room) {
+    if (lanes.empty()) return;
     // Chances never rise along a draft, so the likeliest n tokens overall are a prefix of each.
     std::vector<std::pair<float, std::size_t>> offers;
-    for (std::size_t index = 0; index < drafts.size(); ++index) {
-        for (const float chance : drafts[index]->chances) offers.emplace_back(chance, index);
+    std::vector<int> lengths(lanes.size());
+    auto expected = static_cast<double>(lanes.size());
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+        const Draft& draft = *lanes[lane].draft;
+        lengths[lane] = draft.committed;
+        room -= draft.committed;
+        for (int place = 0; place < draft.size(); ++place) {
+            if (place < draft.committed) {
+                expected += draft.steps[place].chance;
+            } else {
+                offers.emplace_back(draft.steps[place].chance, lane);
+            }
+        }
     }
     std::ranges::sort(offers, std::greater{});
+    offers.resize(std::clamp<std::ptrdiff_t>(room, 0, std::ssize(offers)));
 
-    const auto base = std::ssize(drafts);
-    const auto most = std::min({std::ssize(offers), std::ptrdiff_t{room}, std::ssize(shape_) - 1 - base});
-    auto expected = static_cast<double>(base);
-    double best_rate = expected / std::exp(shape_.at(base));
+    std::vector<int> trial = lengths;
+    double best_rate = expected / seconds(lanes, trial);
     std::size_t best = 0;
-    for (int count = 1; count <= most; ++count) {
+    for (std::size_t count = 1; count <= offers.size(); ++count) {
         expected += offers[count - 1].first;
-        if (const double rate = expected / std::exp(shape_[base + count]); rate > best_rate) {
+        ++trial[offers[count - 1].second];
+        if (const double rate = expected / seconds(lanes, trial); rate > best_rate) {
             best_rate = rate;
             best = count;
         }
     }
+    if (best < offers.size() && ++decisions_ % kProbeInterval == 0)
+        best = std::min(best + kProbeTokens, offers.size());
 
-    std::vector<std::size_t> lengths(drafts.size());
     for (const auto& offer : std::span(offers).first(best)) ++lengths[offer.second];
-    for (std::size_t index = 0; index < drafts.size(); ++index) drafts[index]->resize(lengths[index]);
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].draft->cut(lengths[lane]);
 }
 
-void Controller::observe(int width, double seconds) {
-    if (width < 1 || width >= std::ssize(shape_) || seconds <= 0) return;
-    const double level_seen = std::log(seconds) - shape_[width];
-    const double level = level_.value_or(level_seen);
-    const double error = std::clamp(level_seen - level, -kLargestError, kLargestError);
-    level_ = level + (kLevelRate * error);
+/// What it costs to verify that many tokens of each lane's draft.
+double Controller::seconds(std::span<const Lane> lanes, std::span<const int> lengths) const {
+    const PassCosts& costs = costs_[depth_grade(lanes)];
+    if (rewinds_) return costs.seconds(std::reduce(lengths.begin(), lengths.end(), pending(lanes)));
 
-    for (int other = 1; other < std::ssize(shape_); ++other) {
-        const double distance = std::log(static_cast<double>(other) / width) / kSpread;
-        shape_[other] += (kShapeRate * error * std::exp(-distance * distance / 2)) +
-                         (kRelapseRate * (prior_shape(other) - shape_[other]));
+    // A recurrent model runs sequences in lockstep, so each distinct length takes a pass of its own. And a
+    // rejection makes it compute again what was accepted.
+    std::vector<int> widths;
+    double again = 0;
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+        widths.push_back(lanes[lane].pending + lengths[lane]);
+        if (lengths[lane] == 0) continue;
+        const auto steps = std::span(lanes[lane].draft->steps).first(lengths[lane]);
+        again += lanes[lane].pending * (1.0 - steps.back().chance);
+        for (const auto& step : steps) again += step.chance - steps.back().chance;
     }
+    std::ranges::sort(widths);
+    double total = again * prices(lanes).width;
+    int done = 0;
+    for (std::size_t lane = 0; lane < widths.size(); done = widths[lane++]) {
+        if (widths[lane] > done)
+            total += costs.seconds((widths[lane] - done) * static_cast<int>(widths.size() - lane));
+    }
+    return total;
+}
+
+void Controller::observe(std::span<const Lane> lanes, double seconds) {
+    const auto width_of = [](const Lane& lane) { return lane.pending + lane.draft->size(); };
+    int width = 0;
+    for (const Lane& lane : lanes) {
+        if (!rewinds_ && width_of(lane) != width_of(lanes.front())) return;  // That was several passes.
+        width += width_of(lane);
+    }
+    costs_[depth_grade(lanes)].observe(width, seconds);
+}
+
+void Controller::save(Experience& experience) const {
+    for (const PassCosts& costs : costs_) costs.save(experience);
+}
+
+std::size_t Controller::depth_grade(std::span<const Lane> lanes) {
+    const int depth = lanes.empty() ? 0 : std::ranges::max(lanes, {}, &Lane::depth).depth;
+    return std::ranges::upper_bound(kDepthSteps, depth) - kDepthSteps.begin();
 }
 
 }  // namespace reame

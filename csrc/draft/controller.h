@@ -1,28 +1,37 @@
 #pragma once
 
-#include <optional>
-
-#include "draft/drafter.h"
+#include "draft/draft.h"
+#include "draft/pass_costs.h"
 
 namespace reame {
 
-/// Decides how much of each draft is worth verifying, from what passes of each width cost on this host.
+/// Decides how much of each draft is worth verifying, from what passes cost on this host.
 class Controller {
 public:
-    explicit Controller(int widest);
+    /// One sequence of a pass.
+    struct Lane {
+        Draft* draft;
+        int depth;        ///< The length of its context.
+        int pending = 1;  ///< The tokens that it brings besides its draft.
+    };
 
-    /// Shortens the drafts, one for each sequence of a pass, to those with the most expected tokens a
-    /// second. That may be none. At most `room` drafted tokens are left in all.
-    void trim(std::span<Draft* const> drafts, int room) const;
+    Controller(int widest, bool rewinds, const Experience& experience);
 
-    /// Reports a pass in which every token wanted logits.
-    void observe(int width, double seconds);
+    [[nodiscard]] Prices prices(std::span<const Lane> lanes) const;
+    /// Shortens the drafts to those with the most expected tokens a second, which may be none. At most
+    /// `room` drafted tokens are left in all.
+    void trim(std::span<const Lane> lanes, int room);
+    /// Reports the pass that ran these lanes, and nothing else.
+    void observe(std::span<const Lane> lanes, double seconds);
+    void save(Experience& experience) const;
 
 private:
-    // The time of a pass is level * shape[width], both kept as logarithms. The level follows the host's
-    // load and the depth of the context, quickly; the shape, which alone decides, moves slowly.
-    std::optional<double> level_;
-    std::vector<double> shape_;
+    [[nodiscard]] static std::size_t depth_grade(std::span<const Lane> lanes);
+    [[nodiscard]] double seconds(std::span<const Lane> lanes, std::span<const int> lengths) const;
+
+    bool rewinds_;
+    std::vector<PassCosts> costs_;  ///< By depth.
+    int decisions_ = 0;
 };
 
 }  // namespace reame

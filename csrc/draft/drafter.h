@@ -2,41 +2,48 @@
 
 #include <memory>
 
-#include "draft/odds.h"
+#include "draft/draft.h"
 
 namespace reame {
 
+/// When several guess the same token, the first of them gets the credit.
 using DraftSources = std::vector<std::shared_ptr<DraftSource>>;
 
-struct Draft {
-    Tokens tokens;
-    /// For each token, the chance that it and all before it are accepted. Never rising.
-    std::vector<float> chances;
-
-    void resize(std::size_t length) {
-        tokens.resize(length);
-        chances.resize(length);
-    }
-};
-
 /// Builds drafts a token at a time from whichever source has the best odds, so that one draft can take a
-/// key from the archive and its value from the document. Sources are told apart by their place in the list.
+/// key from the archive and its value from the document.
 class Drafter {
 public:
-    explicit Drafter(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+    struct Task {
+        const DraftSources& sources;
+        Context context;
+        int longest = 0;
+        int tokens_left = 0;
+        Constraint* constraint = nullptr;  ///< Is left as it was found.
+        Sampler* sampler = nullptr;        ///< Given when a model's guesses may be sampled.
+    };
 
-    [[nodiscard]] Draft draft(const DraftSources& sources, std::span<const Token> context, int longest) const;
+    Drafter(const Vocabulary& vocabulary, Experience experience)
+        : vocabulary_(vocabulary), experience_(std::move(experience)) {}
 
-    /// Scores every source against the token that really followed `context`, drafted or not. The odds
-    /// so keep up even while nothing is worth drafting.
-    void learn(const DraftSources& sources, std::span<const Token> context, Token truth);
+    [[nodiscard]] Draft draft(const Task& task, const Prices& prices);
+
+    /// Scores all that was offered for a place in a draft, taken or not, against the token that came. The
+    /// odds so keep up even while nothing is worth drafting.
+    static void learn(const Draft& draft, int place, Token truth);
+    /// Reports a pass.
+    void observe(double seconds);
+    [[nodiscard]] Experience experience() const;
 
 private:
-    [[nodiscard]] std::vector<Odds::Case> consult(const DraftSources& sources,
-                                                  std::span<const Token> context) const;
+    [[nodiscard]] std::vector<Offer> gather(const Task& task, const Context& context, float chance,
+                                            const Prices& prices);
+    void offer(std::vector<Offer>& offers, SourceRecord& source, const std::optional<Guess>& guess,
+               Constraint* constraint) const;
+    [[nodiscard]] SourceRecord& record(std::string_view name);
 
     const Vocabulary& vocabulary_;
-    Odds odds_;
+    Experience experience_;  ///< As it was at the start.
+    std::map<std::string, SourceRecord, std::less<>> records_;
 };
 
 }  // namespace reame

@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "model/backend.h"
+#include "prefix/chain_hash.h"
+#include "sampling/logits.h"
 
 namespace reame {
 
@@ -10,6 +11,7 @@ struct Context {
     std::span<const Token> tokens;  ///< The prompt, what was generated, and the draft so far.
     int drafted = 0;                ///< How many of the last tokens are the draft.
     Slot slot = -1;                 ///< Where the model holds the sequence.
+    Key space{};  ///< What a source computes for one context may serve only others of the same space.
 };
 
 /// A guess at the next token, with its evidence. `Odds` learns what such evidence is worth.
@@ -21,6 +23,11 @@ struct Guess {
     /// From a model, the logits whose highest is `token`. Valid until the source's next guess.
     std::span<const float> logits{};
 };
+
+[[nodiscard]] inline Guess guess_from(std::span<const float> logits) {
+    const Token token = likeliest(logits);
+    return {.token = token, .share = confidence(logits, token), .logits = logits};
+}
 
 /// Matches are followed this far. A longer one predicts no better.
 inline constexpr int kLongestMatch = 32;

@@ -6,9 +6,6 @@
 namespace reame {
 namespace {
 
-// Past this width a pass costs the same for each token, and a longer draft only has more to lose.
-constexpr int kLongestDraft = 31;
-
 template <typename... Handlers>
 struct Overloaded : Handlers... {
     using Handlers::operator()...;
@@ -23,8 +20,7 @@ Engine::Engine(std::shared_ptr<Backend> backend, const EngineOptions& options)
       resident_(*backend_),
       exchange_(*backend_, resident_, events_, options.has_store),
       scheduler_(backend_->limits(), options.parallel, resident_, exchange_),
-      drafter_(backend_->vocabulary()),
-      controller_(backend_->limits().batch_logits) {}
+      speculator_(*backend_, resident_, options.experience) {}
 
 bool Engine::step() {
     try {
@@ -35,10 +31,10 @@ bool Engine::step() {
             sequences, [](const Sequence* s) { return s->request.idle || s->tally.generated > 0; });
         const int prefill_tokens = pacer_.prefill_tokens(urgent);
 
-        draft(sequences, prefill_tokens);
+        speculator_.draft(sequences, prefill_tokens, scheduler_.spare_cells());
         const Batch batch = assemble(sequences, prefill_tokens);
-        run(batch);
-        for (const auto& share : batch.shares) accept(*sequences[share.demand], batch, share);
+        run(sequences, batch);
+        accept(sequences, batch);
         const bool retired = emit();
         return received || retired || !sequences.empty();
     } catch (const std::exception& error) {
@@ -74,21 +70,6 @@ Engine::Ready Engine::ready() {
     return sequences;
 }
 
-void Engine::draft(const Ready& sequences, int prefill_tokens) {
-    const Limits& limits = backend_->limits();
-    if (!limits.rewinds) return;  // A rejected draft could not be taken back.
-    std::vector<Draft*> drafts;
-    for (Sequence* sequence : sequences) {
-        sequence->draft = {};
-        if (sequence->length() - resident_.length(sequence->slot) > prefill_tokens) continue;
-        const int longest = std::min(kLongestDraft, sequence->tokens_left() - 1);
-        sequence->draft = drafter_.draft(sequence->request.sources, sequence->tokens, longest);
-        drafts.push_back(&sequence->draft);
-    }
-    const int free_logits = limits.batch_logits - static_cast<int>(sequences.size());
-    controller_.trim(drafts, std::min(scheduler_.spare_cells(), free_logits));
-}
-
 Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
     const Limits& limits = backend_->limits();
     std::vector<Demand> demands;
@@ -109,50 +90,37 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
     return assemble_batch(demands, std::min(prefill_tokens, room));
 }
 
-void Engine::run(const Batch& batch) {
+void Engine::run(const Ready& sequences, const Batch& batch) {
     const int width = static_cast<int>(batch.entries.size());
     if (width == 0) return;
+    for (const auto& share : batch.shares) speculator_.prepare(*sequences[share.demand], share);
     if (!resident_.make_room(width)) throw std::logic_error("a batch was assembled without room for it");
 
     const auto start = Clock::now();
     backend_->run(batch.entries);
     const double seconds = seconds_since(start);
+    for (const BatchEntry& entry : batch.entries) resident_.append(entry.slot, {&entry.token, 1});
     pacer_.observe(width, seconds);
-    if (std::ranges::all_of(batch.entries, &BatchEntry::wants_logits)) controller_.observe(width, seconds);
+    speculator_.observe(batch, seconds);
 }
 
-void Engine::accept(Sequence& sequence, const Batch& batch, const Batch::Share& share) {
-    const int begin = resident_.length(sequence.slot);
-    for (const BatchEntry& entry :
-         std::span(batch.entries).subspan(share.first_entry, share.tokens + share.drafted)) {
-        resident_.append(sequence.slot, {&entry.token, 1});
+void Engine::accept(const Ready& sequences, const Batch& batch) {
+    for (const auto& share : batch.shares) {
+        Sequence& sequence = *sequences[share.demand];
+        const int begin = batch.entries[share.first_entry].position;
+        const int end = begin + share.tokens;
+        sequence.tally.computed +=
+            std::max(0, std::min(end, static_cast<int>(sequence.request.prompt.size())) - begin);
+        if (!backend_->limits().rewinds && share.drafted == 0 && sequence.checkpoints.contains(end)) {
+            resident_.checkpoint(sequence.slot);
+            exchange_.save_to_end(sequence);
+        }
+        if (share.samples) speculator_.verify(sequence, share);
+        sequence.reached = std::max(sequence.reached, resident_.length(sequence.slot));
     }
-    const int end = begin + share.tokens;
-    if (begin < std::ssize(sequence.request.prompt) || share.tokens > 1)
-        sequence.tally.computed += share.tokens;
-
-    if (!backend_->limits().rewinds && sequence.checkpoints.contains(end)) {
-        resident_.checkpoint(sequence.slot);
-        exchange_.save_to_end(sequence);
+    for (const auto& share : batch.shares) {
+        if (share.samples && sequences[share.demand]->finish) speculator_.settle(*sequences[share.demand]);
     }
-    if (share.samples) verify(sequence, share);
-    sequence.reached = std::max(sequence.reached, resident_.length(sequence.slot));
-}
-
-/// Draws from each row of logits in turn, for as long as the draws are what was drafted.
-void Engine::verify(Sequence& sequence, const Batch::Share& share) {
-    const int length = sequence.length();
-    int accepted = 0;
-    for (int entry = share.first_entry + share.tokens - 1; !sequence.finish; ++entry) {
-        const Token token = sequence.sampler.draw(backend_->logits(entry), sequence.tokens);
-        drafter_.learn(sequence.request.sources, sequence.tokens, token);
-        sequence.append(token, backend_->vocabulary());
-        if (accepted == share.drafted || token != sequence.draft.tokens[accepted]) break;
-        ++accepted;
-    }
-    resident_.truncate(sequence.slot, length + accepted);
-    sequence.tally.drafted += share.drafted;
-    sequence.tally.accepted += accepted;
 }
 
 /// True when a request has finished.
@@ -172,7 +140,9 @@ bool Engine::emit() {
                  .waiting = static_cast<int>(scheduler_.waiting().size()),
                  .cells_used = resident_.used_cells(),
                  .cells_pinned = backend_->limits().cells - resident_.unpinned_cells(),
-                 .preemptions = scheduler_.preemptions()};
+                 .preemptions = scheduler_.preemptions(),
+                 .drafted = speculator_.drafted_last()};
+        if (!finished.empty()) experience_ = speculator_.experience();
     }
     for (Finished& event : finished) events_.push(std::move(event));
     return !finished.empty();
@@ -182,6 +152,7 @@ bool Engine::emit() {
 void Engine::fail_running(const std::string& error) {
     for (Sequence& sequence : scheduler_.running()) {
         resident_.truncate(sequence.slot, 0);
+        if (sequence.fork) resident_.release(*std::exchange(sequence.fork, std::nullopt));
         sequence.finish = FinishReason::kError;
         sequence.error = error;
     }
@@ -214,6 +185,11 @@ std::vector<Event> Engine::events(bool wait) {
 Load Engine::load() const {
     const std::scoped_lock lock(load_mutex_);
     return load_;
+}
+
+Experience Engine::experience() const {
+    const std::scoped_lock lock(load_mutex_);
+    return experience_;
 }
 
 void Engine::start() {

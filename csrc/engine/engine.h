@@ -2,16 +2,16 @@
 
 #include <thread>
 
-#include "draft/controller.h"
-#include "engine/batch.h"
 #include "engine/pacer.h"
 #include "engine/scheduler.h"
+#include "engine/speculator.h"
 
 namespace reame {
 
 struct EngineOptions {
     int parallel = 1;
     bool has_store = false;  ///< Someone answers `Fetch` events and keeps `Saved` ones.
+    Experience experience;
 };
 
 struct Load {
@@ -20,6 +20,7 @@ struct Load {
     int cells_used = 0;
     int cells_pinned = 0;
     std::int64_t preemptions = 0;
+    int drafted = 0;  ///< The drafted tokens in the latest pass: what the controller decided.
 };
 
 /// The step loop. Commands go in and events come out; every request ends in one `Finished`.
@@ -36,6 +37,8 @@ public:
     /// With `wait`, blocks for an event, and returns none only once the engine has stopped.
     [[nodiscard]] std::vector<Event> events(bool wait);
     [[nodiscard]] Load load() const;
+    /// As of the latest request to finish.
+    [[nodiscard]] Experience experience() const;
 
     /// Steps on a thread of its own until `stop`.
     void start();
@@ -50,11 +53,9 @@ private:
     void check(const Request& request) const;
     bool receive();
     [[nodiscard]] Ready ready();
-    void draft(const Ready& sequences, int prefill_tokens);
     [[nodiscard]] Batch assemble(const Ready& sequences, int prefill_tokens) const;
-    void run(const Batch& batch);
-    void accept(Sequence& sequence, const Batch& batch, const Batch::Share& share);
-    void verify(Sequence& sequence, const Batch::Share& share);
+    void run(const Ready& sequences, const Batch& batch);
+    void accept(const Ready& sequences, const Batch& batch);
     bool emit();
     void fail_running(const std::string& error);
 
@@ -64,12 +65,12 @@ private:
     Resident resident_;
     BlockExchange exchange_;
     Scheduler scheduler_;
-    Drafter drafter_;
-    Controller controller_;
+    Speculator speculator_;
     Pacer pacer_;
 
     mutable std::mutex load_mutex_;
     Load load_;
+    Experience experience_;
     std::once_flag stopped_;
     std::thread thread_;
 };

@@ -59,12 +59,16 @@ struct Text {
 
 enum class FinishReason : std::uint8_t { kStop, kLength, kCancelled, kError };
 
+struct DraftCount {
+    int drafted = 0;
+    int accepted = 0;
+};
+
 struct Tally {
     int cached = 0;    ///< Prompt tokens that were reused.
     int computed = 0;  ///< Prompt tokens that went through the model, again after a preemption.
     int generated = 0;
-    int drafted = 0;
-    int accepted = 0;
+    std::map<std::string, DraftCount> drafts;  ///< By source.
     double prompt_seconds = 0;
     double generation_seconds = 0;
 };

@@ -21,7 +21,9 @@ bool is_urgent(const Sequence& sequence) { return !sequence.request.idle; }
 Scheduler::Scheduler(const Limits& limits, int parallel, Resident& resident, BlockExchange& exchange)
     : limits_(limits), parallel_(parallel), resident_(resident), exchange_(exchange) {
     // Starting a sequence must never have to evict the very slot that it starts from.
-    if (parallel < 1 || parallel + 4 > limits.slots) throw std::invalid_argument("too few slots");
+    // A sequence of a recurrent model takes a second slot while its draft is verified.
+    if (parallel < 1 || (limits.rewinds ? parallel : 2 * parallel) + 4 > limits.slots)
+        throw std::invalid_argument("too few slots");
 }
 
 void Scheduler::cancel(RequestId id) {

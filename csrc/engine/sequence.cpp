@@ -1,6 +1,7 @@
 #include "engine/sequence.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace reame {
 
@@ -19,7 +20,8 @@ void Sequence::append(Token token, const Vocabulary& vocabulary) {
 
     const auto& [piece, control, ends_generation] = vocabulary[token];
     const bool stops = control || ends_generation ? text.names(piece) : text.add(piece);
-    if (stops || (ends_generation && !request.ignore_eos)) {
+    if (stops || (ends_generation && !request.ignore_eos) ||
+        (request.constraint && request.constraint->finished())) {
         finish = FinishReason::kStop;
     } else if (tokens_left() == 0) {
         finish = FinishReason::kLength;
@@ -27,8 +29,14 @@ void Sequence::append(Token token, const Vocabulary& vocabulary) {
 }
 
 void Sequence::skip_to(int length) {
-    tally.cached += std::max(0, length - reached);
+    tally.cached += std::max(0, std::min(length, static_cast<int>(request.prompt.size())) - reached);
     reached = std::max(reached, length);
+}
+
+Key Sequence::space() const {
+    Key own{};
+    std::memcpy(own.data(), &request.id, sizeof request.id);
+    return request.root.value_or(own);
 }
 
 Finished Sequence::conclude() {

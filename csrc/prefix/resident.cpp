@@ -93,6 +93,17 @@ void Resident::checkpoint(Slot slot) {
     copy(slot, kept, length(slot));
 }
 
+Slot Resident::fork(Slot slot) {
+    const Slot fork = acquire(std::nullopt, {});
+    copy(slot, fork, length(slot));
+    return fork;
+}
+
+void Resident::revert(Slot slot, Slot fork) {
+    truncate(slot, 0);
+    copy(fork, slot, length(fork));
+}
+
 void Resident::mark_reused(Slot slot) {
     for (const int cell : lines_[slot].cells) {
         if (!std::exchange(cells_[cell].reused, true)) ++reused_cells_;

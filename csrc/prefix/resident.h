@@ -41,6 +41,9 @@ public:
     void release(Slot slot);
     /// Keeps a pinned slot's present contents as a cache entry of their own.
     void checkpoint(Slot slot);
+    /// Pins a private copy of a slot, to `revert` to. Releasing the copy drops it.
+    [[nodiscard]] Slot fork(Slot slot);
+    void revert(Slot slot, Slot fork);
     /// Counts a slot's present contents as used more than once, which shields them from eviction.
     void mark_reused(Slot slot);
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "sampling/logits.h"
+
 namespace reame {
 namespace {
 
@@ -26,34 +28,12 @@ double uniform(std::uint64_t seed, std::uint64_t position) {
                       -53);
 }
 
-/// The first of the highest logits. Few runs hold a new maximum, and ruling one out vectorises.
-Token likeliest(std::span<const float> logits) {
-    constexpr std::size_t kRun = 64;
-    float highest = -std::numeric_limits<float>::infinity();
-    std::size_t best = 0;
-    for (std::size_t start = 0; start < logits.size(); start += kRun) {
-        const auto run = logits.subspan(start, std::min(kRun, logits.size() - start));
-        int higher = 0;
-        for (const float logit : run) higher += logit > highest ? 1 : 0;
-        for (std::size_t i = 0; higher > 0 && i < run.size(); ++i) {
-            if (run[i] > highest) {
-                highest = run[i];
-                best = start + i;
-            }
-        }
-    }
-    if (!std::isfinite(highest))
-        throw std::runtime_error("the model's output is not a number; its file may be damaged");
-    return static_cast<Token>(best);
-}
-
-double total_weight(const auto& candidates) {
+double total_weight(std::span<const Candidate> candidates) {
     double total = 0;
     for (const auto& candidate : candidates) total += candidate.weight;
     return total;
 }
 
-template <typename Candidate>
 std::span<Candidate> keep_from(std::span<Candidate> candidates, double least) {
     const auto light =
         std::ranges::remove_if(candidates, [least](const auto& c) { return c.weight < least; });
@@ -64,63 +44,14 @@ constexpr auto heavier = [](const auto& a, const auto& b) {
     return a.weight != b.weight ? a.weight > b.weight : a.token < b.token;
 };
 
-}  // namespace
-
-Token Sampler::draw(std::span<const float> logits, std::span<const Token> context) {
-    logits = adjust(logits, context);
-    Token token = likeliest(logits);
-    if (options_.temperature > 0) token = sample(logits, logits[token]);
-    ++generated_[token];
-    ++drawn_;
-    return token;
-}
-
-std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<const Token> context) {
-    const auto& o = options_;
-    if (o.logit_bias.empty() && o.repeat_penalty == 1 && o.presence_penalty == 0 &&
-        o.frequency_penalty == 0) {
-        return logits;
-    }
-    adjusted_.assign(logits.begin(), logits.end());
-    for (const Token token : context.last(std::min(kRepeatWindow, context.size()))) {
-        const float logit = logits[token];
-        adjusted_[token] = logit > 0 ? logit / o.repeat_penalty : logit * o.repeat_penalty;
-    }
-    for (const auto& [token, count] : generated_) {
-        adjusted_[token] -= o.presence_penalty + (o.frequency_penalty * static_cast<float>(count));
-    }
-    for (const auto& [token, bias] : o.logit_bias) adjusted_[token] += bias;
-    return adjusted_;
-}
-
-Token Sampler::sample(std::span<const float> logits, float highest) {
-    const float lowest = highest + (kNegligibleLogWeight * options_.temperature);
-    candidates_.clear();
-    for (Token token = 0; token < std::ssize(logits); ++token) {
-        if (logits[token] >= lowest) {
-            candidates_.push_back({token, std::exp((logits[token] - highest) / options_.temperature)});
-        }
-    }
-
-    std::span<Candidate> kept = keep_top_p(keep_top_k(candidates_, options_.top_k), options_.top_p);
-    kept = keep_from(kept, options_.min_p);  // The likeliest token weighs 1.
-
-    double remaining = uniform(options_.seed, drawn_) * total_weight(kept);
-    for (const auto& [token, weight] : kept) {
-        remaining -= weight;
-        if (remaining < 0) return token;
-    }
-    return kept.back().token;
-}
-
-std::span<Sampler::Candidate> Sampler::keep_top_k(std::span<Candidate> candidates, int count) {
+std::span<Candidate> keep_top_k(std::span<Candidate> candidates, int count) {
     if (count == 0 || count >= std::ssize(candidates)) return candidates;
     std::ranges::nth_element(candidates, candidates.begin() + count, heavier);
     return candidates.first(count);
 }
 
 /// The fewest heaviest candidates that reach `share` of the weight. Bisects, in linear time in all.
-std::span<Sampler::Candidate> Sampler::keep_top_p(std::span<Candidate> candidates, double share) {
+std::span<Candidate> keep_top_p(std::span<Candidate> candidates, double share) {
     if (share >= 1) return candidates;
     const double total = total_weight(candidates);
     // However many are lighter than this, together they fit in the share that is left out.
@@ -140,6 +71,99 @@ std::span<Sampler::Candidate> Sampler::keep_top_p(std::span<Candidate> candidate
         }
     }
     return {candidates.data(), open.data() + 1};
+}
+
+Token pick(std::span<const Candidate> candidates, double uniform) {
+    double remaining = uniform * total_weight(candidates);
+    for (const auto& [token, weight] : candidates) {
+        remaining -= weight;
+        if (remaining < 0) return token;
+    }
+    return candidates.back().token;
+}
+
+}  // namespace
+
+Token Sampler::draw(std::span<const float> logits, std::span<const Token> context, Constraint* constraint,
+                    const Proposal* proposal) {
+    logits = adjust(logits, context);
+    Token token = likeliest(logits);
+    // A greedy choice that is allowed needs no mask, which can cost as much as a pass.
+    if (constraint != nullptr && !(greedy() && constraint->advance(token))) {
+        if (logits.data() != adjusted_.data()) adjusted_.assign(logits.begin(), logits.end());
+        constraint->mask(adjusted_);
+        token =
+            greedy() ? likeliest(adjusted_) : pick(distribution(adjusted_), uniform(options_.seed, drawn_));
+        if (!constraint->advance(token))
+            throw std::runtime_error("the grammar refused a token that it had allowed");
+    } else if (!greedy()) {
+        const auto candidates = distribution(logits);
+        token = proposal != nullptr ? judge(*proposal, candidates, logits.size())
+                                    : pick(candidates, uniform(options_.seed, drawn_));
+    }
+    ++generated_[token];
+    ++drawn_;
+    return token;
+}
+
+Proposal Sampler::propose(std::span<const float> logits, std::span<const Token> context) {
+    const auto candidates = distribution(adjust(logits, context));
+    return {pick(candidates, next_uniform()), {candidates.begin(), candidates.end()}};
+}
+
+/// Keeps a proposed token with probability min(1, p / q), and otherwise draws from what p has in excess of
+/// q. Together that is a draw from p (Leviathan et al., Chen et al., 2023).
+Token Sampler::judge(const Proposal& proposal, std::span<Candidate> target, std::size_t vocabulary_size) {
+    proposed_.assign(vocabulary_size, 0);
+    for (const auto& [token, weight] : proposal.distribution) proposed_[token] = weight;
+
+    const auto own = std::ranges::find(target, proposal.token, &Candidate::token);
+    if (own != target.end() && next_uniform() * proposed_[proposal.token] < own->weight)
+        return proposal.token;
+    for (auto& [token, weight] : target) weight -= proposed_[token];
+    const auto excess = keep_from(target, std::numeric_limits<float>::min());
+    return excess.empty() ? proposal.token : pick(excess, next_uniform());  // Empty only if p is q.
+}
+
+double Sampler::next_uniform() { return uniform(~options_.seed, side_draws_++); }
+
+std::span<const float> Sampler::adjust(std::span<const float> logits, std::span<const Token> context) {
+    const auto& o = options_;
+    if (o.logit_bias.empty() && o.repeat_penalty == 1 && o.presence_penalty == 0 &&
+        o.frequency_penalty == 0) {
+        return logits;
+    }
+    adjusted_.assign(logits.begin(), logits.end());
+    for (const Token token : context.last(std::min(kRepeatWindow, context.size()))) {
+        const float logit = logits[token];
+        adjusted_[token] = logit > 0 ? logit / o.repeat_penalty : logit * o.repeat_penalty;
+    }
+    for (const auto& [token, count] : generated_) {
+        adjusted_[token] -= o.presence_penalty + (o.frequency_penalty * static_cast<float>(count));
+    }
+    for (const auto& [token, bias] : o.logit_bias) {
+        if (token < std::ssize(adjusted_)) adjusted_[token] += bias;  // A draft model may have fewer tokens.
+    }
+    return adjusted_;
+}
+
+/// The tokens that the options leave, with their probabilities.
+std::span<Candidate> Sampler::distribution(std::span<const float> logits) {
+    const float highest = logits[likeliest(logits)];
+    const float lowest = highest + (kNegligibleLogWeight * options_.temperature);
+    candidates_.clear();
+    for (Token token = 0; token < std::ssize(logits); ++token) {
+        if (logits[token] >= lowest) {
+            candidates_.push_back({token, std::exp((logits[token] - highest) / options_.temperature)});
+        }
+    }
+
+    std::span<Candidate> kept = keep_top_p(keep_top_k(candidates_, options_.top_k), options_.top_p);
+    kept = keep_from(kept, options_.min_p);  // The likeliest token weighs 1.
+
+    const auto total = static_cast<float>(total_weight(kept));
+    for (Candidate& candidate : kept) candidate.weight /= total;
+    return kept;
 }
 
 }  // namespace reame

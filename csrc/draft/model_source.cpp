@@ -1,0 +1,85 @@
+#include "draft/model_source.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace reame {
+namespace {
+
+// The sizes of one family pad their embeddings differently, with tokens that are never used.
+constexpr int kLargestPadding = 512;
+
+}  // namespace
+
+ModelSource::ModelSource(std::shared_ptr<Backend> backend, const Vocabulary& target)
+    : backend_(std::move(backend)),
+      resident_(*backend_),
+      shared_tokens_(std::min(target.size(), backend_->vocabulary().size())) {
+    const Vocabulary& own = backend_->vocabulary();
+    if (std::max(target.size(), own.size()) - shared_tokens_ > kLargestPadding) {
+        throw std::invalid_argument("it has " + std::to_string(own.size()) + " tokens, not " +
+                                    std::to_string(target.size()));
+    }
+    for (Token token = 0; token < shared_tokens_; ++token) {
+        if (own[token].piece != target[token].piece && !own[token].control && !target[token].control) {
+            throw std::invalid_argument("its token " + std::to_string(token) + " is other text");
+        }
+    }
+}
+
+int ModelSource::backlog(const Context& context) const {
+    const auto known = context.tokens.first(context.tokens.size() - 1);
+    return static_cast<int>(known.size()) - resident_.find(context.space, known).length;
+}
+
+std::optional<Guess> ModelSource::guess(const Context& context) {
+    if (context.tokens.empty() || std::ssize(context.tokens) >= backend_->limits().sequence_tokens ||
+        std::ranges::max(context.tokens) >= shared_tokens_) {
+        return std::nullopt;
+    }
+    move_to(context);
+    try {
+        const auto logits = backend_->logits(compute(context.tokens)).first(shared_tokens_);
+        // A recurrent model could not come back here from a draft that is rejected.
+        if (!backend_->limits().rewinds && context.drafted == 0) resident_.checkpoint(slot_);
+        return guess_from(logits);
+    } catch (const std::runtime_error&) {
+        resident_.truncate(slot_, 0);
+        return std::nullopt;
+    }
+}
+
+void ModelSource::move_to(const Context& context) {
+    if (forgetting_.exchange(false)) {
+        if (slot_ >= 0) resident_.release(std::exchange(slot_, -1));
+        resident_.clear();
+    }
+    const auto match = resident_.find(context.space, context.tokens.first(context.tokens.size() - 1));
+    // Another sequence's line may share this prefix, and must keep its own end.
+    if (slot_ >= 0 && match.slot == slot_ && context.slot == target_slot_) {
+        resident_.truncate(slot_, match.length);
+        return;
+    }
+    if (slot_ >= 0) resident_.release(slot_);
+    slot_ = resident_.acquire(context.space, match);
+    target_slot_ = context.slot;
+}
+
+int ModelSource::compute(std::span<const Token> tokens) {
+    std::vector<BatchEntry> batch;
+    for (int begin = resident_.length(slot_); begin < std::ssize(tokens); begin = resident_.length(slot_)) {
+        const auto chunk = tokens.subspan(
+            begin, std::min<std::size_t>(backend_->limits().batch_tokens, tokens.size() - begin));
+        if (!resident_.make_room(static_cast<int>(chunk.size()))) throw std::runtime_error("no room");
+        batch.clear();
+        for (const Token token : chunk)
+            batch.push_back({token, begin + static_cast<int>(batch.size()), slot_, false});
+        batch.back().wants_logits = begin + chunk.size() == tokens.size();
+        backend_->run(batch);
+        resident_.append(slot_, chunk);
+    }
+    return static_cast<int>(batch.size()) - 1;
+}
+
+}  // namespace reame

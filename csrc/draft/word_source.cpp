@@ -1,0 +1,56 @@
+#include "draft/word_source.h"
+
+#include <algorithm>
+
+namespace reame {
+namespace {
+
+constexpr std::size_t kWindowTokens = 2048;
+// A word this far back, in bytes, counts half as much as the latest. Values come from the document at
+// hand and not from the examples before it.
+constexpr float kHalfWeightDistance = 200;
+
+/// The rest of the word that `text` starts in, or else its next word with the space before it.
+std::string_view next_word(std::string_view text) {
+    const std::size_t start = text.starts_with(' ') ? 1 : 0;
+    const auto length =
+        static_cast<std::size_t>(std::find_if_not(text.begin() + start, text.end(), in_word) - text.begin());
+    return text.substr(0, std::max<std::size_t>(length, 1));
+}
+
+}  // namespace
+
+std::optional<Guess> WordSource::guess(const Context& context) {
+    const auto tokens = context.tokens;
+    if (tokens.empty() || !in_word(spelling_->piece(tokens.back()).back())) return std::nullopt;
+    const std::string whole = spelling_->text(tokens.last(std::min(tokens.size(), kWindowTokens)));
+    const std::string_view text = whole;
+    const std::size_t length = std::find_if_not(text.rbegin(), text.rend(), in_word) - text.rbegin();
+    const std::string_view word = text.substr(text.size() - length);
+
+    std::vector<std::pair<Token, float>> votes;
+    float total = 0;
+    int support = 0;
+    for (auto at = text.find(word); at + length < text.size(); at = text.find(word, at + 1)) {
+        if (at > 0 && in_word(text[at - 1])) continue;
+        const auto token = spelling_->first_token(next_word(text.substr(at + length)));
+        if (!token) continue;
+        const float distance = static_cast<float>(text.size() - at) / kHalfWeightDistance;
+        const float weight = 1 / (1 + (distance * distance));
+        auto vote = std::ranges::find(votes, *token, &std::pair<Token, float>::first);
+        if (vote == votes.end()) vote = votes.insert(vote, {*token, 0});
+        vote->second += weight;
+        total += weight;
+        ++support;
+    }
+    if (votes.empty()) return std::nullopt;
+    const auto [token, weight] = std::ranges::max(votes, {}, &std::pair<Token, float>::second);
+    // Inside a word the text decides what follows; past its end, the model does.
+    const bool inside = in_word(spelling_->piece(token).front());
+    return Guess{.token = token,
+                 .matched = inside ? 1 + static_cast<int>(length) : 1,
+                 .support = support,
+                 .share = weight / total};
+}
+
+}  // namespace reame
