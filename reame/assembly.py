@@ -1,88 +1,41 @@
-"""Loads a model, and puts the parts of an engine together around it."""
+"""Puts the parts of an engine together around a loaded model."""
 
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from reame import _native
 from reame.config import Settings
 from reame.dispatcher import Dispatcher
-from reame.errors import ConfigError, ModelError, RequestError, StorageError
+from reame.drafting import Drafting
+from reame.errors import ModelError, RequestError, StorageError
 from reame.host import usable_cores
+from reame.loading import LoadedModel
 from reame.memory.erasures import Erasure
 from reame.memory.memory import Memory, Policy
-from reame.memory.origin import DEFAULT_TENANT, Identity, Scope, hash_tag
+from reame.memory.origin import Identity, Scope, hash_tag
 from reame.memory.store import Store
 from reame.memory.upkeep import Upkeep
 from reame.memory.weights import hash_weights, stamp
-from reame.models import resolve
-from reame.prompts import Encoder, Tokenizer
+from reame.prompts import Encoder
 from reame.runner import Runner
 from reame.sessions import Sessions
 
-# Room for a few long documents at once. A model's own limit may be 128k tokens, and gigabytes of KV.
-_DEFAULT_CONTEXT = 8192
 _MB = 1 << 20
 _OWN_THREADS = ("reame-events", "reame-loader", "reame-reader", "reame-writer", "reame-janitor")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LoadedModel:
-    name: str
-    parts: tuple[Path, ...]
-    backend: _native.Backend
-    tokenizer: Tokenizer
-    numerics: str
-    stamps: tuple[str, ...] = ()
-    """Of the parts, taken before they were read."""
-
-
-def load_model(settings: Settings) -> LoadedModel:
-    if settings.model is None:
-        raise ConfigError("No model was given.")
-    local = resolve(settings.model)
-    try:
-        stamps = tuple(map(stamp, local.parts))
-        model = _native.Model(
-            str(local.path),
-            own_kernels=settings.kernels == "auto",
-            use_mmap=settings.use_mmap,
-            use_mlock=settings.use_mlock,
-        )
-        backend = _native.LlamaBackend(
-            model,
-            cells=settings.context_length or min(model.trained_context, _DEFAULT_CONTEXT),
-            parallel=settings.parallel,
-            threads=settings.threads or usable_cores(),
-            kv_type=settings.kv_cache_type,
-        )
-    except (RuntimeError, ValueError, MemoryError, OSError) as error:
-        raise ModelError(f"Cannot load {local.path}: {str(error).rstrip('.')}.") from error
-    # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
-    numerics = f"{model.numerics} kv={settings.kv_cache_type}"
-    return LoadedModel(
-        name=local.name,
-        parts=local.parts,
-        backend=backend,
-        tokenizer=_native.Tokenizer(model),
-        numerics=numerics,
-        stamps=stamps,
-    )
-
-
 class Assembly:
-    def __init__(self, model: LoadedModel, settings: Settings) -> None:
+    def __init__(
+        self, model: LoadedModel, settings: Settings, own_sources: Sequence[_native.DraftSource]
+    ) -> None:
         self.limits = model.backend.limits
         self._upkeep = Upkeep.of(settings.cache_directory)
         self.memory = _open_memory(model, settings, self._upkeep)
+        drafting = Drafting(model.backend, model.draft_source, own_sources, self.memory, settings)
         self.runner = Runner(
-            model.backend,
-            self.memory,
-            parallel=settings.parallel,
-            drafting="off" if settings.speculation == "off" else settings.speculation_mode,
-            replay=settings.replay,
+            model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
         )
         encoder = Encoder(
             model.tokenizer, model.backend.vocabulary_size, wants_checkpoints=not self.limits.rewinds
@@ -91,8 +44,7 @@ class Assembly:
         self.sessions = Sessions(encoder, self.memory, self.runner, context)
         self.dispatcher = Dispatcher(encoder, self.memory, self.runner, self.sessions, context)
         self.memory.start(self.dispatcher.recompute)
-        if settings.speculation != "off" and settings.speculation_mode == "auto":
-            self.memory.tries.source(self.memory.identity.origin(DEFAULT_TENANT))  # For the first request.
+        drafting.prepare()
 
     def forget(self, tag: str) -> dict[str, int]:
         if not isinstance(tag, str) or not tag:

@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from reame.assembly import Assembly, LoadedModel, load_model
+from reame._native import DraftSource
+from reame.assembly import Assembly
 from reame.config import Settings, load_settings
+from reame.drafting import wrap_sources
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
+from reame.loading import LoadedModel, load_model
 from reame.memory.origin import digest
 from reame.prompts import Conversation, Message, Prompt, ReadPrompt, read_messages, read_prompt
 from reame.reply import Reply, Usage
@@ -26,25 +29,35 @@ class Engine:
     """One model, and all that it remembers. Any thread may call it, and calls at once share passes.
 
     `model` is a catalog name, a Hugging Face repository or the path of a GGUF. docs/configuration.md lists
-    the `settings`, and docs/python-api.md the `options` of a request.
+    the `settings`, and docs/python-api.md the `options` of a request. docs/speculation.md explains
+    `draft_sources`.
     """
 
-    def __init__(self, model: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        draft_sources: Sequence[object] = (),
+        **settings: Any,
+    ) -> None:
         loaded = load_settings({"model": model, **settings})
-        self._start(load_model(loaded), loaded)
+        own_sources = wrap_sources(draft_sources)
+        self._start(load_model(loaded), loaded, own_sources)
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Engine":
         return cls._around(load_model(settings), settings)
 
     @classmethod
-    def _around(cls, model: LoadedModel, settings: Settings) -> "Engine":
+    def _around(
+        cls, model: LoadedModel, settings: Settings, draft_sources: Sequence[object] = ()
+    ) -> "Engine":
         engine = cls.__new__(cls)
-        engine._start(model, settings)
+        engine._start(model, settings, wrap_sources(draft_sources))
         return engine
 
-    def _start(self, model: LoadedModel, settings: Settings) -> None:
-        assembly = Assembly(model, settings)
+    def _start(self, model: LoadedModel, settings: Settings, own_sources: Sequence[DraftSource]) -> None:
+        assembly = Assembly(model, settings, own_sources)
         self._assembly: Assembly | None = assembly
         self._parallel = settings.parallel
         self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
@@ -107,6 +120,7 @@ class Engine:
     def stats(self) -> Stats:
         parts = self._parts
         load, counts = parts.runner.native.load(), parts.runner.recorder.counts()
+        drafts = parts.runner.recorder.drafts()
         ram_bytes, disk_bytes = parts.memory.sizes()
         return Stats(
             requests_running=load.running,
@@ -116,8 +130,10 @@ class Engine:
             tokens_computed=counts["computed"],
             tokens_cached=counts["cached"],
             tokens_generated=counts["generated"],
-            tokens_drafted=counts["drafted"],
-            tokens_accepted=counts["accepted"],
+            tokens_drafted=sum(each.drafted for each in drafts.values()),
+            tokens_accepted=sum(each.accepted for each in drafts.values()),
+            drafts=drafts,
+            draft_tokens=load.drafted,
             preemptions=load.preemptions,
             replays=counts["replays"],
             ram_cache_bytes=ram_bytes,

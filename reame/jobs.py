@@ -22,6 +22,7 @@ class Order:
     """Zero only computes the prompt."""
     visit: Visit | None
     """None reads nothing from memory, and leaves nothing there."""
+    prediction: list[int] = field(default_factory=list)
     stream: bool = False
     idle: bool = False
     on_end: Callable[[Reply | None], None] = lambda reply: None
@@ -66,20 +67,28 @@ class Job:
 
 
 def computed_reply(order: Order, text: str, tokens: list[int], reason: FinishReason, tally: Tally) -> Reply:
+    drafts = tally.drafts
+    predicted = drafts.get("prediction")
     prompt_tokens = len(order.prompt.tokens)
     return Reply(
         text=text,
         tokens=tuple(tokens),
         finish_reason=reason,
-        usage=Usage(prompt_tokens=prompt_tokens, completion_tokens=len(tokens), cached_tokens=tally.cached),
+        usage=Usage(
+            prompt_tokens=prompt_tokens,
+            completion_tokens=len(tokens),
+            cached_tokens=tally.cached,
+            accepted_prediction_tokens=predicted.accepted if predicted else 0,
+            rejected_prediction_tokens=predicted.drafted - predicted.accepted if predicted else 0,
+        ),
         timings=Timings(
             cache_n=tally.cached,
             prompt_n=tally.computed,
             prompt_ms=tally.prompt_seconds * 1000,
             predicted_n=len(tokens),
             predicted_ms=tally.generation_seconds * 1000,
-            draft_n=tally.drafted,
-            draft_n_accepted=tally.accepted,
+            draft_n=sum(count.drafted for count in drafts.values()),
+            draft_n_accepted=sum(count.accepted for count in drafts.values()),
         ),
     )
 

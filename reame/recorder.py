@@ -4,11 +4,13 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 
+from reame._native import Tally
 from reame.jobs import Order
 from reame.memory.memory import Memory
 from reame.memory.replies import StoredReply
 from reame.memory.usage import Savings
 from reame.reply import Reply
+from reame.stats import DraftStats
 
 
 class Recorder:
@@ -16,11 +18,22 @@ class Recorder:
         self._memory = memory
         self._archives = archives
         self._counts: Counter[str] = Counter()
+        self._drafts: dict[str, DraftStats] = {}
         self._lock = threading.Lock()
 
     def counts(self) -> Counter[str]:
         with self._lock:
             return self._counts.copy()
+
+    def drafts(self) -> dict[str, DraftStats]:
+        with self._lock:
+            return dict(self._drafts)
+
+    def drafted(self, tally: Tally) -> None:
+        with self._lock:
+            for source, count in tally.drafts.items():
+                drafted, accepted = self._drafts.get(source, (0, 0))
+                self._drafts[source] = DraftStats(drafted + count.drafted, accepted + count.accepted)
 
     def computed(self, order: Order, reply: Reply, replay_key: bytes | None) -> None:
         timings = reply.timings
@@ -28,8 +41,6 @@ class Recorder:
             computed=timings.prompt_n,
             cached=timings.cache_n,
             generated=timings.predicted_n,
-            drafted=timings.draft_n,
-            accepted=timings.draft_n_accepted,
         )
         if (visit := order.visit) is None:
             return

@@ -12,6 +12,9 @@ class Usage:
     completion_tokens: int
     cached_tokens: int
     """How many of the prompt's tokens were reused and not computed."""
+    accepted_prediction_tokens: int = 0
+    rejected_prediction_tokens: int = 0
+    """Tokens that were drafted from the request's `prediction`, and that the model did not write."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,10 @@ import itertools
 import logging
 import threading
 from queue import SimpleQueue
-from typing import Literal, cast
+from typing import cast
 
 from reame import _native
+from reame.drafting import Drafting
 from reame.errors import GenerationError
 from reame.generation import Generation
 from reame.jobs import Job, Listener, Order, computed_reply, replayed_reply
@@ -20,15 +21,13 @@ from reame.reply import FinishReason, Reply
 
 log = logging.getLogger("reame")
 
-Drafting = Literal["off", "lookup", "auto"]
-
 
 class Runner:
     def __init__(
-        self, backend: _native.Backend, memory: Memory, *, parallel: int, drafting: Drafting, replay: bool
+        self, backend: _native.Backend, memory: Memory, drafting: Drafting, *, parallel: int, replay: bool
     ) -> None:
-        self.native = _native.Engine(backend, parallel=parallel, has_store=True)
-        self.recorder = Recorder(memory, archives=drafting == "auto")
+        self.native = _native.Engine(backend, parallel=parallel, has_store=True, experience=drafting.recall())
+        self.recorder = Recorder(memory, archives=drafting.archives)
         self._memory = memory
         self._drafting = drafting
         self._replay = replay
@@ -38,7 +37,7 @@ class Runner:
         self._lock = threading.RLock()
         self._closed = False
         self._fetches: SimpleQueue[tuple[_native.Fetch, Visit] | None] = SimpleQueue()
-        memory.eraser.listeners.append(lambda _: self.native.clear())
+        memory.eraser.listeners.append(lambda _: self._clear())
         self.native.start()
         self._pump = threading.Thread(target=self._pump_events, name="reame-events", daemon=True)
         self._loader = threading.Thread(target=self._answer_fetches, name="reame-loader", daemon=True)
@@ -75,6 +74,7 @@ class Runner:
         self._pump.join()
         self._fetches.put(None)
         self._loader.join()
+        self._drafting.remember(self.native, now=True)
 
     def _replay_key(self, order: Order) -> bytes | None:
         if not (self._replay and order.visit and order.max_tokens and order.options.deterministic):
@@ -95,7 +95,7 @@ class Runner:
             stream=order.stream,
             idle=order.idle,
             checkpoints=order.prompt.checkpoints,
-            sources=self._draft_sources(order.visit) if order.max_tokens else [],
+            sources=self._drafting.sources(order),
         )
         self.native.submit(request)
         self._jobs[job_id] = Job(order, replay_key)
@@ -104,11 +104,9 @@ class Runner:
         self._memory.tiers.writer.set_model_busy(True)
         return job_id
 
-    def _draft_sources(self, visit: Visit | None) -> list[_native.DraftSource]:
-        if self._drafting == "off":
-            return []
-        archive = [self._memory.tries.source(visit.origin)] if visit and self._drafting == "auto" else []
-        return [_native.LookupSource(), *archive]
+    def _clear(self) -> None:
+        self.native.clear()
+        self._drafting.forget()
 
     def _cancel(self, job_id: int, listener: Listener) -> None:
         with self._lock:
@@ -130,7 +128,7 @@ class Runner:
         if order.visit:
             self._memory.tiers.leave(order.visit)
             if order.visit.erased:
-                self.native.clear()  # Its slot was pinned when the erasure came.
+                self._clear()  # Its slot was pinned when the erasure came.
 
     def _pump_events(self) -> None:
         while events := self.native.events(wait=True):
@@ -179,6 +177,8 @@ class Runner:
         try:
             if isinstance(outcome, Reply):
                 self._record(job, outcome)
+            self.recorder.drafted(event.tally)
+            self._drafting.remember(self.native)
         finally:
             for listener in job.listeners:
                 self._leave(listener.order)

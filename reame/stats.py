@@ -1,6 +1,12 @@
 """What an engine is doing, and what it has done since it started."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class DraftStats(NamedTuple):
+    drafted: int
+    accepted: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +22,10 @@ class Stats:
     tokens_generated: int
     tokens_drafted: int
     tokens_accepted: int
+    drafts: dict[str, DraftStats]
+    """By source."""
+    draft_tokens: int
+    """How many drafted tokens the controller chose for the latest pass."""
     preemptions: int
     replays: int
     ram_cache_bytes: int

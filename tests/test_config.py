@@ -88,8 +88,6 @@ def test_an_unknown_keyword_suggests_the_nearest():
         ("[server\nport = 1", "line 1: expected"),
         ("[model]\npath = 'a.gguf", "line 2: .* quote"),
         ("[server]\napi_key = #x7Yq", "line 2: put a space after '#' for a comment, or quotes"),
-        ("[speculative]\nmode = model", "cannot use a draft model"),
-        ("[speculative]\ndraft_model_path = small.gguf", "cannot use a draft model"),
         ("[arca]\nremote = somewhere", "cannot use a shared cache"),
         ("GGUF\x03\0\0\0", "is not an INI file"),
     ],

@@ -107,7 +107,8 @@ void Scheduler::catch_up(Sequence& sequence) {
     if (match.length <= computed) return;
     resident_.adopt(sequence.slot, match);
     sequence.skip_to(match.length);
-    // Whoever computed those blocks has just saved them.
+    // Whoever computed those blocks has just saved them. A request for the prompt alone wants to be sure.
+    if (sequence.request.max_tokens == 0) return;
     sequence.saved = std::max(sequence.saved, match.length - (match.length % limits_.block_tokens));
 }
 

@@ -14,7 +14,7 @@ from reame.errors import ConfigError
 _BY_INI_KEY = {(spec.section, spec.key): spec for spec in SPECS.values()}
 
 # Keys that a file may hold as long as they are empty, and what each would ask for.
-_RESERVED = {("speculative", "draft_model_path"): "a draft model", ("arca", "remote"): "a shared cache"}
+_RESERVED = {("arca", "remote"): "a shared cache"}
 
 
 def load_settings(overrides: Mapping[str, object], config_file: Path | None = None) -> Settings:
@@ -53,8 +53,6 @@ def _from_file(path: Path) -> dict[str, Any]:
         if place in _RESERVED:
             raise ConfigError(f"{source} must be empty: this version cannot use {_RESERVED[place]}.")
         spec = _BY_INI_KEY[place]
-        if spec.name == "speculation_mode" and entry.value.lower() == "model":
-            raise ConfigError(f"{source} must be auto or lookup: this version cannot use a draft model.")
         value = _anchor(spec, spec.parse(entry.value, source), path.absolute().parent)
         if values.setdefault(spec.name, value) != value:
             raise ConfigError(f"{source} was already given another value. Keep one of the two.")

@@ -92,12 +92,19 @@ class Settings:
         "--speculation",
         "Draft tokens and verify several in one pass (auto), or never draft (off).",
     )
-    speculation_mode: Literal["auto", "lookup"] = _setting(
+    speculation_mode: Literal["auto", "lookup", "model"] = _setting(
         "auto",
-        Choice("auto", "lookup"),
+        Choice("auto", "lookup", "model"),
         "speculative.mode",
         "--speculation-mode",
-        "Draft from the prompt and from past answers (auto), or from the prompt alone (lookup).",
+        "Draft from every source (auto), the request alone (lookup), or insist on a draft model (model).",
+    )
+    draft_model: str | None = _setting(
+        None,
+        ModelName(),
+        "speculative.draft_model_path",
+        "--draft-model",
+        "A smaller model with the same vocabulary, or an MTP drafter, to draft with.",
     )
     cache_directory: Path | None = _setting(  # noqa: RUF009 (it returns a field)
         None,

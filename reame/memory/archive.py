@@ -39,6 +39,15 @@ class ArchiveLog(Entries):
                 passages[key] = passage
         return dict(reversed(passages.items()))
 
+    def since(self, scope: bytes, after: float) -> tuple[dict[bytes, Passage], float]:
+        """A page of the sound passages that were written after a time, and the time to ask from next."""
+        sql = """SELECT used_at, key, context, tokens FROM archive WHERE scope = ? AND used_at > ?
+            ORDER BY used_at LIMIT ?"""
+        rows = self._database.query(sql, [scope, after, _PAGE_ROWS])
+        passages = {key: Passage(*map(packing.unpack, packed)) for _, key, *packed in rows}
+        sound = {key: passage for key, passage in passages.items() if passage.key(scope) == key}
+        return sound, rows[-1][0] if rows else after
+
     def verify(self) -> tuple[int, int]:
         """Removes the passages that are damaged. Returns how many were read, and removed."""
         rows = self._database.query("SELECT key, scope, context, tokens FROM archive")

@@ -40,7 +40,7 @@ class Memory:
         self.identity = identity
         self.tiers = Tiers(Store(None, policy.ram_bytes), disk, private=policy.private)
         self.blocks = BlockCache(identity, self.tiers, policy.threads)
-        self.tries = Tries(self.tiers)
+        self.tries = Tries(self.tiers, policy.ram_bytes)
         self.sessions = SessionTable(SavedSessions(home))
         self.eraser = Eraser(ErasureLog(home), self.tiers, self.sessions.saved)
         self.eraser.listeners += [lambda _: self.tries.reset(), self.sessions.erase]
@@ -99,6 +99,7 @@ class Memory:
             try:
                 self.obey_erasures()
                 self._expire()
+                self.tries.follow_log()
                 if not self.eraser.settled and not writer.resting:
                     self.eraser.settle_soon()
                 while not writer.model_busy and not self._closed.is_set() and self._take(steps, recompute):

@@ -1,7 +1,7 @@
 import pytest
 
 from reame._native import ArchiveSource, LookupSource
-from tests.support.stepping import Stepper, alone
+from tests.support.stepping import Stepper, accepted, alone, drafted
 
 PROMPT = list(range(20))
 
@@ -16,19 +16,19 @@ def archive_of(text):
 def test_a_known_answer_takes_few_passes_and_stays_the_same(temperature):
     expected = alone(PROMPT, 60, temperature=temperature)
     stepper = Stepper()
-    drafted = stepper.run(PROMPT, 60, temperature=temperature, sources=[archive_of(expected)])
-    assert drafted.tokens == expected
-    assert drafted.tally.accepted >= 40
-    assert len(stepper.backend.passes) == 60 - drafted.tally.accepted
+    result = stepper.run(PROMPT, 60, temperature=temperature, sources=[archive_of(expected)])
+    assert result.tokens == expected
+    assert accepted(result) >= 40
+    assert len(stepper.backend.passes) == 60 - accepted(result)
 
 
 def test_wrong_drafts_change_nothing_and_leave_no_cells():
     expected = alone(PROMPT, 60)
     misleading = [token if index % 5 else (token + 1) % 256 for index, token in enumerate(expected)]
     stepper = Stepper()
-    drafted = stepper.run(PROMPT, 60, sources=[archive_of(misleading)])
-    assert drafted.tally.drafted > drafted.tally.accepted
-    assert drafted.tokens == expected
+    result = stepper.run(PROMPT, 60, sources=[archive_of(misleading)])
+    assert drafted(result) > accepted(result)
+    assert result.tokens == expected
     assert stepper.backend.used_cells == len(PROMPT) + 59
 
 
@@ -39,4 +39,4 @@ def test_drafts_of_several_requests_share_a_pass():
     ids = [stepper.submit(PROMPT, 60, root=None, sources=sources) for _ in range(3)]
     stepper.drain()
     assert [stepper.finished[each].tokens for each in ids] == [expected] * 3
-    assert len(stepper.backend.passes) < sum(60 - stepper.finished[each].tally.accepted for each in ids)
+    assert len(stepper.backend.passes) < sum(60 - accepted(stepper.finished[each]) for each in ids)

@@ -4,9 +4,9 @@ import stat
 import pytest
 
 from reame import Engine
-from reame.assembly import load_model
 from reame.config import load_settings
 from reame.errors import ModelError
+from reame.loading import load_model
 from reame.memory import weights
 from tests.memory.children import save_a_chat
 from tests.memory.helpers import (

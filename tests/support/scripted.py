@@ -1,8 +1,8 @@
 """Engines over the scripted backend, whose logits depend on all that a slot really holds."""
 
 from reame import Engine, _native
-from reame.assembly import LoadedModel
 from reame.config import load_settings
+from reame.loading import LoadedModel
 
 OPEN, CLOSE = 256, 257
 PIECES = [bytes([byte]) for byte in range(256)] + [b"<open>", b"<close>"]
@@ -23,7 +23,16 @@ def scripted_backend(**script):
     return _native.ScriptedBackend(PIECES, **{"controls": [OPEN, CLOSE], "block_tokens": BLOCK} | script)
 
 
-def scripted_engine(backend=None, *, name="scripted", numerics="exact", parts=(), **settings):
+def scripted_engine(
+    backend=None,
+    *,
+    name="scripted",
+    numerics="exact",
+    parts=(),
+    draft_source=None,
+    draft_sources=(),
+    **settings,
+):
     """A whole `Engine`, cache and all, in the test's REAME_HOME."""
     model = LoadedModel(
         name=name,
@@ -31,8 +40,9 @@ def scripted_engine(backend=None, *, name="scripted", numerics="exact", parts=()
         backend=backend or scripted_backend(),
         tokenizer=ByteTokenizer(),
         numerics=numerics,
+        draft_source=draft_source,
     )
-    return Engine._around(model, load_settings(settings))
+    return Engine._around(model, load_settings(settings), draft_sources)
 
 
 def cold_reply(prompt, backend=None, **options):

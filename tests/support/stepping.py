@@ -59,6 +59,14 @@ class Stepper:
         return sum(self.backend.passes)
 
 
+def accepted(finished):
+    return sum(count.accepted for count in finished.tally.drafts.values())
+
+
+def drafted(finished):
+    return sum(count.drafted for count in finished.tally.drafts.values())
+
+
 def alone(prompt, max_tokens=8, *, script=None, **request):
     """The tokens that a request gets on an engine of its own."""
     return Stepper(**script or {}).run(prompt, max_tokens, **request).tokens

@@ -1,0 +1,130 @@
+"""Which sources draft for a request, and what the engine has learned about them on this host."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reame import _native
+from reame.config import Settings
+from reame.errors import ConfigError
+from reame.jobs import Order
+from reame.memory.memory import Memory
+from reame.memory.origin import DEFAULT_TENANT, digest
+
+log = logging.getLogger("reame")
+
+DraftFunction = Callable[[NDArray[np.int32]], Sequence[int] | None]
+Experience = dict[str, list[float]]
+
+_EXPERIENCE_VERSION = "1"
+_SAVE_INTERVAL_SECONDS = 60
+
+
+class Drafting:
+    def __init__(
+        self,
+        backend: _native.Backend,
+        model_source: _native.DraftSource | None,
+        own_sources: Sequence[_native.DraftSource],
+        memory: Memory,
+        settings: Settings,
+    ) -> None:
+        self._memory = memory
+        self._model_source = model_source
+        self._enabled = settings.speculation != "off"
+        self.archives = self._enabled and settings.speculation_mode != "lookup"
+        self._own = list(own_sources)
+        self._shared: list[_native.DraftSource] = []
+        if self._enabled:
+            spelling = _native.Spelling(backend)
+            self._shared = [
+                _native.LookupSource(),
+                _native.WordSource(spelling),
+                _native.FormSource(spelling),
+            ]
+            self._shared += [model_source] if model_source else []
+
+        # Costs hold for one model, computed one way, beside one draft model.
+        identity = memory.identity
+        setup = digest(identity.weights, identity.numerics, f"{settings.threads} {settings.draft_model}")
+        self._fact = f"experience {setup.hex()}"
+        self._saved_at = time.monotonic()
+
+    def prepare(self) -> None:
+        """Starts loading the archive that the first request is likely to want."""
+        if self.archives:
+            self._memory.tries.source(self._memory.identity.origin(DEFAULT_TENANT))
+
+    def sources(self, order: Order) -> list[_native.DraftSource]:
+        """Of several that guess a token, the earliest here gets the credit."""
+        if not self._enabled or not order.max_tokens:
+            return []
+        sources: list[_native.DraftSource] = []
+        if order.prediction:
+            sources.append(_native.PredictionSource(order.prediction, len(order.prompt.tokens)))
+        sources += self._own
+        if self.archives and order.visit:
+            sources.append(self._memory.tries.source(order.visit.origin))
+        return sources + self._shared
+
+    def forget(self) -> None:
+        if isinstance(self._model_source, _native.ModelSource):
+            self._model_source.forget()
+
+    def recall(self) -> Experience:
+        """The engine checks the numbers themselves, and learns afresh what it cannot use."""
+        disk = self._memory.tiers.disk
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            if disk and isinstance(stored := disk.recall(self._fact, _EXPERIENCE_VERSION), bytes):
+                return {
+                    name.encode().decode(): [*map(float, row)] for name, row in json.loads(stored).items()
+                }
+        return {}
+
+    def remember(self, engine: _native.Engine, *, now: bool = False) -> None:
+        if self._enabled and (now or time.monotonic() - self._saved_at > _SAVE_INTERVAL_SECONDS):
+            self._saved_at = time.monotonic()
+            if experience := engine.experience():
+                rounded = {name: [round(value, 6) or 0 for value in row] for name, row in experience.items()}
+                stored = json.dumps(rounded, separators=(",", ":")).encode()
+                self._memory.tiers.soon(lambda disk: disk.note(self._fact, _EXPERIENCE_VERSION, stored))
+
+
+def wrap_sources(functions: object) -> list[_native.DraftSource]:
+    """Takes callables, and the capsules that `drafts.pxd` makes of C functions."""
+    if not isinstance(functions, list | tuple):
+        raise ConfigError("draft_sources must be a list.")
+    sources: list[_native.DraftSource] = []
+    for number, function in enumerate(functions, start=1):
+        name = f"custom-{number}"
+        try:
+            sources.append(
+                _native.CallbackSource(name, _guarded(function) if callable(function) else function)
+            )
+        except (TypeError, ValueError):
+            raise ConfigError(
+                f"Draft source {number} is neither callable nor made by reame.drafts.draft_source."
+            ) from None
+    return sources
+
+
+def _guarded(function: DraftFunction) -> DraftFunction:
+    """Drafts only save time, so a source that fails is dropped and its request goes on."""
+    failed = False
+
+    def propose(tokens: NDArray[np.int32]) -> list[int]:
+        nonlocal failed
+        try:
+            draft = None if failed else function(tokens)
+            return [] if draft is None else [int(token) for token in np.fromiter(draft, np.int32)]
+        except Exception:
+            failed = True
+            log.exception("The draft source %r failed, and will not be asked again.", function)
+            return []
+
+    return propose
