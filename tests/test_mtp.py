@@ -7,7 +7,8 @@ import itertools
 import numpy as np
 import pytest
 
-from reame import _native
+from reame import Engine, ModelError, _native
+from tests.support.stepping import Stepper, accepted, drafted
 from tests.support.tiny_heads import write_drafter, write_gemma, write_qwen
 
 # Longer than a pass, and than several blocks and sliding windows.
@@ -15,13 +16,16 @@ TEXT = np.random.default_rng(0).integers(0, 256, 330).tolist()
 SPARE = 5
 
 both = pytest.mark.parametrize("family", ["qwen", "gemma"])
+with_moe = pytest.mark.parametrize("family", ["qwen", "moe", "gemma"])
 
 
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     """Loads a tiny model in Q8_0, where our kernels make a result independent of a pass's width."""
     folder = tmp_path_factory.mktemp("heads")
-    for name, write in {"qwen": write_qwen, "gemma": write_gemma, "drafter": write_drafter}.items():
+    write_moe = functools.partial(write_qwen, experts=True)
+    writers = {"qwen": write_qwen, "moe": write_moe, "gemma": write_gemma, "drafter": write_drafter}
+    for name, write in writers.items():
         _native.quantize(str(write(folder / f"{name}-f32")), str(folder / name), "Q8_0", 1)
     return functools.cache(lambda name, **options: _native.Model(str(folder / name), **options))
 
@@ -48,8 +52,8 @@ def compute(backend, tokens, slot=0):
 def draft(backend, tokens, slot=0, length=3):
     """The head's logits along its own draft."""
     rows = []
-    for drafted in range(length):
-        token, _, logits = backend.head.probe_guess(tokens, drafted=drafted, slot=slot)
+    for place in range(length):
+        token, _, logits = backend.head.probe_guess(tokens, drafted=place, slot=slot)
         tokens = [*tokens, token]
         rows.append(logits)
     return np.array(rows)
@@ -66,7 +70,7 @@ def assert_cold(backend_of):
     return check
 
 
-@both
+@with_moe
 def test_drafts_are_those_of_llama_cpp(load, family):
     model = load(f"{family}-f32", own_kernels=False)
     drafter = load("drafter-f32", own_kernels=False) if family == "gemma" else None
@@ -93,7 +97,7 @@ def test_a_guess_is_the_likeliest_token_with_its_probability(backend_of, family)
     assert share == pytest.approx(1 / np.exp(logits - logits.max()).sum(), rel=1e-4)
 
 
-@both
+@with_moe
 def test_the_models_logits_keep_every_bit(backend_of, family):
     def logits(backend):
         rows = backend.run(entries(TEXT[:100]) + entries(TEXT[100:140], slot=1))
@@ -120,8 +124,8 @@ def test_there_is_no_guess_where_the_slot_does_not_hold_the_prompt(backend_of, f
 @both
 def test_it_catches_up_on_what_other_sources_drafted(backend_of, family):
     asked, skipped = (compute(backend_of(family), TEXT[:40]).head for _ in range(2))
-    for drafted in range(5):
-        expected = asked.probe_guess(TEXT[: 41 + drafted], drafted=drafted, slot=0)
+    for place in range(5):
+        expected = asked.probe_guess(TEXT[: 41 + place], drafted=place, slot=0)
     skipped.probe_guess([*TEXT[:42], 7, 7], drafted=3, slot=0)  # A draft that was given up.
 
     assert skipped.probe_backlog(TEXT[:45], drafted=4, slot=0) == 2
@@ -142,13 +146,22 @@ def test_sequences_in_one_batch_are_drafted_in_turn(backend_of, assert_cold, fam
     lines = [TEXT[:31], TEXT[50:121], TEXT[200:206]]
     backend.run([entry for slot, line in enumerate(lines) for entry in entries(line[:-1], slot=slot)])
     drafts, rows = [list(line) for line in lines], [[], [], []]
-    for drafted in range(3):
+    for place in range(3):
         for slot, tokens in enumerate(drafts):
-            token, _, logits = backend.head.probe_guess(tokens, drafted=drafted, slot=slot)
+            token, _, logits = backend.head.probe_guess(tokens, drafted=place, slot=slot)
             tokens.append(token)
             rows[slot].append(logits)
     for line, found in zip(lines, rows, strict=True):
         assert_cold(family, found, line)
+
+
+@both
+def test_cells_out_of_order_give_the_same_drafts(backend_of, family):
+    backend = compute(compute(backend_of(family), TEXT[100:200], slot=1), TEXT[:40])
+    backend.truncate(1, 0)  # What follows lands in the cells before the first 40 tokens.
+    backend.run(entries(TEXT[40:90], 40))
+    cold = draft(compute(backend_of(family), TEXT[:90]), TEXT[:91])
+    np.testing.assert_allclose(draft(backend, TEXT[:91]), cold, atol=0.05)
 
 
 def verify(backend, computed, tokens, accepted, slot=0):
@@ -164,7 +177,7 @@ def verify(backend, computed, tokens, accepted, slot=0):
     backend.truncate(SPARE, 0)
 
 
-@both
+@with_moe
 def test_it_drafts_straight_after_a_rejection(backend_of, assert_cold, family):
     backend = compute(backend_of(family), TEXT[:40])
     draft(backend, TEXT[:41])
@@ -240,6 +253,14 @@ def test_a_model_whose_head_was_stripped_runs_without(tmp_path, load, fault):
     np.testing.assert_array_equal(backend.run(entries(TEXT[:9])), whole.run(entries(TEXT[:9])))
 
 
+def test_a_head_that_gives_no_numbers_fails_no_request(tmp_path, load):
+    backend = _native.LlamaBackend(_native.Model(str(write_qwen(tmp_path / "m", broken=True))), cells=64)
+    assert compute(backend, TEXT[:9]).head.probe_guess(TEXT[:10], drafted=0, slot=0) is None
+    backend.truncate(0, 0)
+    plain = Stepper(_native.LlamaBackend(load("qwen-f32", mtp=False), cells=64), parallel=1).run(TEXT[:9])
+    assert Stepper(backend, parallel=1).run(TEXT[:9], sources=[backend.head]).tokens == plain.tokens
+
+
 def test_a_head_cannot_run_alone(tmp_path, load):
     assert not load("gemma").is_drafter
     assert not load("qwen").is_drafter
@@ -261,3 +282,86 @@ def test_a_drafter_for_another_model_is_refused(tmp_path, load):
     ]:
         with pytest.raises(ValueError, match=reason):
             _native.LlamaBackend(load(model), cells=64, drafter=drafter)
+
+
+class EagerStepper(Stepper):
+    """Keeps what the engine saves in `store`, and supplies all of it to a request that asks.
+
+    A head never pays on a model this small, so the controller is told that only narrow passes are slow.
+    """
+
+    def __init__(self, backend, store=None, users=1):
+        super().__init__(backend)
+        costs = [12 if width <= users else -12 for width in range(backend.limits.batch_logits + 1)]
+        self.engine = _native.Engine(
+            backend, parallel=4, has_store=store is not None, experience={"shape 0": costs}
+        )
+        self.store = store
+
+    def step(self):
+        worked = self.engine.step()
+        for event in self.engine.events(wait=False):
+            if isinstance(event, _native.Saved):
+                self.store.append(event)
+            elif isinstance(event, _native.Finished):
+                self.finished[event.id] = event
+            elif isinstance(event, _native.Fetch):
+                blocks = [(s.begin, s.begin + len(s.tokens), s.data) for s in self.store if not s.is_state]
+                state = next((saved.data for saved in self.store if saved.is_state), None)
+                end = blocks[-1][1] if blocks else 0
+                self.engine.supply(event.id, blocks=blocks, state=state, stored=end, common=end)
+                worked = True
+        return worked
+
+
+@pytest.fixture
+def assert_as_alone(backend_of):
+    """Checks a request's text against plain decoding, and the head's next draft against a cold one."""
+
+    def check(family, backend, prompt, finished):
+        plain = Stepper(backend_of(family, head=False), parallel=1).run(prompt, len(finished.tokens))
+        assert (finished.error, finished.tokens) == ("", plain.tokens)
+        tokens = prompt + finished.tokens
+        # The request's slot stays as a cache entry, and no other has that length.
+        [slot] = [slot for slot in range(32) if backend.head.probe_guess(tokens, drafted=0, slot=slot)]
+        cold = draft(compute(backend_of(family), tokens[:-1]), tokens)
+        np.testing.assert_allclose(draft(backend, tokens, slot), cold, atol=0.05)
+
+    return check
+
+
+@with_moe
+def test_users_at_once_get_their_own_text_and_drafts(backend_of, assert_as_alone, family):
+    backend = backend_of(family, parallel=4)
+    stepper = EagerStepper(backend, users=4)
+    prompts = [TEXT[:30], TEXT[:45], TEXT[100:170], TEXT[60:]]
+    ids = [stepper.submit(prompt, 100, sources=[backend.head]) for prompt in prompts]
+    stepper.drain()
+    finished = [stepper.finished[request_id] for request_id in ids]
+    for prompt, result in zip(prompts, finished, strict=True):
+        assert_as_alone(family, backend, prompt, result)
+    assert 0 < sum(map(accepted, finished)) < sum(map(drafted, finished))
+
+
+@both
+def test_a_request_restored_from_the_store_gets_the_same_text_and_drafts(backend_of, assert_as_alone, family):
+    store = []
+    EagerStepper(backend_of(family, parallel=4), store).run(TEXT[:150], 0)
+    backend = backend_of(family, parallel=4)
+    finished = EagerStepper(backend, store).run(TEXT[:160], 40, sources=[backend.head])
+    assert finished.tally.cached == 150
+    assert 0 < accepted(finished) < drafted(finished)
+    assert_as_alone(family, backend, TEXT[:160], finished)
+
+
+def test_the_engine_takes_a_drafter_as_its_draft_model(tmp_path):
+    gemma, drafter = write_gemma(tmp_path / "gemma.gguf"), write_drafter(tmp_path / "mtp.gguf")
+    options = {"temperature": 0, "max_tokens": 30}
+    with Engine(gemma, threads=1, replay=False, speculation="off") as engine:
+        plain = engine.complete(TEXT[:50], **options)
+    with Engine(gemma, threads=1, replay=False, speculation_mode="model", draft_model=str(drafter)) as engine:
+        assert engine.complete(TEXT[:50], **options).tokens == plain.tokens
+    with pytest.raises(ModelError, match="the drafter is for Gemma 4"):
+        Engine(write_qwen(tmp_path / "qwen.gguf"), draft_model=str(drafter))
+    with pytest.raises(ModelError, match="cannot run alone"):
+        Engine(drafter)

@@ -39,7 +39,7 @@ Limits limits_of(const Model& model, const ContextOptions& options) {
     const int window = llama_model_n_swa(handle);
     return {.cells = options.cells,
             .sequence_tokens = std::min(options.cells, model.trained_context()),
-            .slots = rewinds ? options.parallel + kSpareSlots : 2 * options.parallel + kSpareRecurrentSlots,
+            .slots = rewinds ? options.parallel + kSpareSlots : (2 * options.parallel) + kSpareRecurrentSlots,
             .batch_tokens = kBatchTokens,
             .batch_logits = options.parallel + kDraftLogits,
             .block_tokens = window > 0 ? std::min(window, kBlockTokens) : kBlockTokens,

@@ -36,14 +36,33 @@ def passing_on(model, rows, gain):
     return np.hstack([kept, model.random.normal(0, 2 / np.sqrt(WIDTH), (rows, WIDTH))])
 
 
-def qwen(model, *, trunk=True, head=True, without=None):
+def use_experts(model):
+    """Makes each feed-forward block a mixture of experts, with a shared one beside them."""
+    model.writer.add_expert_count(4)
+    model.writer.add_expert_used_count(2)
+    model.writer.add_expert_feed_forward_length(HIDDEN_WIDTH)
+    plain = model.feed_forward
+
+    def feed_forward(block, *, norm):
+        plain(block, norm=norm, experts=4)
+        model.matrix(f"{block}.ffn_gate_inp_shexp", WIDTH)
+        model.matrix(f"{block}.ffn_gate_shexp", HIDDEN_WIDTH, WIDTH)
+        model.matrix(f"{block}.ffn_up_shexp", HIDDEN_WIDTH, WIDTH)
+        model.matrix(f"{block}.ffn_down_shexp", WIDTH, HIDDEN_WIDTH)
+
+    model.feed_forward = feed_forward
+
+
+def qwen(model, *, experts=False, trunk=True, head=True, without=None, broken=False):
     model.writer.add_nextn_predict_layers(1)
+    if experts:
+        use_experts(model)
     add = model.tensor
 
     def add_wanted(name, values):
         in_head, in_blocks = name.startswith(f"blk.{LAYERS}."), name.startswith("blk.")
         if (head if in_head else trunk or not in_blocks) and not (without and without in name):
-            add(name, values)
+            add(name, values * np.nan if broken and in_head else values)
 
     model.tensor = add_wanted
     delta_net_hybrid(model, embedding_gain=EMBEDDING_SIZE * np.sqrt(WIDTH))
@@ -98,7 +117,8 @@ def drafter(model, *, target_width=WIDTH, kv_heads=KV_HEADS):
 
 
 def write_qwen(path, **options):
-    return write_gguf(path, "qwen35-mtp", "qwen35", functools.partial(qwen, **options), layers=LAYERS + 1)
+    architecture = "qwen35moe" if options.get("experts") else "qwen35"
+    return write_gguf(path, "qwen35-mtp", architecture, functools.partial(qwen, **options), layers=LAYERS + 1)
 
 
 def write_gemma(path):
