@@ -9,7 +9,7 @@ include(kernels/kernels.cmake)
 file(GLOB core_sources CONFIGURE_DEPENDS prefix/*.cpp draft/*.cpp sampling/*.cpp engine/*.cpp)
 add_library(reame-core STATIC ${core_sources} model/scripted_backend.cpp)
 target_include_directories(reame-core PUBLIC .)
-target_link_libraries(reame-core PUBLIC Threads::Threads PRIVATE vendor::hash)
+target_link_libraries(reame-core PUBLIC Threads::Threads PRIVATE vendor::hash ${CMAKE_DL_LIBS})
 
 file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)
 list(FILTER model_sources EXCLUDE REGEX "scripted_backend")

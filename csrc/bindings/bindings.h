@@ -28,6 +28,7 @@ void bind_draft(py::module_& module);
 void bind_mtp(py::module_& module);
 void bind_controller(py::module_& module);
 void bind_sampling(py::module_& module);
+void bind_constraints(py::module_& module);
 void bind_batch(py::module_& module);
 void bind_messages(py::module_& module);
 void bind_engine(py::module_& module);

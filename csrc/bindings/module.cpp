@@ -12,6 +12,7 @@ PYBIND11_MODULE(_native, module) {
     bind_mtp(module);
     bind_sampling(module);
     bind_controller(module);
+    bind_constraints(module);
     bind_batch(module);
     bind_messages(module);
     bind_engine(module);

@@ -21,6 +21,8 @@ class Tokenizer {
 public:
     explicit Tokenizer(std::shared_ptr<const Model> model);
 
+    [[nodiscard]] const Model& model() const { return *model_; }
+
     /// A raw prompt, whose control markers are parsed. With `begins`, it starts with exactly one BOS
     /// if the model wants one.
     [[nodiscard]] Tokens encode(const std::string& text, bool begins) const;

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "model/gbnf.h"
+#include "sampling/constraint.h"
+#include "sampling/lexicon.h"
+
+namespace reame {
+
+/// A checked GBNF grammar. Any thread may start constraints from it.
+class Grammar {
+public:
+    /// Throws `std::invalid_argument` if the rules cannot be followed.
+    Grammar(std::shared_ptr<const Lexicon> lexicon, GrammarRules rules);
+
+    [[nodiscard]] std::unique_ptr<Constraint> start() const;
+
+private:
+    std::shared_ptr<const Lexicon> lexicon_;
+    std::shared_ptr<const GrammarRules> rules_;
+    std::vector<bool> named_;  ///< The tokens that a rule names. They never count as characters.
+};
+
+}  // namespace reame
