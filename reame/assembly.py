@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from reame import _native
 from reame.config import Settings
+from reame.constraints import Constraints
 from reame.dispatcher import Dispatcher
 from reame.drafting import Drafting
 from reame.errors import ModelError, RequestError, StorageError
@@ -42,7 +43,8 @@ class Assembly:
         )
         context = self.limits.sequence_tokens
         self.sessions = Sessions(encoder, self.memory, self.runner, context)
-        self.dispatcher = Dispatcher(encoder, self.memory, self.runner, self.sessions, context)
+        constraints = Constraints(model.backend, model.tokenizer)
+        self.dispatcher = Dispatcher(encoder, constraints, self.memory, self.runner, self.sessions, context)
         self.memory.start(self.dispatcher.recompute)
         drafting.prepare()
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from reame.constraints import Constraints
 from reame.errors import RequestError
 from reame.generation import Generation
 from reame.jobs import Order
@@ -18,9 +19,16 @@ from reame.sessions import Sessions
 
 class Dispatcher:
     def __init__(
-        self, encoder: Encoder, memory: Memory, runner: Runner, sessions: Sessions, context: int
+        self,
+        encoder: Encoder,
+        constraints: Constraints,
+        memory: Memory,
+        runner: Runner,
+        sessions: Sessions,
+        context: int,
     ) -> None:
         self._encoder = encoder
+        self._constraints = constraints
         self._memory = memory
         self._runner = runner
         self._sessions = sessions
@@ -77,4 +85,5 @@ class Dispatcher:
             options=options,
             max_tokens=min(options.max_tokens or room, room),
             visit=visit if options.cache_prompt else None,
+            constraint=self._constraints.start(options, visit.origin.root),
         )

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from reame._native import Tally
+from reame._native import Constraint, Tally
 from reame.generation import Feed
 from reame.memory.tiers import Visit
 from reame.options import Options
@@ -23,6 +23,7 @@ class Order:
     visit: Visit | None
     """None reads nothing from memory, and leaves nothing there."""
     prediction: list[int] = field(default_factory=list)
+    constraint: Constraint | None = None
     stream: bool = False
     idle: bool = False
     on_end: Callable[[Reply | None], None] = lambda reply: None

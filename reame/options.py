@@ -1,10 +1,11 @@
 """The options of a request, and their limits."""
 
+import json
 import secrets
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from reame._native import SamplingOptions
 from reame.errors import RequestError
@@ -32,6 +33,9 @@ class Options(BaseModel):
     repeat_penalty: Annotated[float, Field(ge=0.01, le=100)] = 1
     logit_bias: dict[int, _Bias] = {}
     ignore_eos: bool = False
+    json_schema: str | None = Field(default=None, alias="schema")
+    """Kept as text, in which the order of keys counts: it is the order of the answer's."""
+    grammar: Annotated[str, Field(min_length=1)] | None = None
 
     cache_prompt: bool = True
     cache_salt: str = ""
@@ -44,6 +48,25 @@ class Options(BaseModel):
         stops = [stop] if isinstance(stop, str) else stop
         return [each for each in stops if each != ""] if isinstance(stops, list | tuple) else stops
 
+    @field_validator("json_schema", mode="before")
+    @classmethod
+    def _as_json(cls, schema: Any) -> str:
+        if not isinstance(schema, dict):
+            raise ValueError("it must be a JSON Schema, as a dict")
+        try:
+            return json.dumps(schema, allow_nan=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ValueError(f"it is not JSON ({error})") from None
+
+    @field_validator("json_schema", "grammar")
+    @classmethod
+    def _decides_the_text_alone(cls, value: str, earlier: ValidationInfo) -> str:
+        if earlier.data.get("json_schema"):
+            raise ValueError("it cannot be combined with a schema")
+        if earlier.data.get("ignore_eos"):
+            raise ValueError("it cannot be combined with ignore_eos")
+        return value
+
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> "Options":
         try:
@@ -52,6 +75,7 @@ class Options(BaseModel):
             error = invalid.errors()[0]
             name = str(error["loc"][0])
             reason = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
+            reason = reason.removeprefix("Value error, ")
             raise RequestError(f"Invalid {name}: {reason[0].lower()}{reason[1:]}.", name) from None
 
     @property

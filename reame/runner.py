@@ -96,6 +96,7 @@ class Runner:
             idle=order.idle,
             checkpoints=order.prompt.checkpoints,
             sources=self._drafting.sources(order),
+            constraint=order.constraint,
         )
         self.native.submit(request)
         self._jobs[job_id] = Job(order, replay_key)

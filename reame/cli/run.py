@@ -1,6 +1,7 @@
 """`reame run`: one answer, a chat, or a server."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from reame.cli import terminal
 from reame.cli.conversation import Conversation
 from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
+from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
@@ -36,12 +38,15 @@ def run(
         typer.Option(metavar="T", help="0 takes the likeliest token. Default: 0, or 1 with --serve."),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A JSON Schema that answers must fit.")
+    ] = None,
     **flags: object,
 ) -> None:
     """Answer a prompt, chat, or serve a model.
 
-    With --serve, the flags --system, --max-tokens, --temperature and --seed apply to requests that do not
-    choose their own.
+    With --serve, the flags --system, --max-tokens, --temperature, --seed and --schema apply to requests that
+    do not choose their own.
     """
     if words is not None and prompt is not None:
         raise ConfigError("Give the prompt once: as an argument or with --prompt.")
@@ -53,8 +58,10 @@ def run(
         raise ConfigError(
             "Name a model, as in 'reame run smollm2-360m', or set [model] path in a --config file."
         )
-    sampling = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
+    sampling: dict[str, Any] = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
     _check(sampling)
+    if schema is not None:
+        sampling["schema"] = read_schema(schema)
 
     if serve:
         if prompt is not None:

@@ -20,10 +20,33 @@ class Defaults:
     temperature: float | None = None
     seed: int | None = None
     system: str | None = None
+    schema: dict[str, Any] | None = None
 
 
 class StreamOptions(BaseModel):
     include_usage: bool | None = None
+
+
+class NamedSchema(WireObject):
+    schema_: dict[str, Any] = Field(alias="schema")
+
+    ignored = frozenset({"name", "description", "strict"})
+
+
+class ResponseFormat(WireObject):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: NamedSchema | None = None
+
+    @model_validator(mode="after")
+    def _has_a_schema_if_it_says_so(self) -> "ResponseFormat":
+        if (self.type == "json_schema") != (self.json_schema is not None):
+            raise RequestError("This field goes with the type 'json_schema', which needs it", "json_schema")
+        return self
+
+    def engine_schema(self) -> dict[str, Any] | None:
+        if self.json_schema:
+            return self.json_schema.schema_
+        return {"type": "object"} if self.type == "json_object" else None
 
 
 class Sampling(WireObject):
@@ -54,6 +77,8 @@ class Sampling(WireObject):
 
 class GenerationRequest(Sampling):
     max_completion_tokens: int | None = None
+    response_format: ResponseFormat | None = None
+    grammar: str = ""
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
@@ -69,8 +94,6 @@ class GenerationRequest(Sampling):
         "top_logprobs": (0,),
         "echo": (False,),
         "suffix": ("",),
-        "response_format": ({"type": "text"},),
-        "grammar": ("",),
         "labels": ([],),
         "tools": ([],),
         "tool_choice": ("none", "auto"),
@@ -96,6 +119,12 @@ class GenerationRequest(Sampling):
         }
         if (limit := self.max_completion_tokens) is not None:
             options["max_tokens"] = min(limit, options.get("max_tokens", limit))
+        if self.grammar:
+            options["grammar"] = self.grammar
+        usual_schema = None if self.grammar else defaults.schema
+        schema = self.response_format.engine_schema() if self.response_format else usual_schema
+        if schema is not None:
+            options["schema"] = schema
         fallback = {
             "max_tokens": defaults.max_tokens,
             "temperature": defaults.temperature,

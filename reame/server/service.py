@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from reame.engine import Engine
-from reame.errors import ReameError
+from reame.errors import ReameError, RequestError
 from reame.generation import Generation
 from reame.reply import Reply, Usage
 from reame.server.failures import Failure, Interrupted
@@ -72,7 +72,12 @@ class Service:
         if defaults.system is not None and self._continues_a_chat(request):
             defaults = replace(defaults, system=None)
         submit = self.engine.stream if request.stream else self.engine.submit
-        return submit(request.engine_prompt(defaults), **request.engine_options(defaults))
+        try:
+            return submit(request.engine_prompt(defaults), **request.engine_options(defaults))
+        except RequestError as error:
+            if error.param == "schema":
+                error.param = "response_format"
+            raise
 
     def _continues_a_chat(self, request: GenerationRequest) -> bool:
         return request.session is not None and bool(self.engine.sessions.get(request.session).messages)

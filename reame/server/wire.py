@@ -31,13 +31,14 @@ class WireObject(BaseModel):
         if not isinstance(data, dict):
             raise RequestError("Input should be a JSON object")
         given = {name: value for name, value in data.items() if value is not None and name not in cls.ignored}
+        fields = [field.alias or name for name, field in cls.model_fields.items()]
         for name, value in given.items():
             if name in cls.unsupported:
                 # Types are compared because False == 0, and "logprobs": 0 does ask for something.
                 if not any(type(value) is type(idle) and value == idle for idle in cls.unsupported[name]):
                     raise unsupported("This field", name)
-            elif name not in cls.model_fields:
-                nearest = difflib.get_close_matches(name[:64], cls.model_fields, n=1)
+            elif name not in fields:
+                nearest = difflib.get_close_matches(name[:64], fields, n=1)
                 hint = f". Did you mean '{nearest[0]}'?" if nearest else ""
                 raise RequestError(f"There is no such field{hint}", name, "unknown_parameter")
         return given

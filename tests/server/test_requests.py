@@ -39,7 +39,7 @@ def test_fields_that_ask_for_nothing_change_nothing():
         "tools": [],
         "tool_choice": "auto",
         "logprobs": False,
-        "response_format": {"type": "text"},
+        "grammar": "",
     }
     harmless = {"store": True, "metadata": {"a": "b"}, "num_ctx": 9, "keep_alive": "5m", "model": 7}
     assert chat(**idle, **harmless, chat_template_kwargs={}, stream_options={"unheard_of": 1}) == chat()
@@ -57,8 +57,6 @@ def test_fields_that_ask_for_nothing_change_nothing():
         "suffix": "end",
         "tools": [{"type": "function", "function": {"name": "f"}}],
         "tool_choice": "required",
-        "response_format": {"type": "json_object"},
-        "grammar": 'root ::= "a"',
         "labels": ["a", "b"],
         "chat_template_kwargs": {"enable_thinking": True},
     }.items(),
