@@ -34,10 +34,12 @@ public:
     bool advance(Token token) override {
         if (!lexicon_->vocabulary().contains(token)) return false;
         if (lexicon_->ends_generation(token)) return complete();
+        automaton_.refuel();
+        const Place place = after(path_.back(), token);
+        if (!place.alive()) return false;
         if (const Tokens next = forced(); !next.empty() && next.front() != token) return false;
-        const Place next = after(path_.back(), token);
-        if (next.alive()) path_.push_back(next);
-        return next.alive();
+        path_.push_back(place);
+        return true;
     }
 
     void rollback(int count) override {

@@ -45,6 +45,7 @@ def _parse(text: str) -> dict[str, Any]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise RequestError(f"The key {key!r} has two values in one object.")
+        found[key] = value
     return found

@@ -20,6 +20,16 @@ LANGUAGES = [
 ]
 
 
+def advancing(constraint, tokens, ends=()):
+    """Those that `advance` takes. Greedy sampling asks it first, so it must agree with the mask."""
+    taken = set()
+    for each in tokens:
+        if constraint.advance(each):
+            taken.add(each)
+            constraint.rollback(each not in ends)
+    return taken
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("seed", range(3))
 def test_advance_agrees_with_the_mask_and_rejected_drafts_leave_no_trace(language, seed):
@@ -36,9 +46,7 @@ def test_advance_agrees_with_the_mask_and_rejected_drafts_leave_no_trace(languag
         assert (allowed(drafting), drafting.forced()) == (mask, plain.forced())
         assert drafting.finished() == plain.finished() == (mask == set(ENDS))
         assert MARKUP not in mask
-        for each in set(range(-1, len(PIECES) + 1)) - (mask & set(ENDS)):
-            assert drafting.advance(each) == (each in mask)
-            drafting.rollback(each in mask)
+        assert advancing(drafting, range(-1, len(PIECES) + 1), ENDS) == mask
         if plain.finished():
             break
         choice = chance.choice(sorted(mask - set(ENDS)))
@@ -88,10 +96,12 @@ def test_threads_share_what_is_compiled_and_not_where_they_are(language):
 def test_forced_text_is_in_the_models_own_tokens(language, smollm2):
     model = _native.Model(str(smollm2), use_mmap=True)
     tokenizer = _native.Tokenizer(model)
-    constraint = start(Constraints(_native.LlamaBackend(model, cells=256), tokenizer), **language)
+    real = _native.LlamaBackend(model, cells=256)
+    constraint = start(Constraints(real, tokenizer), **language)
     tokens = tokenizer.encode('{"name": "Zoë", "age": 31}')
     foreseen = set()
     for at, each in enumerate(tokens):
+        assert advancing(constraint, range(real.vocabulary_size)) == allowed(constraint, real.vocabulary_size)
         forced = constraint.forced()
         assert forced == tokens[at : at + len(forced)]
         foreseen.update(range(at, at + len(forced)))
