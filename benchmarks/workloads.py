@@ -70,12 +70,12 @@ def _few_shot(
     return lambda count: dealer.deal(count, lambda rng: tickets.ticket(rng).text, max_tokens, *prefix)
 
 
-def _extractions(dealer: Dealer) -> Callable[[int], list[Prompt]]:
+def extractions(dealer: Dealer) -> Callable[[int], list[Prompt]]:
     return _few_shot(dealer, tickets.EXTRACTION_RULES, lambda t: json.dumps(t.record), 4, max_tokens=160)
 
 
 def extraction(dealer: Dealer) -> list[Leg]:
-    deal = _extractions(dealer)
+    deal = extractions(dealer)
     return [
         Leg("Extraction, the very first request", deal(1)),
         Leg("Extraction, requests 2 to 4", deal(3)),
@@ -84,7 +84,7 @@ def extraction(dealer: Dealer) -> list[Leg]:
 
 
 def extraction_users(dealer: Dealer) -> list[Leg]:
-    deal = _extractions(dealer)
+    deal = extractions(dealer)
     return [
         Leg("Extraction, 4 users, the first four requests", deal(4), Unit.WALL_A_REQUEST, users=4),
         Leg("Extraction, 4 users, from the fifth on", deal(4 * dealer.scale), Unit.WALL_A_REQUEST, users=4),

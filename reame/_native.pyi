@@ -166,6 +166,9 @@ class WordSource(DraftSource):
 class FormSource(DraftSource):
     def __init__(self, spelling: Spelling, /) -> None: ...
 
+class RecordSource(DraftSource):
+    def __init__(self, spelling: Spelling, /) -> None: ...
+
 class PredictionSource(DraftSource):
     def __init__(self, prediction: Sequence[int], prompt_length: int) -> None: ...
 

@@ -42,11 +42,8 @@ class Drafting:
         self._shared: list[_native.DraftSource] = []
         if self._enabled:
             spelling = _native.Spelling(backend)
-            self._shared = [
-                _native.LookupSource(),
-                _native.WordSource(spelling),
-                _native.FormSource(spelling),
-            ]
+            by_text = (_native.WordSource, _native.RecordSource, _native.FormSource)
+            self._shared = [_native.LookupSource(), *(source(spelling) for source in by_text)]
             self._shared += [model_source] if model_source else []
 
         # Costs hold for one model, computed one way, beside one draft model.
@@ -81,9 +78,8 @@ class Drafting:
         disk = self._memory.tiers.disk
         with suppress(OSError, ValueError, TypeError, AttributeError):
             if disk and isinstance(stored := disk.recall(self._fact, _EXPERIENCE_VERSION), bytes):
-                return {
-                    name.encode().decode(): [*map(float, row)] for name, row in json.loads(stored).items()
-                }
+                rows = json.loads(stored)
+                return {name: [*map(float, row)] for name, row in rows.items() if name.isascii()}
         return {}
 
     def remember(self, engine: _native.Engine, *, now: bool = False) -> None:

@@ -34,6 +34,12 @@ _LIST = (
     "[living in|moving to|visiting] {city}. [Number them.|Use a numbered list.|Explain each in one line.]"
 )
 
+_SHORT_LIST = (
+    "[List|Name|Give me] [twelve|fifteen|twenty] "
+    "[fruits|countries|animals|colours|sports|metals|rivers|jobs|languages|trees|cities|tools|birds|spices]. "
+    "[Number them|Use a numbered list], with [names only|no descriptions]."
+)
+
 _PROSE = (
     "[Write|Compose] a [long|detailed|vivid] [story|diary entry|magazine article|letter] about "
     "[a beekeeper|a tram driver|two sisters|an old sailor|a young doctor|a locksmith|a translator|a baker] "
@@ -49,6 +55,10 @@ def rewriting(rng: random.Random, edit: str) -> str:
 
 def fresh_list(rng: random.Random) -> str:
     return fill(rng, _LIST)
+
+
+def short_list(rng: random.Random) -> str:
+    return fill(rng, _SHORT_LIST)
 
 
 def fresh_prose(rng: random.Random) -> str:

@@ -7,6 +7,7 @@
 #include "draft/lookup_source.h"
 #include "draft/model_source.h"
 #include "draft/prediction_source.h"
+#include "draft/record_source.h"
 #include "draft/word_source.h"
 
 namespace reame::bindings {
@@ -64,6 +65,8 @@ void bind_draft(py::module_& module) {
     py::classh<WordSource, DraftSource>(module, "WordSource")
         .def(py::init<std::shared_ptr<const Spelling>>());
     py::classh<FormSource, DraftSource>(module, "FormSource")
+        .def(py::init<std::shared_ptr<const Spelling>>());
+    py::classh<RecordSource, DraftSource>(module, "RecordSource")
         .def(py::init<std::shared_ptr<const Spelling>>());
     py::classh<PredictionSource, DraftSource>(module, "PredictionSource")
         .def(py::init<Tokens, int>(), "prediction"_a, "prompt_length"_a);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "draft/words.h"
+
 namespace reame {
 namespace {
 
@@ -31,16 +33,6 @@ std::string_view indentation(std::string_view line) { return line.substr(0, line
 /// Where the punctuation that starts at `from` ends.
 std::size_t end_of_border(std::string_view line, std::size_t from) {
     return std::find_if(line.begin() + from, line.end(), in_word) - line.begin();
-}
-
-/// Where the words that start at `from` end.
-std::size_t end_of_field(std::string_view line, std::size_t from) {
-    const auto joins = [&](std::size_t at) {
-        return at + 1 < line.size() && std::string_view(" '-.").find(line[at]) != std::string_view::npos &&
-               in_word(line[at + 1]);
-    };
-    while (from < line.size() && (in_word(line[from]) || joins(from))) ++from;
-    return from;
 }
 
 /// A line as the next one would look, and the length of its lead: indentation, number or bullet.

@@ -7,12 +7,6 @@
 
 namespace reame {
 
-/// A letter, a digit, or any byte of a character beyond ASCII.
-[[nodiscard]] inline bool in_word(char c) {
-    const auto byte = static_cast<unsigned char>(c);
-    return byte >= 0x80 || (byte >= '0' && byte <= '9') || ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
-}
-
 /// Goes between tokens and text, for the sources that reason about text. Owns a copy of what it needs.
 class Spelling {
 public:

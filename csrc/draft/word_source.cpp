@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "draft/words.h"
+
 namespace reame {
 namespace {
 
@@ -9,6 +11,8 @@ constexpr std::size_t kWindowTokens = 2048;
 // A word this far back, in bytes, counts half as much as the latest. Values come from the document at
 // hand and not from the examples before it.
 constexpr float kHalfWeightDistance = 200;
+// Where a word ends, other sources know better what follows.
+constexpr float kUnfinishedWeight = 3;
 
 /// The rest of the word that `text` starts in, or else its next word with the space before it.
 std::string_view next_word(std::string_view text) {
@@ -18,14 +22,24 @@ std::string_view next_word(std::string_view text) {
     return text.substr(0, std::max<std::size_t>(length, 1));
 }
 
+/// A number's decimal point or comma counts as part of it.
+std::size_t last_word_length(std::string_view text) {
+    std::size_t start = text.size();
+    const auto in_number = [&](std::size_t at) {
+        return at > 0 && (text[at] == '.' || text[at] == ',') && is_digit(text[at - 1]);
+    };
+    while (start > 0 && (in_word(text[start - 1]) || in_number(start - 1))) --start;
+    return text.size() - start;
+}
+
 }  // namespace
 
 std::optional<Guess> WordSource::guess(const Context& context) {
     const auto tokens = context.tokens;
-    if (tokens.empty() || !in_word(spelling_->piece(tokens.back()).back())) return std::nullopt;
     const std::string whole = spelling_->text(tokens.last(std::min(tokens.size(), kWindowTokens)));
     const std::string_view text = whole;
-    const std::size_t length = std::find_if_not(text.rbegin(), text.rend(), in_word) - text.rbegin();
+    const std::size_t length = last_word_length(text);
+    if (length == 0) return std::nullopt;
     const std::string_view word = text.substr(text.size() - length);
 
     std::vector<std::pair<Token, float>> votes;
@@ -36,7 +50,8 @@ std::optional<Guess> WordSource::guess(const Context& context) {
         const auto token = spelling_->first_token(next_word(text.substr(at + length)));
         if (!token) continue;
         const float distance = static_cast<float>(text.size() - at) / kHalfWeightDistance;
-        const float weight = 1 / (1 + (distance * distance));
+        const float weight =
+            (in_word(text[at + length]) ? kUnfinishedWeight : 1) / (1 + (distance * distance));
         auto vote = std::ranges::find(votes, *token, &std::pair<Token, float>::first);
         if (vote == votes.end()) vote = votes.insert(vote, {*token, 0});
         vote->second += weight;
