@@ -100,6 +100,7 @@ std::optional<Expectation> expect(std::string_view text) {
         return Expectation{model.substr(line.text.size(), lead - line.text.size()), established ? 16 : 10};
     }
     if (!line.text.starts_with(std::string_view(model).substr(0, lead))) return std::nullopt;
+    if (lead == 0 && model.find_first_of("|:=;\t") == std::string::npos) return std::nullopt;  // Prose.
     return next_border(line, model, lead);
 }
 

@@ -8,12 +8,14 @@ namespace {
 
 // How many tokens before an exact match are compared loosely: about one field of a record.
 constexpr std::size_t kNeighbourhood = 12;
+constexpr int kSamePassage = 8;
 // Only the longest matches are weighed, which bounds the work on a long and repetitive context.
 constexpr std::size_t kMostOccasions = 48;
 
 struct Occasion {
     std::size_t next;  ///< The position of the token that followed.
     int matched;
+    int loose = 0;  ///< How many tokens before the match recur nearby.
     float weight = 0;
 };
 
@@ -47,19 +49,20 @@ std::optional<Guess> LookupSource::guess(const Context& context) {
     }
 
     // A token of exact match counts fourfold, one that merely recurs nearby twofold.
-    for (auto& [next, matched, weight] : occasions) {
+    for (auto& [next, matched, loose, weight] : occasions) {
         // The two stretches must not overlap, or the latest occasion would always resemble the most.
-        const int loose =
-            resemblance(before(tokens, next - matched, 0), before(tokens, tokens.size() - matched, next));
+        loose = resemblance(before(tokens, next - matched, 0), before(tokens, tokens.size() - matched, next));
         weight = std::ldexp(1.F, (2 * matched) + loose);
     }
     const Occasion best =
         std::ranges::max(occasions, {}, [](const auto& o) { return std::pair(o.weight, o.next); });
 
-    Guess guess{.token = tokens[best.next], .matched = best.matched, .support = 0};
+    // A short match in a passage that agrees but for a word is the same quotation, taken up again.
+    const int resumed = best.loose >= kSamePassage ? best.loose / 2 : 0;
+    Guess guess{.token = tokens[best.next], .matched = best.matched + resumed, .support = 0};
     float agreeing = 0;
     float total = 0;
-    for (const auto& [next, matched, weight] : occasions) {
+    for (const auto& [next, matched, loose, weight] : occasions) {
         total += weight;
         if (tokens[next] == guess.token) agreeing += weight;
         if (matched >= best.matched) ++guess.support;

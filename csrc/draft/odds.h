@@ -19,7 +19,7 @@ public:
     /// For each kind of evidence, how many guesses were right and how many there were.
     [[nodiscard]] std::vector<double>& tallies() { return tallies_; }
     [[nodiscard]] const std::vector<double>& tallies() const { return tallies_; }
-    static constexpr double kLargestTally = 50;
+    static constexpr double kLargestTally = 100;
 
 private:
     std::vector<double> tallies_;

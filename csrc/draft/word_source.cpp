@@ -8,6 +8,7 @@ namespace reame {
 namespace {
 
 constexpr std::size_t kWindowTokens = 2048;
+constexpr std::size_t kAnchorBytes = 12;
 // A word this far back, in bytes, counts half as much as the latest. Values come from the document at
 // hand and not from the examples before it.
 constexpr float kHalfWeightDistance = 200;
@@ -58,7 +59,7 @@ std::optional<Guess> WordSource::guess(const Context& context) {
         total += weight;
         ++support;
     }
-    if (votes.empty()) return std::nullopt;
+    if (votes.empty()) return after_replacement(text, length);
     const auto [token, weight] = std::ranges::max(votes, {}, &std::pair<Token, float>::second);
     // Inside a word the text decides what follows; past its end, the model does.
     const bool inside = in_word(spelling_->piece(token).front());
@@ -66,6 +67,22 @@ std::optional<Guess> WordSource::guess(const Context& context) {
                  .matched = inside ? 1 + static_cast<int>(length) : 1,
                  .support = support,
                  .share = weight / total};
+}
+
+/// The last word is new. If it replaced one in a passage that is being copied, the passage goes on.
+std::optional<Guess> WordSource::after_replacement(std::string_view text, std::size_t length) const {
+    const std::size_t start = text.size() - length;
+    if (start <= kAnchorBytes) return std::nullopt;
+    const std::size_t anchor =
+        text.rfind(text.substr(start - kAnchorBytes, kAnchorBytes), start - kAnchorBytes - 1);
+    if (anchor == std::string_view::npos) return std::nullopt;
+    std::string_view rest = text.substr(anchor + kAnchorBytes);
+    const std::size_t replaced = next_word(rest).size();
+    rest.remove_prefix(replaced);
+    const auto token = spelling_->first_token(next_word(rest));
+    if (!token) return std::nullopt;
+    // A word that is as long as the one it replaces is more likely to be whole.
+    return Guess{.token = *token, .matched = length + 1 >= replaced ? 4 : 2, .share = 0.6F};
 }
 
 }  // namespace reame

@@ -19,6 +19,8 @@ public:
     [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
 
 private:
+    [[nodiscard]] std::optional<Guess> after_replacement(std::string_view text, std::size_t length) const;
+
     std::shared_ptr<const Spelling> spelling_;
 };
 

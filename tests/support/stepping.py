@@ -16,9 +16,9 @@ class Stepper:
         self.chunks = defaultdict(list)
         self._last_id = 0
 
-    def submit(self, prompt, max_tokens=8, *, root=ROOT, temperature=0, seed=0, **request):
+    def submit(self, prompt, max_tokens=8, *, root=ROOT, temperature=0, seed=0, repeatable=True, **request):
         self._last_id += 1
-        sampling = _native.SamplingOptions(temperature=temperature, seed=seed)
+        sampling = _native.SamplingOptions(temperature=temperature, seed=seed, repeatable=repeatable)
         self.engine.submit(
             _native.Request(
                 id=self._last_id,

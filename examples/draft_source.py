@@ -1,0 +1,15 @@
+"""Draft with a Python function: python draft_source.py MODEL"""
+
+import sys
+
+import reame
+
+
+def go_round_again(tokens):
+    """Given the tokens so far, as a numpy array, proposes that the last four repeat."""
+    return tokens[-4:].tolist() * 3
+
+
+with reame.Engine(sys.argv[1], draft_sources=[go_round_again]) as engine:
+    print(engine.complete(" north east south west" * 4, max_tokens=40, temperature=0).text)
+    print(engine.stats().drafts["custom-1"])
