@@ -11,5 +11,5 @@ def go_round_again(tokens):
 
 
 with reame.Engine(sys.argv[1], draft_sources=[go_round_again]) as engine:
-    print(engine.complete(" north east south west" * 4, max_tokens=40, temperature=0).text)
+    print(engine.complete(" red blue green pink" * 8 + " red blue", max_tokens=40, temperature=0).text)
     print(engine.stats().drafts["custom-1"])

@@ -44,6 +44,7 @@ class Assembly:
         context = self.limits.sequence_tokens
         self.sessions = Sessions(encoder, self.memory, self.runner, context)
         constraints = Constraints(model.backend, model.tokenizer)
+        self.memory.eraser.listeners.append(lambda _: constraints.forget())
         self.dispatcher = Dispatcher(encoder, constraints, self.memory, self.runner, self.sessions, context)
         self.memory.start(self.dispatcher.recompute)
         drafting.prepare()

@@ -36,6 +36,11 @@ class Constraints:
         self._schema = lru_cache(_MOST_COMPILED)(lambda root, text: compiler.schema(text))
         self._grammar = lru_cache(_MOST_COMPILED)(lambda root, text: compiler.grammar(text))
 
+    def forget(self) -> None:
+        """A schema may hold a user's text."""
+        self._schema.cache_clear()
+        self._grammar.cache_clear()
+
     def start(self, options: Options, root: bytes) -> _native.Constraint | None:
         """A constraint for one generation. Requests with different roots share nothing that is compiled."""
         if options.json_schema is not None:

@@ -85,5 +85,6 @@ class Dispatcher:
             options=options,
             max_tokens=min(options.max_tokens or room, room),
             visit=visit if options.cache_prompt else None,
+            prediction=self._encoder.tokenizer.encode(options.prediction, begins=False)[: self._context],
             constraint=self._constraints.start(options, visit.origin.root),
         )

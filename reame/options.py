@@ -37,6 +37,7 @@ class Options(BaseModel):
     """Kept as text, in which the order of keys counts: it is the order of the answer's."""
     grammar: Annotated[str, Field(min_length=1)] | None = None
 
+    prediction: Annotated[str, Field(min_length=0)] = ""  # A limit makes pydantic check its Unicode.
     cache_prompt: bool = True
     cache_salt: str = ""
     user: str = ""
@@ -84,7 +85,7 @@ class Options(BaseModel):
 
     def what_shapes_the_answer(self) -> str:
         """Equal for two deterministic requests with one prompt and length only if their answers are."""
-        aside = {"max_tokens", "cache_prompt", "cache_salt", "user", "session"}
+        aside = {"max_tokens", "prediction", "cache_prompt", "cache_salt", "user", "session"}
         return self.model_dump_json(exclude=aside, exclude_defaults=True)
 
     def sampling(self) -> SamplingOptions:
@@ -98,4 +99,5 @@ class Options(BaseModel):
             repeat_penalty=self.repeat_penalty,
             logit_bias=self.logit_bias,
             seed=secrets.randbits(64) if self.seed is None else self.seed % 2**64,
+            repeatable=self.seed is not None,
         )

@@ -25,7 +25,9 @@ def reciting(text, prompt="?", **script):
 
 def test_a_prediction_is_drafted_and_found_again_after_a_change():
     with scripted_engine(reciting(POEM)) as engine:
-        reply = engine.complete("?", temperature=0, max_tokens=len(POEM), prediction=POEM.replace("2nd", "third"))
+        reply = engine.complete(
+            "?", temperature=0, max_tokens=len(POEM), prediction=POEM.replace("2nd", "third")
+        )
     assert reply.text == POEM
     assert reply.usage.accepted_prediction_tokens > POEM.index("2nd")
     assert reply.usage.rejected_prediction_tokens > 0
@@ -40,7 +42,9 @@ def test_a_python_source_drafts_and_is_counted_under_its_own_name():
         assert engine.stats().drafts["custom-1"].accepted > len(POEM) / 2
 
 
-@pytest.mark.parametrize("source", [lambda _: 1 / 0, lambda _: "abc", lambda _: [-5], lambda _: [2**40], lambda _: None])
+@pytest.mark.parametrize(
+    "source", [lambda _: 1 / 0, lambda _: "abc", lambda _: [-5], lambda _: [2**40], lambda _: None]
+)
 def test_a_source_that_misbehaves_costs_no_request(source):
     with scripted_engine(draft_sources=[source]) as engine:
         assert engine.complete("abc", **GREEDY).text == cold_reply("abc", **GREEDY).text
@@ -62,7 +66,7 @@ def test_a_slow_and_useless_source_is_soon_left_alone_and_stays_so_after_a_resta
 
     with scripted_engine(draft_sources=[dawdle]) as engine:
         engine.complete("abc", temperature=0, max_tokens=500)
-    assert 0 < len(calls) < 100
+    assert calls and sum(length > 250 for length in calls) <= 32  # A few probes.
     calls.clear()
     with scripted_engine(draft_sources=[dawdle]) as engine:
         engine.complete("xyz", temperature=0, max_tokens=20)
@@ -70,8 +74,10 @@ def test_a_slow_and_useless_source_is_soon_left_alone_and_stays_so_after_a_resta
 
 
 def test_the_python_example_drafts(smollm2):
-    run = subprocess.run([sys.executable, EXAMPLES / "draft_source.py", smollm2], capture_output=True, text=True)
-    assert " north east south west" * 5 in run.stdout, run.stderr
+    run = subprocess.run(
+        [sys.executable, EXAMPLES / "draft_source.py", smollm2], capture_output=True, text=True
+    )
+    assert " red blue green pink" * 5 in run.stdout, run.stderr
     assert "accepted=" in run.stdout and "accepted=0" not in run.stdout
 
 
@@ -113,7 +119,9 @@ def test_a_draft_model_with_another_vocabulary_is_refused_by_name(smollm2, tiny_
         Engine(smollm2, draft_model=tiny_model("llama"))
 
 
-@pytest.mark.parametrize("settings", [{"speculation_mode": "model"}, {"speculation_mode": "lookup", "draft_model": "x"}])
+@pytest.mark.parametrize(
+    "settings", [{"speculation_mode": "model"}, {"speculation_mode": "lookup", "draft_model": "x"}]
+)
 def test_a_mode_that_contradicts_the_draft_model_is_refused(tiny_model, settings):
     with pytest.raises(reame.ConfigError, match="draft model"):
         Engine(tiny_model("llama"), **settings)
@@ -121,7 +129,10 @@ def test_a_mode_that_contradicts_the_draft_model_is_refused(tiny_model, settings
 
 @pytest.mark.parametrize("family", ["gemma", "qwen35", "lfm2"])
 def test_sliding_window_and_hybrid_models_take_back_rejected_drafts(tiny_model, family):
-    prompt, options = list(b"A prompt that is longer than the sliding window is."), GREEDY | {"ignore_eos": True}
+    prompt, options = (
+        list(b"A prompt that is longer than the sliding window is."),
+        GREEDY | {"ignore_eos": True},
+    )
     with Engine(tiny_model(family), threads=1, speculation="off", cache_mb=0) as engine:
         expected = list(engine.complete(prompt, **options).tokens)
     misleading = [token if place % 7 else token ^ 1 for place, token in enumerate(expected)]

@@ -89,6 +89,7 @@ def test_an_oversize_prompt_is_refused_with_both_counts(engine):
         ("a", {"max_tokens": 0}, "max_tokens"),
         ("a", {"top_p": 1.5}, "top_p"),
         ("a", {"stop": ["\ud800"]}, "stop"),
+        ("a", {"prediction": "\ud800"}, "prediction"),
         ("a", {"logit_bias": {999: 1}}, "logit_bias"),
     ],
 )

@@ -16,7 +16,7 @@ constexpr double kFirstLevelSeconds = 0.03;
 
 /// The first few extra tokens are cheap, and then arithmetic takes over.
 double prior_shape(int width) {
-    return std::log(1 + (0.09 * std::max(0, width - 1)) + (0.1 * std::max(0, width - 4)));
+    return std::log(1 + (0.11 * std::max(0, width - 1)) + (0.12 * std::max(0, width - 4)));
 }
 
 }  // namespace
@@ -27,6 +27,8 @@ PassCosts::PassCosts(std::string name, int widest, const Experience& experience)
     std::ranges::copy(sound_row(experience, "shape " + name_, shape_.size(), -kLargestShape, kLargestShape),
                       shape_.begin());
     std::ranges::copy(sound_row(experience, "seen " + name_, seen_.size(), 0, kMostSeen), seen_.begin());
+    for (const double level : sound_row(experience, "level " + name_, 1, -kLargestShape, kLargestShape))
+        level_ = level;
 }
 
 double PassCosts::seconds(int width) const {
@@ -40,7 +42,7 @@ void PassCosts::observe(int width, double seconds) {
     const double level_seen = std::log(seconds) - shape_[width];
     const double level = level_.value_or(level_seen);
     const double error = std::clamp(level_seen - level, -kLargestError, kLargestError);
-    // An error beyond the clamp is the host's doing, and the level must be able to catch up with that.
+    // The level falls faster than it rises: a pass can be held up, but is never quick by accident.
     level_ = level + (kLevelRate * std::clamp(level_seen - level, -4 * kLargestError, kLargestError));
 
     for (int other = 1; other < std::ssize(shape_); ++other) {
@@ -55,6 +57,7 @@ void PassCosts::observe(int width, double seconds) {
 void PassCosts::save(Experience& experience) const {
     experience["shape " + name_] = shape_;
     experience["seen " + name_] = seen_;
+    if (level_) experience["level " + name_] = {*level_};
 }
 
 }  // namespace reame

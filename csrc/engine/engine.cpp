@@ -98,7 +98,7 @@ void Engine::run(const Ready& sequences, const Batch& batch) {
 
     const auto start = Clock::now();
     backend_->run(batch.entries);
-    const double seconds = seconds_since(start);
+    const double seconds = backend_->pass_seconds(seconds_since(start));
     for (const BatchEntry& entry : batch.entries) resident_.append(entry.slot, {&entry.token, 1});
     pacer_.observe(width, seconds);
     speculator_.observe(batch, seconds);

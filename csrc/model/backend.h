@@ -70,6 +70,8 @@ public:
     /// One pass. A slot's entries are adjacent and continue it without a gap. After a throw, the
     /// batch's slots must be cleared.
     virtual void run(std::span<const BatchEntry> batch) = 0;
+    /// What to take the last pass to have cost. A scripted model names a price, so that tests are not timed.
+    [[nodiscard]] virtual double pass_seconds(double measured) const { return measured; }
     /// The logits of an entry of the last pass, valid until the next.
     [[nodiscard]] virtual std::span<const float> logits(int entry) = 0;
 

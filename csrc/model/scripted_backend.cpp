@@ -11,6 +11,8 @@ namespace {
 
 // The favourite's lead over logits spread across [0, 1): greedy always takes it, a warm sampler often.
 constexpr float kFavourite = 4;
+constexpr double kPassSeconds = 0.018;
+constexpr double kTokenSeconds = 0.002;
 
 void require(bool holds, const char* rule) {
     if (!holds) throw std::logic_error(rule);
@@ -48,6 +50,10 @@ void ScriptedBackend::run(std::span<const BatchEntry> batch) {
     }
     passes_.push_back(static_cast<int>(batch.size()));
     if (std::exchange(fail_next_, false)) throw std::runtime_error("the pass failed, as scripted");
+}
+
+double ScriptedBackend::pass_seconds(double /*measured*/) const {
+    return kPassSeconds + (kTokenSeconds * passes_.back());
 }
 
 std::span<const float> ScriptedBackend::logits(int entry) {

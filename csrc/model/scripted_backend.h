@@ -25,6 +25,7 @@ public:
     [[nodiscard]] const Vocabulary& vocabulary() const override { return script_.vocabulary; }
 
     void run(std::span<const BatchEntry> batch) override;
+    [[nodiscard]] double pass_seconds(double measured) const override;
     [[nodiscard]] std::span<const float> logits(int entry) override;
     void share(Slot from, Slot to, int length) override;
     void truncate(Slot slot, int length) override;

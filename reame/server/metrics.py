@@ -19,6 +19,7 @@ _GAUGES = {
     "requests_waiting": "Requests that wait for their turn.",
     "cells_used": "KV cells in use.",
     "cells_total": "KV cells in the budget.",
+    "draft_tokens": "Drafted tokens that the controller chose for the latest pass.",
     "ram_cache_bytes": "The size of the cache in RAM.",
     "disk_cache_bytes": "The size of the cache on disk.",
 }
@@ -26,8 +27,6 @@ _COUNTERS = {
     "tokens_computed": "Prompt tokens that were computed.",
     "tokens_cached": "Prompt tokens that were reused.",
     "tokens_generated": "Tokens that were generated.",
-    "tokens_drafted": "Tokens that were drafted.",
-    "tokens_accepted": "Drafted tokens that the model accepted.",
     "replays": "Requests that were answered from a stored reply.",
     "preemptions": "Times that a request gave up its KV cells to resume later.",
 }
@@ -64,3 +63,11 @@ class _EngineCollector(Collector):
             yield GaugeMetricFamily(f"reame_{name}", meaning, getattr(stats, name))
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"reame_{name}", meaning, getattr(stats, name))
+        drafted = CounterMetricFamily("reame_tokens_drafted", "Tokens that were drafted.", labels=["source"])
+        accepted = CounterMetricFamily(
+            "reame_tokens_accepted", "Drafted tokens that were accepted.", labels=["source"]
+        )
+        for source, count in stats.drafts.items():
+            drafted.add_metric([source], count.drafted)
+            accepted.add_metric([source], count.accepted)
+        yield from (drafted, accepted)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field, PlainValidator, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
 from reame.errors import RequestError
 from reame.prompts import Prompt
@@ -75,10 +75,44 @@ class Sampling(WireObject):
         return [stop] if isinstance(stop, str) else stop
 
 
+class Breakpoint(WireObject):
+    mode: Literal["explicit"] = "explicit"
+
+    ignored = frozenset({"ttl"})
+
+
+class TextPart(WireObject):
+    type: Literal["text"]
+    text: str
+    prompt_cache_breakpoint: Breakpoint | None = None
+
+    ignored = frozenset({"cache_control"})
+
+
+def _as_text_parts(content: object) -> object:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    if not isinstance(content, list):
+        raise RequestError("Input should be a string or a list of text parts")
+    for part in content:
+        if isinstance(part, dict) and part.get("type", "text") != "text":
+            raise unsupported(f"A part of type {part['type']!r}")
+    return content
+
+
+Content = Annotated[list[TextPart], Field(fail_fast=True), BeforeValidator(_as_text_parts)]
+
+
+class Prediction(WireObject):
+    type: Literal["content"]
+    content: Content
+
+
 class GenerationRequest(Sampling):
     max_completion_tokens: int | None = None
     response_format: ResponseFormat | None = None
     grammar: str = ""
+    prediction: Prediction | None = None
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
@@ -106,7 +140,6 @@ class GenerationRequest(Sampling):
         "service_tier": ("auto", "default"),
         "audio": (),
         "moderation": (),
-        "prediction": (),
         "web_search_options": (),
     }
 
@@ -119,6 +152,8 @@ class GenerationRequest(Sampling):
         }
         if (limit := self.max_completion_tokens) is not None:
             options["max_tokens"] = min(limit, options.get("max_tokens", limit))
+        if self.prediction:
+            options["prediction"] = "".join(part.text for part in self.prediction.content)
         if self.grammar:
             options["grammar"] = self.grammar
         usual_schema = None if self.grammar else defaults.schema
@@ -133,23 +168,9 @@ class GenerationRequest(Sampling):
         return fallback | options
 
 
-class Breakpoint(WireObject):
-    mode: Literal["explicit"] = "explicit"
-
-    ignored = frozenset({"ttl"})
-
-
-class TextPart(WireObject):
-    type: Literal["text"]
-    text: str
-    prompt_cache_breakpoint: Breakpoint | None = None
-
-    ignored = frozenset({"cache_control"})
-
-
 class Message(WireObject):
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[list[TextPart], Field(fail_fast=True)] | None = None
+    content: Content | None = None
 
     ignored = frozenset({"refusal", "annotations"})
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
@@ -159,18 +180,6 @@ class Message(WireObject):
         "function_call": (),
         "audio": (),
     }
-
-    @field_validator("content", mode="before")
-    @classmethod
-    def _as_text_parts(cls, content: object) -> object:
-        if isinstance(content, str):
-            return [{"type": "text", "text": content}]
-        if not isinstance(content, list):
-            raise RequestError("Input should be a string or a list of text parts")
-        for part in content:
-            if isinstance(part, dict) and part.get("type", "text") != "text":
-                raise unsupported(f"A part of type {part['type']!r}")
-        return content
 
     @model_validator(mode="after")
     def _only_the_assistant_may_be_silent(self) -> "Message":

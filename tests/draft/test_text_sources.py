@@ -29,7 +29,7 @@ def continuation(smollm2):
     [
         ("1. Apple\n2. Banana", "\n3."),
         ("8) Austria\n9) Belgium", "\n10)"),
-        ("1. One thing\n\n2. Another thing\n", "\n3."),
+        ("1. One thing\n\n2. Another thing", "\n\n3."),
         ("Fruit:\n- Apple\n- Banana", "\n-"),
         ("Steps:\n    * wash\n    * rinse", "\n    *"),
         ("| Mars | red |\n| Venus", " |"),
@@ -62,7 +62,11 @@ def test_a_word_is_completed_from_the_document_although_its_tokens_differ(contin
 
 
 def test_a_copied_passage_is_taken_up_again_after_a_corrected_word(continuation):
-    assert continuation(_native.WordSource, "We moved the weekly meetign because of rain.\nWe moved the weekly meeting", " because")
+    assert continuation(
+        _native.WordSource,
+        "We moved the weekly meetign because of rain.\nWe moved the weekly meeting",
+        " because",
+    )
 
 
 @pytest.mark.parametrize("source_type", [_native.FormSource, _native.RecordSource, _native.WordSource])

@@ -47,7 +47,9 @@ def test_sampled_drafts_leave_the_distribution_as_it_is(options):
     assert not differ(judged, plain)
 
     # The same check catches the classic mistake: after a rejection, drawing from p and not from p - q.
-    mistaken = [own if own == draft else other for own, draft, other in zip(judged, proposed, plain, strict=True)]
+    mistaken = [
+        own if own == draft else other for own, draft, other in zip(judged, proposed, plain, strict=True)
+    ]
     assert differ(mistaken, plain)
 
 
@@ -58,12 +60,16 @@ def test_a_draft_from_the_same_distribution_is_always_accepted():
 
 
 def three_tokens(*, memory):
-    return _native.ScriptedBackend("abc", memory=memory)
+    return _native.ScriptedBackend(["a", "b", "c"], memory=memory)
 
 
 def sample_through_the_engine(draft_memory, *, repeatable, first_seed):
     stepper = Stepper(three_tokens(memory=2))
-    sources = [] if draft_memory is None else [_native.ModelSource(three_tokens(memory=draft_memory), stepper.backend)]
+    sources = (
+        []
+        if draft_memory is None
+        else [_native.ModelSource(three_tokens(memory=draft_memory), stepper.backend)]
+    )
     return [
         stepper.run([0, 1], 4, temperature=2, seed=seed, repeatable=repeatable, sources=sources)
         for seed in range(first_seed, first_seed + TRIALS)
