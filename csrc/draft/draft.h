@@ -29,7 +29,9 @@ struct Draft {
 
     [[nodiscard]] int size() const { return static_cast<int>(tokens.size()); }
     [[nodiscard]] const Proposal* proposal_at(int place) const {
-        return place < size() && steps[place].proposal ? &*steps[place].proposal : nullptr;
+        if (place >= size()) return nullptr;
+        const auto& proposal = steps[place].proposal;
+        return proposal ? &*proposal : nullptr;
     }
     void cut(int length) {
         tokens.resize(length);

@@ -58,8 +58,9 @@ Draft Drafter::draft(const Task& task, const Prices& prices) {
         Draft::Step step{.chance = chance, .source = credited->source, .proposal = std::nullopt};
         if (task.sampler != nullptr && !best.guess.logits.empty()) {
             if (chance * prices.token <= prices.width) break;
-            step = {chance, best.source, task.sampler->propose(best.guess.logits, line)};
-            best.guess.token = step.proposal->token;
+            Proposal proposal = task.sampler->propose(best.guess.logits, line);
+            best.guess.token = proposal.token;
+            step = {chance, best.source, std::move(proposal)};
             draft.committed = draft.size() + 1;
         } else if (vocabulary_[best.guess.token].ends_generation) {
             break;  // Nothing follows an end, so running one through the model would gain nothing.

@@ -89,7 +89,7 @@ std::optional<Expectation> expect(std::string_view text) {
     Line previous = take_line(text);
     const bool established = start_alike(take_line(text).text, previous.text);
     // A list's first item has no line to follow.
-    if (line.text.starts_with("1") && !start_alike(previous.text, line.text) && !established)
+    if (line.text.starts_with('1') && !start_alike(previous.text, line.text) && !established)
         previous.text = "0. a";
     if (previous.text.empty()) return std::nullopt;
     if (established && line.text.empty() && line.gap.size() < previous.gap.size())

@@ -21,8 +21,8 @@ struct Guess {
     int support = 1;  ///< How many occasions the guess rests on.
     float share = 1;  ///< The part of them that agrees with it; from a model, the token's probability.
     /// From a model, the logits whose highest is `token`. Valid until the source's next guess.
-    std::span<const float> logits =
-        {};  // NOLINT(readability-redundant-member-init): spares callers a warning.
+    // NOLINTNEXTLINE(readability-redundant-member-init): without it, GCC warns wherever it is left out.
+    std::span<const float> logits{};
 };
 
 [[nodiscard]] inline Guess guess_from(std::span<const float> logits) {

@@ -54,7 +54,9 @@ bool SourceRecord::is_worth_asking(float chance, float rival, int backlog, int t
     } else if (catching_up > guess_seconds_) {
         probes_left_ = 0;  // Another sequence, whose backlog the credit has not covered.
     }
-    return probes_left_ > 0 && probes_left_-- > 0;
+    if (probes_left_ == 0) return false;
+    --probes_left_;
+    return true;
 }
 
 void SourceRecord::note_guess(double seconds, int backlog) {

@@ -152,7 +152,7 @@ bool Engine::emit() {
 void Engine::fail_running(const std::string& error) {
     for (Sequence& sequence : scheduler_.running()) {
         resident_.truncate(sequence.slot, 0);
-        if (sequence.fork) resident_.release(*std::exchange(sequence.fork, std::nullopt));
+        if (sequence.fork >= 0) resident_.release(std::exchange(sequence.fork, -1));
         sequence.finish = FinishReason::kError;
         sequence.error = error;
     }

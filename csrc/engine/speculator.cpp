@@ -97,13 +97,13 @@ void Speculator::verify(Sequence& sequence, const Batch::Share& share) {
         ++count.drafted;
         if (place < accepted) ++count.accepted;
     }
-    if (accepted < share.drafted && sequence.fork) {
+    if (accepted < share.drafted && sequence.fork >= 0) {
         // What was accepted goes through the model again, beside the next pass's tokens.
-        resident_.revert(sequence.slot, *sequence.fork);
+        resident_.revert(sequence.slot, sequence.fork);
     } else {
         resident_.truncate(sequence.slot, length + accepted);
     }
-    if (sequence.fork) resident_.release(*std::exchange(sequence.fork, std::nullopt));
+    if (sequence.fork >= 0) resident_.release(std::exchange(sequence.fork, -1));
 }
 
 /// Returns how many drafted tokens were accepted.

@@ -19,6 +19,8 @@ CHANGES = {
     "repeat_penalty": 2,
     "logit_bias": {7: 100},
     "ignore_eos": True,
+    "schema": {"type": "boolean"},
+    "grammar": 'root ::= "yes" | "no"',
     "cache_salt": "other",
     "cache_prompt": False,
 }
@@ -43,7 +45,8 @@ def test_a_reply_is_replayed_streamed_or_not_and_after_a_restart(options):
 
 
 def test_every_option_that_can_change_the_answer_is_a_miss():
-    assert set(Options.model_fields) - set(CHANGES) == {"user", "session"}
+    options = {field.alias or name for name, field in Options.model_fields.items()}
+    assert options - set(CHANGES) == {"user", "session", "prediction"}
     with start(replay=True) as engine:
         engine.complete(PROMPT, **SEEDED)
         for name, value in CHANGES.items():
