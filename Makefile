@@ -33,7 +33,7 @@ format: build
 
 $(VENV)/.tools: pyproject.toml
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet "scikit-build-core>=0.11" "pybind11>=3.0" "cmake>=3.25" ninja
+	"$(BIN)/python" -m pip install --quiet "pip>=23.1" "scikit-build-core>=0.11" "pybind11>=3.0" "cmake>=3.25" ninja
 	touch $@
 
 # Without build isolation the build directory stays valid, so only what changed is compiled again.

@@ -129,7 +129,10 @@ def archive_figures(tokens: int = 10_000_000) -> Iterator[tuple[str, str]]:
     archive = _native.ArchiveSource(4 * tokens)
     for text in texts:
         archive.add([], text.tolist())
-    yield f"An archive of {tokens:,} tokens: building its trie, s", f"{time.perf_counter() - start:.1f}"
+    yield (
+        f"An archive of {tokens:,} tokens: building its trie from tokens in RAM, s",
+        f"{time.perf_counter() - start:.1f}",
+    )
     yield "Its RAM, MiB", f"{(resident() - before) / 2**20:.0f}"
 
     drafts = []

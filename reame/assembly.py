@@ -2,14 +2,13 @@
 
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 
 from reame import _native
 from reame.config import Settings
 from reame.constraints import Constraints
 from reame.dispatcher import Dispatcher
-from reame.drafting import Drafting
+from reame.drafting import Drafting, OwnSources
 from reame.errors import ModelError, RequestError, StorageError
 from reame.host import usable_cores
 from reame.loading import LoadedModel
@@ -24,13 +23,12 @@ from reame.runner import Runner
 from reame.sessions import Sessions
 
 _MB = 1 << 20
-_OWN_THREADS = ("reame-events", "reame-loader", "reame-reader", "reame-writer", "reame-janitor")
+# The native engine's thread is a "Dummy" while it runs a Python draft source.
+_OWN_THREADS = ("Dummy-", "reame-events", "reame-loader", "reame-reader", "reame-writer", "reame-janitor")
 
 
 class Assembly:
-    def __init__(
-        self, model: LoadedModel, settings: Settings, own_sources: Sequence[_native.DraftSource]
-    ) -> None:
+    def __init__(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
         self.limits = model.backend.limits
         self._upkeep = Upkeep.of(settings.cache_directory)
         self.memory = _open_memory(model, settings, self._upkeep)

@@ -19,6 +19,8 @@ from reame.memory.origin import DEFAULT_TENANT, digest
 log = logging.getLogger("reame")
 
 DraftFunction = Callable[[NDArray[np.int32]], Sequence[int] | None]
+OwnSources = Sequence[tuple[str, _native.DraftSource]]
+"""The caller's sources, each after the name that its function has."""
 Experience = dict[str, list[float]]
 
 _EXPERIENCE_VERSION = "1"
@@ -30,7 +32,7 @@ class Drafting:
         self,
         backend: _native.Backend,
         model_source: _native.DraftSource | None,
-        own_sources: Sequence[_native.DraftSource],
+        own_sources: OwnSources,
         memory: Memory,
         settings: Settings,
     ) -> None:
@@ -38,7 +40,7 @@ class Drafting:
         self._model_source = model_source
         self._enabled = settings.speculation != "off"
         self.archives = self._enabled and settings.speculation_mode != "lookup"
-        self._own = list(own_sources)
+        self._own = [source for _, source in own_sources]
         self._shared: list[_native.DraftSource] = []
         if self._enabled:
             spelling = _native.Spelling(backend)
@@ -46,9 +48,14 @@ class Drafting:
             self._shared = [_native.LookupSource(), *(source(spelling) for source in by_text)]
             self._shared += [model_source] if model_source else []
 
-        # Costs hold for one model, computed one way, beside one draft model.
+        # Costs hold for one model, computed one way, beside one set of sources.
         identity = memory.identity
-        setup = digest(identity.weights, identity.numerics, f"{settings.threads} {settings.draft_model}")
+        setup = digest(
+            identity.weights,
+            identity.numerics,
+            f"{settings.threads} {settings.draft_model}",
+            *(label for label, _ in own_sources),
+        )
         self._fact = f"experience {setup.hex()}"
         self._saved_at = time.monotonic()
 
@@ -91,17 +98,17 @@ class Drafting:
                 self._memory.tiers.soon(lambda disk: disk.note(self._fact, _EXPERIENCE_VERSION, stored))
 
 
-def wrap_sources(functions: object) -> list[_native.DraftSource]:
+def wrap_sources(functions: object) -> OwnSources:
     """Takes callables, and the capsules that `drafts.pxd` makes of C functions."""
     if not isinstance(functions, list | tuple):
         raise ConfigError("draft_sources must be a list.")
-    sources: list[_native.DraftSource] = []
+    sources = []
     for number, function in enumerate(functions, start=1):
-        name = f"custom-{number}"
         try:
-            sources.append(
-                _native.CallbackSource(name, _guarded(function) if callable(function) else function)
+            source = _native.CallbackSource(
+                f"custom-{number}", _guarded(function) if callable(function) else function
             )
+            sources.append((getattr(function, "__qualname__", type(function).__qualname__), source))
         except (TypeError, ValueError):
             raise ConfigError(
                 f"Draft source {number} is neither callable nor made by reame.drafts.draft_source."

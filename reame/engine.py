@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from reame._native import DraftSource
 from reame.assembly import Assembly
 from reame.config import Settings, load_settings
-from reame.drafting import wrap_sources
+from reame.drafting import OwnSources, wrap_sources
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
 from reame.loading import LoadedModel, load_model
@@ -56,7 +55,7 @@ class Engine:
         engine._start(model, settings, wrap_sources(draft_sources))
         return engine
 
-    def _start(self, model: LoadedModel, settings: Settings, own_sources: Sequence[DraftSource]) -> None:
+    def _start(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
         assembly = Assembly(model, settings, own_sources)
         self._assembly: Assembly | None = assembly
         self._parallel = settings.parallel
@@ -158,7 +157,9 @@ class Engine:
         return assembly
 
     def _generate(self, prompt: ReadPrompt, options: dict[str, Any], *, stream: bool = False) -> Generation:
-        return self._parts.dispatcher.generate(prompt, options, stream=stream)
+        generation = self._parts.dispatcher.generate(prompt, options, stream=stream)
+        generation._owner = self
+        return generation
 
     def _warm(self, prompt: Prompt, user: str | None, cache_salt: str | None) -> Generation:
         return self._parts.dispatcher.warm(read_prompt(prompt), {"user": user, "cache_salt": cache_salt})

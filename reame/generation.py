@@ -17,6 +17,8 @@ class Generation:
     def __init__(self, feed: "Feed", cancel: Callable[[], None]) -> None:
         self._feed = feed
         self._cancel = cancel
+        self._owner: object = None
+        """The engine, which would close under the request if it were collected."""
 
     def cancel(self) -> None:
         """Stops the request, whose reply then has the `finish_reason` "cancelled". Returns at once."""

@@ -134,6 +134,10 @@ def test_a_task_cancelled_while_it_tokenises_leaves_no_request_running(endless, 
     assert endless.stats().tokens_generated < 100_000
 
 
+def test_a_stream_keeps_its_engine_alive():
+    assert "".join(scripted_engine().stream(HELLO, **GREEDY)) == cold_reply(HELLO, **GREEDY).text
+
+
 def test_closing_fails_what_is_left_and_what_comes_later(endless):
     running, queued = endless.submit("a"), endless.stream("b")
     endless.close()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <stdexcept>
 
 namespace reame {
 namespace {
@@ -34,8 +35,9 @@ float rate(std::span<Offer> offers) {
 std::optional<Guess> ask(DraftSource& source, SourceRecord& record, const Context& context, int backlog) {
     const auto start = std::chrono::steady_clock::now();
     auto guess = source.guess(context);
-    record.note_guess(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                      backlog);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    const int left = guess || backlog == 0 ? 0 : source.backlog(context);
+    record.note_guess(taken.count(), backlog - left);
     return guess;
 }
 
@@ -43,6 +45,17 @@ std::optional<Guess> ask(DraftSource& source, SourceRecord& record, const Contex
 
 Draft Drafter::draft(const Task& task, const Prices& prices) {
     Draft draft;
+    try {
+        extend(draft, task, prices);
+    } catch (const std::runtime_error&) {
+        // A constraint gave up, on a path that the model may never take. If it does, the draw will fail.
+        draft.offers.resize(draft.size());
+    }
+    if (task.constraint != nullptr && draft.size() > 0) task.constraint->rollback(draft.size());
+    return draft;
+}
+
+void Drafter::extend(Draft& draft, const Task& task, const Prices& prices) {
     Tokens line(task.context.tokens.begin(), task.context.tokens.end());
     Context context = task.context;
     for (float chance = 1; draft.size() < task.longest;) {
@@ -70,8 +83,6 @@ Draft Drafter::draft(const Task& task, const Prices& prices) {
         draft.tokens.push_back(best.guess.token);
         draft.steps.push_back(std::move(step));
     }
-    if (task.constraint != nullptr && draft.size() > 0) task.constraint->rollback(draft.size());
-    return draft;
 }
 
 std::vector<Offer> Drafter::gather(const Task& task, const Context& context, float chance,

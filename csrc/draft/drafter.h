@@ -35,6 +35,7 @@ public:
     [[nodiscard]] Experience experience() const;
 
 private:
+    void extend(Draft& draft, const Task& task, const Prices& prices);
     [[nodiscard]] std::vector<Offer> gather(const Task& task, const Context& context, float chance,
                                             const Prices& prices);
     void offer(std::vector<Offer>& offers, SourceRecord& source, const std::optional<Guess>& guess,

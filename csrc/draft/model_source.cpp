@@ -9,6 +9,8 @@ namespace {
 
 // The sizes of one family pad their embeddings differently, with tokens that are never used.
 constexpr int kLargestPadding = 512;
+// Every stream waits while it catches up, so a long prompt takes it several steps.
+constexpr std::size_t kChunkTokens = 64;
 
 }  // namespace
 
@@ -40,7 +42,9 @@ std::optional<Guess> ModelSource::guess(const Context& context) {
     }
     move_to(context);
     try {
-        const auto logits = backend_->logits(compute(context.tokens)).first(shared_tokens_);
+        const int entry = compute(context.tokens);
+        if (resident_.length(slot_) < std::ssize(context.tokens)) return std::nullopt;
+        const auto logits = backend_->logits(entry).first(shared_tokens_);
         // A recurrent model could not come back here from a draft that is rejected.
         if (!backend_->limits().rewinds && context.drafted == 0) resident_.checkpoint(slot_);
         return guess_from(logits);
@@ -67,18 +71,13 @@ void ModelSource::move_to(const Context& context) {
 }
 
 int ModelSource::compute(std::span<const Token> tokens) {
-    std::vector<BatchEntry> batch;
-    for (int begin = resident_.length(slot_); begin < std::ssize(tokens); begin = resident_.length(slot_)) {
-        const auto chunk = tokens.subspan(
-            begin, std::min<std::size_t>(backend_->limits().batch_tokens, tokens.size() - begin));
-        if (!resident_.make_room(static_cast<int>(chunk.size()))) throw std::runtime_error("no room");
-        batch.clear();
-        for (const Token token : chunk)
-            batch.push_back({token, begin + static_cast<int>(batch.size()), slot_, false});
-        batch.back().wants_logits = begin + chunk.size() == tokens.size();
-        backend_->run(batch);
-        resident_.append(slot_, chunk);
-    }
+    const int begin = resident_.length(slot_);
+    const auto chunk = tokens.subspan(begin, std::min(kChunkTokens, tokens.size() - begin));
+    if (!resident_.make_room(static_cast<int>(chunk.size()))) throw std::runtime_error("no room");
+    std::vector<BatchEntry> batch = entries_for(chunk, begin, slot_);
+    batch.back().wants_logits = true;
+    backend_->run(batch);
+    resident_.append(slot_, chunk);
     return static_cast<int>(batch.size()) - 1;
 }
 

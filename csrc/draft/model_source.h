@@ -23,7 +23,7 @@ public:
 
 private:
     void move_to(const Context& context);
-    /// Computes the rest of `tokens`, and returns the batch entry of the last.
+    /// Computes the next chunk of `tokens`, and returns the batch entry of its last.
     int compute(std::span<const Token> tokens);
 
     std::shared_ptr<Backend> backend_;

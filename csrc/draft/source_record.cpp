@@ -46,20 +46,18 @@ bool SourceRecord::is_worth_asking(float chance, float rival, int backlog, int t
     const double cost = guess_seconds_ + (catching_up / std::clamp(tokens_left, 1, kHorizonTokens));
     if (gain(accuracy_) - gain(rival) > cost) return true;
 
-    if (chance < 1) return false;  // Only a draft's first token is sure to be checked.
-    if (const double probe = catching_up + (kProbeGuesses * guess_seconds_);
-        probes_left_ == 0 && credit_seconds_ >= probe) {
-        credit_seconds_ -= probe;
+    if (chance < 1) return false;                         // Only a draft's first token is sure to be checked.
+    if (credit_seconds_ < catching_up) probes_left_ = 0;  // Perhaps another sequence, with a longer backlog.
+    if (probes_left_ == 0 && credit_seconds_ >= catching_up + (kProbeGuesses * guess_seconds_))
         probes_left_ = kProbeGuesses;
-    } else if (catching_up > guess_seconds_) {
-        probes_left_ = 0;  // Another sequence, whose backlog the credit has not covered.
-    }
-    if (probes_left_ == 0) return false;
-    --probes_left_;
-    return true;
+    return probes_left_ > 0;
 }
 
 void SourceRecord::note_guess(double seconds, int backlog) {
+    if (probes_left_ > 0) {
+        credit_seconds_ -= seconds;
+        if (backlog < kProbeGuesses) --probes_left_;
+    }
     // A few tokens more ride along in a guess at little cost; many tell what each of them takes.
     if (backlog < kProbeGuesses) {
         follow(guess_seconds_, seconds);

@@ -26,6 +26,7 @@ public:
     [[nodiscard]] bool is_worth_asking(float chance, float rival, int backlog, int tokens_left,
                                        const Prices& prices);
 
+    /// `backlog` is how many tokens it caught up on meanwhile.
     void note_guess(double seconds, int backlog);
     void note_outcome(bool right);
     /// Time that the model spent, of which a little may go on trying a source that has not been paying.

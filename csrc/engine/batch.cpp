@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace reame {
 namespace {
+
+constexpr int kMostPassedOver = 4;
 
 bool computes_for(const Demand& leader, const Demand& follower) {
     return may_share(leader.root, follower.root) &&
@@ -33,8 +36,11 @@ void add(Batch& batch, std::size_t index, const Demand& demand, int count) {
 Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens) {
     std::vector<std::size_t> order(demands.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {},
-                      [&](std::size_t index) { return std::pair(demands[index].pending(), index); });
+    std::ranges::sort(order, {}, [&](std::size_t index) {
+        const Demand& demand = demands[index];
+        const int overdue = demand.passed_over >= kMostPassedOver ? demand.passed_over : 0;
+        return std::tuple(demand.pending() > 1, -overdue, demand.pending(), index);
+    });
 
     Batch batch;
     for (const std::size_t index : order) {
@@ -50,6 +56,7 @@ Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens) {
         if (count > 0 && std::ranges::none_of(batch.shares, leads)) {
             add(batch, index, demand, count);
             prefill_tokens -= count;
+            batch.first_prompt = batch.first_prompt.value_or(index);
         }
     }
     return batch;

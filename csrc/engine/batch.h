@@ -13,6 +13,7 @@ struct Demand {
     int stop = 0;      ///< How far one pass may take it: all of `tokens`, or to a checkpoint.
     bool generates = true;
     std::span<const Token> draft;
+    int passed_over = 0;  ///< The passes since it last had the first pick of the prefill tokens.
 
     [[nodiscard]] int pending() const { return static_cast<int>(tokens.size()) - computed; }
 };
@@ -29,11 +30,12 @@ struct Batch {
 
     std::vector<BatchEntry> entries;
     std::vector<Share> shares;
+    std::optional<std::size_t> first_prompt;  ///< The demand that had the first pick.
 };
 
 /// Fills a pass. Every sequence that lacks only its newest token gets in, with its draft. Prompts
-/// divide `prefill_tokens` among them, the nearest to done first. A prompt sits the pass out while
-/// another computes tokens that it shares, and takes those over afterwards.
+/// divide `prefill_tokens` among them, the nearest to done first, unless one was passed over too often. A
+/// prompt sits the pass out while another computes tokens that it shares, and takes those over afterwards.
 [[nodiscard]] Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens);
 
 }  // namespace reame

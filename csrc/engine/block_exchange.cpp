@@ -47,7 +47,7 @@ void BlockExchange::save_whole_blocks(Sequence& sequence) {
     const int block = backend_.limits().block_tokens;
     for (; sequence.saved + block <= resident_.length(sequence.slot); sequence.saved += block) {
         const Range range{sequence.saved, sequence.saved + block};
-        emit(sequence, range, backend_.save_cells(sequence.slot, range), false);
+        save(sequence, range, false);
     }
 }
 
@@ -56,11 +56,17 @@ void BlockExchange::save_to_end(Sequence& sequence) {
     if (!stores(sequence) || sequence.parked || end == 0) return;
     save_whole_blocks(sequence);
     const Range last{(end - 1) - ((end - 1) % backend_.limits().block_tokens), end};
-    if (sequence.saved < end) emit(sequence, last, backend_.save_cells(sequence.slot, last), false);
-    if (!backend_.limits().rewinds) emit(sequence, last, backend_.save_state(sequence.slot), true);
+    if (sequence.saved < end) save(sequence, last, false);
+    if (!backend_.limits().rewinds) save(sequence, last, true);
 }
 
-void BlockExchange::emit(Sequence& sequence, Range range, Bytes data, bool is_state) {
+void BlockExchange::save(Sequence& sequence, Range range, bool is_state) {
+    Bytes data;
+    try {
+        data = is_state ? backend_.save_state(sequence.slot) : backend_.save_cells(sequence.slot, range);
+    } catch (const std::exception&) {
+        return;  // Out of memory, most likely. That costs a later miss, and must not cost this request.
+    }
     const int block = backend_.limits().block_tokens;
     const std::span<const Token> tokens = sequence.tokens;
     auto& chain = sequence.chain;

@@ -25,7 +25,7 @@ public:
 private:
     [[nodiscard]] bool stores(const Sequence& sequence) const { return has_store_ && sequence.request.root; }
     [[nodiscard]] bool append(Sequence& sequence, const Supply::Block& block);
-    void emit(Sequence& sequence, Range range, Bytes data, bool is_state);
+    void save(Sequence& sequence, Range range, bool is_state);
 
     Backend& backend_;
     Resident& resident_;

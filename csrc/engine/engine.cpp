@@ -84,7 +84,8 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
                            .computed = computed,
                            .stop = pauses ? std::min(*checkpoint, sequence->length()) : sequence->length(),
                            .generates = sequence->tokens_left() > 0,
-                           .draft = sequence->draft.tokens});
+                           .draft = sequence->draft.tokens,
+                           .passed_over = sequence->passed_over});
         room -= static_cast<int>(sequence->draft.tokens.size()) + (demands.back().pending() == 1 ? 1 : 0);
     }
     return assemble_batch(demands, std::min(prefill_tokens, room));
@@ -105,6 +106,10 @@ void Engine::run(const Ready& sequences, const Batch& batch) {
 }
 
 void Engine::accept(const Ready& sequences, const Batch& batch) {
+    for (std::size_t index = 0; index < sequences.size(); ++index) {
+        int& passed_over = sequences[index]->passed_over;
+        passed_over = batch.first_prompt.value_or(index) == index ? 0 : passed_over + 1;
+    }
     for (const auto& share : batch.shares) {
         Sequence& sequence = *sequences[share.demand];
         const int begin = batch.entries[share.first_entry].position;

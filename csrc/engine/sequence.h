@@ -45,6 +45,7 @@ struct Sequence {
     Slot fork = -1;          ///< The slot as it was before this pass, on a model that cannot rewind.
     bool parked = false;     ///< It has a slot, and waits for a `Supply`.
     int overtaken = 0;       ///< How many later requests were admitted before it.
+    int passed_over = 0;     ///< The passes since its prompt last came first in one.
     int reached = 0;         ///< The most tokens that it has ever had KV for.
     int saved = 0;           ///< How many tokens are in whole blocks that need no saving.
     std::vector<Key> chain;  ///< Its root, and the keys of its blocks as far as they were needed.

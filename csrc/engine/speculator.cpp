@@ -126,10 +126,7 @@ void Speculator::settle(Sequence& sequence) {
     const auto lagging =
         sequence.reusable().subspan(std::min<std::size_t>(begin, sequence.reusable().size()));
     if (lagging.empty() || !sequence.request.root || sequence.finish == FinishReason::kError) return;
-    std::vector<BatchEntry> batch;
-    for (const Token token : lagging)
-        batch.push_back({token, begin + static_cast<int>(batch.size()), sequence.slot, false});
-    backend_.run(batch);
+    backend_.run(entries_for(lagging, begin, sequence.slot));
     resident_.append(sequence.slot, lagging);
 }
 

@@ -30,6 +30,15 @@ struct BatchEntry {
     bool wants_logits;
 };
 
+/// A run of tokens from the position `begin` on, none of which wants logits.
+[[nodiscard]] inline std::vector<BatchEntry> entries_for(std::span<const Token> tokens, int begin,
+                                                         Slot slot) {
+    std::vector<BatchEntry> entries;
+    entries.reserve(tokens.size());
+    for (const Token token : tokens) entries.push_back({token, begin++, slot, false});
+    return entries;
+}
+
 /// What the engine must know of each token. Indexed by token.
 struct Vocabulary {
     struct Entry {

@@ -157,6 +157,7 @@ void LlamaBackend::truncate(Slot slot, int length) {
 
 Bytes LlamaBackend::save_cells(Slot slot, Range range) {
     check(slot);
+    llama_memory_seq_rm(memory(), scratch(), -1, -1);  // A save that failed may have left cells.
     llama_memory_seq_cp(memory(), slot, scratch(), range.begin, range.end);
     if (!limits_.rewinds) {
         // The copy brought the whole recurrent state along; loading an empty one drops it.

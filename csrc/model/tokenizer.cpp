@@ -69,8 +69,19 @@ bool is_role(std::string_view text) {
 Tokenizer::Tokenizer(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
 Tokens Tokenizer::encode(const std::string& text, bool begins) const {
-    Tokens tokens = common_tokenize(llama_model_get_vocab(model_->handle()), text, false, true);
-    return begins ? with_bos(std::move(tokens)) : tokens;
+    const llama_vocab* vocab = llama_model_get_vocab(model_->handle());
+    const auto tokenize = [vocab](const std::string& whole) {
+        return common_tokenize(vocab, whole, false, true);
+    };
+    if (begins) return with_bos(tokenize(text));
+    if (llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_SPM) {
+        // SentencePiece puts a space before a text. A line break takes that space, and joins with nothing.
+        const Tokens lead = tokenize("\n");
+        const Tokens led = tokenize("\n" + text);
+        const auto [unmatched, rest] = std::ranges::mismatch(lead, led);
+        if (unmatched == lead.end()) return {rest, led.end()};
+    }
+    return tokenize(text);
 }
 
 Tokens Tokenizer::encode_chat(const std::vector<Message>& messages) const {

@@ -24,7 +24,7 @@ public:
     [[nodiscard]] const Model& model() const { return *model_; }
 
     /// A raw prompt, whose control markers are parsed. With `begins`, it starts with exactly one BOS
-    /// if the model wants one.
+    /// if the model wants one. Without, it continues another text and gains no leading space.
     [[nodiscard]] Tokens encode(const std::string& text, bool begins) const;
 
     /// A conversation in the model's template, up to where the assistant answers. Control markers

@@ -30,11 +30,8 @@ bool Lexicon::ends_generation(Token token) const {
 
 Tokens Lexicon::spell(std::string_view text) const {
     if (encode_) {
-        // SentencePiece puts a space before a text. A line break takes that space, and joins with nothing.
-        for (const std::string lead : {"", "\n"}) {
-            Tokens tokens = tail_that_spells(encode_(lead + std::string(text)), text);
-            if (!tokens.empty()) return tokens;
-        }
+        Tokens tokens = tail_that_spells(encode_(std::string(text)), text);
+        if (!tokens.empty()) return tokens;
     }
     // The tokenizer changed the text: it normalised it, or took some of it for markup.
     return longest_matches(text);

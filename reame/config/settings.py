@@ -52,7 +52,7 @@ class Settings:
         Integer(64, 1 << 24),
         "model.context_length",
         "--ctx",
-        "The KV budget in tokens, shared by all requests. Unset, it is chosen for the model and the host.",
+        "The KV budget in tokens, shared by all requests. Unset, it is the model's own, up to 8192.",
     )
     threads: int | None = _setting(
         None,

@@ -1,6 +1,6 @@
 import pytest
 
-from reame._native import ArchiveSource, LookupSource
+from reame._native import ArchiveSource, LookupSource, ModelSource, ScriptedBackend
 from tests.support.stepping import Stepper, accepted, alone, drafted
 
 PROMPT = list(range(20))
@@ -40,3 +40,22 @@ def test_drafts_of_several_requests_share_a_pass():
     stepper.drain()
     assert [stepper.finished[each].tokens for each in ids] == [expected] * 3
     assert len(stepper.backend.passes) < sum(60 - accepted(stepper.finished[each]) for each in ids)
+
+
+def with_a_twin(vocabulary_size, prompt=PROMPT):
+    """The larger the scripted vocabulary, the smaller the probability of its favourite."""
+    pieces = [f"<{token}>" for token in range(vocabulary_size)]
+    stepper, twin = Stepper(ScriptedBackend(pieces)), ScriptedBackend(pieces)
+    stepper.run(prompt, 8, sources=[ModelSource(twin, stepper.backend)])
+    return stepper.backend.passes, twin.passes
+
+
+def test_a_draft_model_stops_early_when_it_is_unsure():
+    (sure, *_), _ = with_a_twin(2, prompt=[0, 1])
+    (unsure, *_), _ = with_a_twin(2000, prompt=[0, 1])
+    assert unsure == 2 < sure - 3
+
+
+def test_a_draft_model_catches_up_on_a_long_prompt_a_chunk_at_a_time():
+    _, twin_passes = with_a_twin(20, prompt=PROMPT * 10)
+    assert twin_passes[:3] == [64, 64, 64]

@@ -35,6 +35,16 @@ def test_a_short_prompt_overtakes_a_long_prefill():
     assert list(stepper.finished) == [short]
 
 
+def test_a_stream_of_short_prompts_cannot_starve_a_long_one():
+    stepper = Stepper(cells=4096)
+    long = stepper.submit([3] * 1000, 1)
+    for own in range(100):
+        for user in range(3):
+            stepper.submit([own + 10, user] * 40, 1)
+        stepper.step()
+    assert long in stepper.finished
+
+
 @pytest.mark.parametrize("rewinds", [True, False])
 def test_when_the_budget_is_full_requests_are_preempted_and_none_fails(rewinds):
     stepper = Stepper(cells=256, rewinds=rewinds)
@@ -103,6 +113,7 @@ requests = st.fixed_dictionaries(
         "temperature": st.sampled_from([0, 0.3]),
         "drafts": st.booleans(),
         "idle": st.booleans(),
+        "grammar": st.booleans(),
         "private": st.booleans(),
         "steps_after": st.integers(0, 6),
         "cancel": st.booleans(),
@@ -114,18 +125,24 @@ requests = st.fixed_dictionaries(
 @given(st.lists(requests, max_size=25), st.integers(1, 6), st.sampled_from([0, 1]), st.booleans())
 def test_no_schedule_changes_an_answer_or_leaks_a_cell(plan, parallel, memory, rewinds):
     stepper = Stepper(parallel=parallel, cells=200, memory=memory, rewinds=rewinds)
+    grammar = _native.Grammar(_native.Lexicon(stepper.backend, None), 'root ::= ([a-c] "=key;"){1,9}', None)
     expected = {}
     for seed, each in enumerate(plan):
         prompt = [token for token, count in each["runs"] for _ in range(count)]
         sampling = {"max_tokens": each["max_tokens"], "temperature": each["temperature"], "seed": seed}
+        constraint = grammar.start if each["grammar"] else lambda: None
         request_id = stepper.submit(
             prompt,
             sources=[_native.LookupSource()] if each["drafts"] else [],
             idle=each["idle"],
+            constraint=constraint(),
             root=None if each["private"] else bytes(32),
             **sampling,
         )
-        expected[request_id] = alone(prompt, script={"memory": memory}, **sampling), each["cancel"]
+        expected[request_id] = (
+            alone(prompt, script={"memory": memory}, constraint=constraint(), **sampling),
+            each["cancel"],
+        )
         for _ in range(each["steps_after"]):
             stepper.step()
         if each["cancel"]:

@@ -117,6 +117,12 @@ def test_an_import_tokenises_as_its_tokenizer_json_does(imported, name):
         assert ours.encode(text) == reference.encode(text).ids, text
 
 
+def test_text_that_continues_another_gains_no_leading_space(imported):
+    ours = native_tokenizer(imported({"tokenizer.json": sentencepiece(pre_tokenizer=METASPACE)}))
+    for text in SAMPLES:
+        assert ours.encode("\n") + ours.encode(text, begins=False) == ours.encode(f"\n{text}")
+
+
 def test_a_metaspace_import_agrees_on_text_that_starts_with_a_word(imported):
     tokenizer = sentencepiece(pre_tokenizer=METASPACE, post_processor=WITH_BOS)
     ours = native_tokenizer(imported({"tokenizer.json": tokenizer}))

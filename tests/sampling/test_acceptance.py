@@ -59,6 +59,17 @@ def test_a_draft_from_the_same_distribution_is_always_accepted():
         assert sampler.draw(TARGET, [], proposal) == proposal.token
 
 
+def test_penalties_count_what_was_generated_and_not_what_was_proposed():
+    def second_token(sampler, proposes):
+        sampler.draw(TARGET, [], sampler.propose(DRAFT, []) if proposes else None)
+        return sampler.draw(TARGET, [], sampler.propose(DRAFT, []) if proposes else None)
+
+    penalties = {"presence_penalty": 1.5, "frequency_penalty": 1}
+    plain = [second_token(sampler, False) for sampler in samplers(penalties, first_seed=TRIALS)]
+    assert not differ([second_token(sampler, True) for sampler in samplers(penalties)], plain)
+    assert differ([second_token(sampler, True) for sampler in samplers({})], plain)
+
+
 def three_tokens(*, memory):
     return _native.ScriptedBackend(["a", "b", "c"], memory=memory)
 
