@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 
 DEFAULT_TENANT = "default"
+PUBLIC_TENANT = "(public)"
+"""Holds the prefixes that every tenant may read. No key file can give this name."""
 ANYONE = "*"
 """Stands for the tags of an entry that too many have used to list. Forgetting any tag takes it."""
 
