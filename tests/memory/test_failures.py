@@ -127,6 +127,8 @@ def test_kill_at_a_hundred_random_moments():
     for seed in range(100):
         with children.child(children.live, seed) as (process, reports):
             assert reports.recv() == "starting"
+            if seed % 4 == 0:  # On a slow machine the others all die before their first save.
+                assert reports.poll(60)
             time.sleep(chance.uniform(0, 0.08))
             process.kill()
             saved = children.all_of(reports)

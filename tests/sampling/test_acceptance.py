@@ -60,31 +60,13 @@ def test_a_draft_from_the_same_distribution_is_always_accepted():
 
 
 def test_penalties_count_what_was_generated_and_not_what_was_proposed():
-    def second_token(sampler, proposes):
-        sampler.draw(TARGET, [], sampler.propose(DRAFT, []) if proposes else None)
-        return sampler.draw(TARGET, [], sampler.propose(DRAFT, []) if proposes else None)
+    def two_tokens(sampler, proposes):
+        return tuple(sampler.draw(TARGET, [], sampler.propose(DRAFT, []) if proposes else None) for _ in "12")
 
     penalties = {"presence_penalty": 1.5, "frequency_penalty": 1}
-    plain = [second_token(sampler, False) for sampler in samplers(penalties, first_seed=TRIALS)]
-    assert not differ([second_token(sampler, True) for sampler in samplers(penalties)], plain)
-    assert differ([second_token(sampler, True) for sampler in samplers({})], plain)
-
-
-def three_tokens(*, memory):
-    return _native.ScriptedBackend(["a", "b", "c"], memory=memory)
-
-
-def sample_through_the_engine(draft_memory, *, repeatable, first_seed):
-    stepper = Stepper(three_tokens(memory=2))
-    sources = (
-        []
-        if draft_memory is None
-        else [_native.ModelSource(three_tokens(memory=draft_memory), stepper.backend)]
-    )
-    return [
-        stepper.run([0, 1], 4, temperature=2, seed=seed, repeatable=repeatable, sources=sources)
-        for seed in range(first_seed, first_seed + TRIALS)
-    ]
+    plain = [two_tokens(sampler, False) for sampler in samplers(penalties, first_seed=TRIALS)]
+    assert not differ([two_tokens(sampler, True) for sampler in samplers(penalties)], plain)
+    assert differ([two_tokens(sampler, True) for sampler in samplers({})], plain)
 
 
 def test_whole_generations_with_a_draft_model_are_distributed_as_those_without():
