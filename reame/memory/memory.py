@@ -84,6 +84,7 @@ class Memory:
         self.obey_erasures()
         self.blocks.close()
         self.tiers.close()
+        self.eraser.listeners.clear()  # They close a cycle, which would keep the model until a collection.
 
     def _expire(self) -> None:
         retain, now = self._policy.retain_seconds, time.time()

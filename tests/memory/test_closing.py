@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -98,3 +99,14 @@ def test_the_writer_outlives_any_task_and_a_flush_never_hangs(caplog):
     writer.flush()
     assert [record.levelname for record in caplog.records] == ["ERROR"]
     caplog.clear()
+
+
+def test_closing_frees_the_model_without_a_collection():
+    gc.disable()
+    try:
+        with start() as engine:
+            ask(engine, DOCUMENTS[0])
+            model = weakref.ref(engine._parts.runner.native)
+        assert model() is None
+    finally:
+        gc.enable()
