@@ -69,6 +69,23 @@ def test_penalties_count_what_was_generated_and_not_what_was_proposed():
     assert differ([two_tokens(sampler, True) for sampler in samplers({})], plain)
 
 
+def three_tokens(*, memory):
+    return _native.ScriptedBackend(["a", "b", "c"], memory=memory)
+
+
+def sample_through_the_engine(draft_memory, *, repeatable, first_seed):
+    stepper = Stepper(three_tokens(memory=2))
+    sources = (
+        []
+        if draft_memory is None
+        else [_native.ModelSource(three_tokens(memory=draft_memory), stepper.backend)]
+    )
+    return [
+        stepper.run([0, 1], 4, temperature=2, seed=seed, repeatable=repeatable, sources=sources)
+        for seed in range(first_seed, first_seed + TRIALS)
+    ]
+
+
 def test_whole_generations_with_a_draft_model_are_distributed_as_those_without():
     plain = sample_through_the_engine(None, repeatable=False, first_seed=TRIALS)
     assisted = sample_through_the_engine(1, repeatable=False, first_seed=0)
