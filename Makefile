@@ -5,9 +5,11 @@ PROMPT ?= In one sentence, what is a cache?
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
-CXX_FILES = $(shell find csrc -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find csrc tests/native -name '*.cpp' -o -name '*.h')
+# The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: run test build lint format
+.PHONY: run test build lint format sanitize
 
 run: build ## Answer PROMPT with MODEL.
 	reame run "$$MODEL" "$$PROMPT" </dev/null
@@ -24,7 +26,16 @@ lint: build ## Run the linters and the type checker.
 	ruff format --check .
 	mypy
 	clang-format --dry-run --Werror $(CXX_FILES)
-	find csrc -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
+	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
+
+sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
+	for checks in address,undefined thread; do \
+		folder=build/sanitize-$${checks%,*}; \
+		cmake -S . -B $$folder -G Ninja --log-level=WARNING -Dpybind11_DIR="$$(python -m pybind11 --cmakedir)" \
+			-DCMAKE_CXX_FLAGS="-g1 -fsanitize=$$checks -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" && \
+		cmake --build $$folder --target reame-stress -- --quiet && \
+		$(FIXED_ADDRESSES) $$folder/csrc/reame-stress || exit 1; \
+	done
 
 format: build
 	ruff check --fix-only .

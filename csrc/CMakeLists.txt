@@ -23,3 +23,6 @@ file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 pybind11_add_module(_native NO_EXTRAS ${binding_sources})
 target_compile_options(_native PRIVATE -O1) # Glue alone; this halves its compile time.
 target_link_libraries(_native PRIVATE reame-core reame-model)
+
+add_executable(reame-stress EXCLUDE_FROM_ALL ../tests/native/stress.cpp)
+target_link_libraries(reame-stress PRIVATE reame-core)

@@ -20,13 +20,49 @@ class Model:
         mtp: bool = True,
     ) -> None: ...
     is_drafter: bool
+    embeds: bool
     trained_context: int
     numerics: str
+
+class Embedder:
+    def __init__(self, model: Model, *, most_tokens: int, threads: int) -> None: ...
+    most_tokens: int
+    def encode(self, text: str) -> list[int]: ...
+    def embed(self, tokens: Sequence[int]) -> list[float]: ...
+
+_Triple: TypeAlias = tuple[str, str, str]
+
+class CannotThink(Exception): ...
+
+class Chat:
+    tokens: list[int]
+    markers: list[int]
+    stops: list[str]
+    thinking_ends: list[str]
+    call_grammar: str
+    call_cues: list[str]
+    call_lead: str
+    has_parts: bool
+    def read(self, answer: str, *, complete: bool) -> tuple[str, str, list[_Triple]]: ...
 
 class Tokenizer:
     def __init__(self, model: Model) -> None: ...
     def encode(self, text: str, *, begins: bool = True) -> list[int]: ...
-    def encode_chat(self, messages: Sequence[tuple[str, str]]) -> list[int]: ...
+    def encode_gap(self, prefix: str, suffix: str) -> list[int]: ...
+    def decode(self, tokens: Sequence[int]) -> bytes: ...
+    def chat(
+        self,
+        messages: Sequence[tuple[str, str, str, str, str, Sequence[_Triple]]],
+        *,
+        tools: Sequence[_Triple] = (),
+        may_call: bool = False,
+        several_calls: bool = False,
+        thinking: bool = False,
+        constrained: bool = False,
+        variables: Mapping[str, str] = ...,
+    ) -> Chat: ...
+    def knows_tools(self) -> bool: ...
+    def description(self) -> dict[str, str]: ...
 
 def quantizations() -> list[str]: ...
 def quantize(source: str, target: str, name: str, threads: int) -> None: ...
@@ -69,6 +105,7 @@ class Backend:
     limits: Limits
     vocabulary_size: int
     def run(self, entries: Sequence[tuple[int, int, int, bool]]) -> list[NDArray[np.float32]]: ...
+    def piece(self, token: int) -> bytes: ...
     def share(self, source: int, target: int, length: int) -> None: ...
     def truncate(self, slot: int, length: int) -> None: ...
     def save_cells(self, slot: int, begin: int, end: int, /) -> bytes: ...
@@ -172,6 +209,9 @@ class RecordSource(DraftSource):
 class PredictionSource(DraftSource):
     def __init__(self, prediction: Sequence[int], prompt_length: int) -> None: ...
 
+class SiblingSource(DraftSource):
+    def __init__(self, prompt_length: int) -> None: ...
+
 class ArchiveSource(DraftSource):
     def __init__(self, token_budget: int) -> None: ...
     def add(self, context: Sequence[int], text: Sequence[int]) -> None: ...
@@ -221,6 +261,7 @@ class Proposal:
 
 class Lexicon:
     def __init__(self, backend: Backend, tokenizer: Tokenizer | None) -> None: ...
+    def showing(self, markers: Sequence[int]) -> Lexicon: ...
     @staticmethod
     def of_bytes() -> Lexicon: ...
 
@@ -228,12 +269,16 @@ class SchemaCompiler:
     def __init__(self, lexicon: Lexicon, library: str) -> None: ...
 
 class Schema:
-    def __init__(self, compiler: SchemaCompiler, text: str) -> None: ...
+    def __init__(self, compiler: SchemaCompiler, text: str, kind: str = "json_schema") -> None: ...
     def start(self) -> Constraint: ...
 
 class Grammar:
     def __init__(self, lexicon: Lexicon, text: str, tokenizer: Tokenizer | None) -> None: ...
     def start(self) -> Constraint: ...
+    def start_after(self, lead: str) -> Constraint | None: ...
+
+def start_on_cue(lexicon: Lexicon, cues: Sequence[str], grammar: Grammar) -> Constraint: ...
+def start_after_cue(lexicon: Lexicon, cues: Sequence[str], constraint: Constraint) -> Constraint: ...
 
 class Sampler:
     def __init__(self, options: SamplingOptions) -> None: ...
@@ -257,6 +302,21 @@ class Demands:
     def __init__(self, lines: Sequence[tuple[Sequence[int], int, Sequence[int]]]) -> None: ...
     def assemble(self, prefill_tokens: int) -> Batch: ...
 
+class Tier(enum.Enum):
+    idle = 0
+    flex = 1
+    default = 2
+    priority = 3
+
+class Scoring:
+    def __init__(self, *, likeliest: int = 0, watched: Sequence[int] = ()) -> None: ...
+
+class Scores:
+    tokens: list[int]
+    logprobs: list[float]
+    other_tokens: list[int]
+    other_logprobs: list[float]
+
 class Request:
     def __init__(
         self,
@@ -264,12 +324,18 @@ class Request:
         id: int,
         prompt: Sequence[int],
         root: bytes | None,
+        stored: bool = True,
         max_tokens: int,
         sampling: SamplingOptions,
         stops: Sequence[str] = (),
+        shown: Sequence[int] = (),
         ignore_eos: bool = False,
         stream: bool = False,
-        idle: bool = False,
+        scoring: Scoring | None = None,
+        scored_from: int = 0,
+        tier: Tier = ...,
+        tenant: str = "",
+        group: int = 0,
         checkpoints: Sequence[int] = (),
         sources: Sequence[DraftSource] = (),
         constraint: Constraint | None = None,
@@ -308,11 +374,13 @@ class Saved:
 
 class Text:
     id: int
+    scores: Scores
     data: bytes
 
 class Finished:
     id: int
     reason: FinishReason
+    scores: Scores
     tokens: list[int]
     tally: Tally
     error: str
@@ -336,7 +404,8 @@ class Engine:
         experience: Mapping[str, Sequence[float]] = ...,
     ) -> None: ...
     def submit(self, request: Request) -> bool: ...
-    def cancel(self, id: int) -> bool: ...
+    def submit_together(self, requests: Sequence[Request]) -> bool: ...
+    def cancel(self, id: int, after: int = 0) -> bool: ...
     def clear(self) -> bool: ...
     def supply(
         self,

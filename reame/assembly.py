@@ -29,6 +29,7 @@ _OWN_THREADS = ("Dummy-", "reame-events", "reame-loader", "reame-reader", "reame
 
 class Assembly:
     def __init__(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
+        self.backend = model.backend
         self.limits = model.backend.limits
         self._upkeep = Upkeep.of(settings.cache_directory)
         self.memory = _open_memory(model, settings, self._upkeep)
@@ -36,7 +37,7 @@ class Assembly:
         self.runner = Runner(
             model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
         )
-        encoder = Encoder(
+        self.encoder = encoder = Encoder(
             model.tokenizer, model.backend.vocabulary_size, wants_checkpoints=not self.limits.rewinds
         )
         context = self.limits.sequence_tokens
@@ -47,10 +48,11 @@ class Assembly:
         self.memory.start(self.dispatcher.recompute)
         drafting.prepare()
 
-    def forget(self, tag: str) -> dict[str, int]:
+    def forget(self, tag: str, tenant: str | None) -> dict[str, int]:
         if not isinstance(tag, str) or not tag:
             raise RequestError("A tag must be text, and not empty.", "tag")
-        scope, eraser, writer = Scope(tag=hash_tag(tag)), self.memory.eraser, self.memory.tiers.writer
+        scope = Scope(tag=hash_tag(tag), tenant=tenant)
+        eraser, writer = self.memory.eraser, self.memory.tiers.writer
         writer.flush()  # So that the counts include what was still queued.
         try:
             erased = self._upkeep.erase(scope)

@@ -1,20 +1,28 @@
-"""Turns a caller's prompt and options into an order, or refuses them."""
+"""Turns a caller's prompt and options into orders, or refuses them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
+from reame import _native, conclave, labels
 from reame.constraints import Constraints
 from reame.errors import RequestError
 from reame.generation import Generation
-from reame.jobs import Order
 from reame.memory.memory import Memory
-from reame.memory.origin import DEFAULT_TENANT, Origin, hash_tag
+from reame.memory.origin import PUBLIC_TENANT, Origin, hash_tag
 from reame.memory.preload import Outdated
 from reame.memory.tiers import Visit
-from reame.options import Options
-from reame.prompts import Conversation, Encoded, Encoder, ReadPrompt
+from reame.messages import Conversation
+from reame.options import Options, check_choices
+from reame.orders import Group, Order
+from reame.prompts import Encoded, Encoder, ReadPrompt
 from reame.runner import Runner
 from reame.sessions import Sessions
+
+# The options that decide where a prompt is stored, and what its tokens are.
+_WARMING = {
+    *("user", "cache_salt", "tenant"),
+    *("system", "schema", "labels", "tools", "tool_choice", "thinking", "chat_template_kwargs"),
+}
 
 
 class Dispatcher:
@@ -34,42 +42,90 @@ class Dispatcher:
         self._sessions = sessions
         self._context = context
 
-    def generate(self, prompt: ReadPrompt, given: Mapping[str, object], *, stream: bool) -> Generation:
+    def generate(
+        self, prompt: ReadPrompt, given: Mapping[str, object], *, stream: bool, count: int = 1
+    ) -> list[Generation]:
+        """Starts `count` answers, or none."""
         options = Options.parse(given)
+        check_choices(count, options)
         self._encoder.check_tokens(list(options.logit_bias), "logit_bias")
         self._memory.obey_erasures()
         origin = self._origin(options)
-        if options.session is None:
-            order = self._order(prompt, self._encoder.encode(prompt), options, Visit(origin))
-            return self._runner.submit(replace(order, stream=stream))
+        if options.session is not None:
+            with self._sessions._turn(options.session, prompt, origin, options) as turn:
+                order = self._choice(prompt, self._order(prompt, turn.encoded, options, turn.visit), options)
+                return [self._runner.submit(replace(order, stream=stream, on_end=turn.end))]
 
-        with self._sessions._turn(options.session, prompt, origin) as turn:
-            order = self._order(prompt, turn.encoded, options, turn.visit)
-            return self._runner.submit(replace(order, stream=stream, on_end=turn.end))
+        first = self._order(prompt, self._encoder.encode(prompt, options), options, Visit(origin))
+        first = replace(first, stream=stream, group=Group(len(first.prompt.tokens)) if count > 1 else None)
+        orders = [
+            self._choice(
+                prompt, replace(first, visit=first.visit and Visit(origin)), options.for_choice(index)
+            )
+            for index in range(count)
+        ]
+        return [self._runner.submit(order) for order in orders]
 
-    def warm(self, prompt: ReadPrompt, given: Mapping[str, object]) -> Generation:
+    def warm(self, prompt: ReadPrompt, given: Mapping[str, object], *, public: bool) -> Generation:
         options = Options.parse(given)
+        if idle := sorted(
+            name for name, value in given.items() if value is not None and name not in _WARMING
+        ):
+            raise RequestError(f"Invalid {idle[0]}: it has no bearing on warming.", idle[0])
+        if public and options.cache_salt:
+            raise RequestError("A public prefix is everyone's, and so takes no cache_salt.", "cache_salt")
         self._memory.obey_erasures()
         if isinstance(prompt, Conversation):  # Whatever is asked later follows the last message's text.
-            end = (len(prompt.messages) - 1, len(prompt.messages[-1][1]))
+            end = (len(prompt.messages) - 1, len(prompt.messages[-1].content))
             prompt = replace(prompt, breakpoints=[*prompt.breakpoints, end])
-        visit = Visit(self._origin(options), deliberate=True)
-        order = self._order(prompt, self._encoder.encode(prompt), options, visit)
+        visit = Visit(self._origin(options, PUBLIC_TENANT if public else None), deliberate=True)
+        order = self._order(prompt, self._encoder.encode(prompt, options), options, visit)
         return self._runner.submit(replace(order, max_tokens=0, idle=True))
 
     def recompute(self, outdated: Outdated) -> None:
         if len(outdated.tokens) < self._context:
             visit = Visit(outdated.origin, seen_until=len(outdated.tokens))
-            prompt = Encoded(outdated.tokens, [])
+            prompt = Encoded(outdated.tokens)
             self._runner.submit(Order(prompt=prompt, options=Options(), max_tokens=0, visit=visit, idle=True))
 
-    def _origin(self, options: Options) -> Origin:
+    def _origin(self, options: Options, tenant: str | None = None) -> Origin:
         tags = frozenset([hash_tag(options.user)] if options.user else [])
-        return self._memory.identity.origin(DEFAULT_TENANT, options.cache_salt, tags)
+        return self._memory.identity.origin(tenant or options.tenant, options.cache_salt, tags)
 
     def _order(self, prompt: ReadPrompt, encoded: Encoded, options: Options, visit: Visit) -> Order:
-        name = "messages" if isinstance(prompt, Conversation) else "prompt"
         length = len(encoded.tokens)
+        self._check_length(prompt, length)
+        room = self._context - length
+        scored = options.logprobs is not None or options.prompt_logprobs
+        return Order(
+            prompt=encoded,
+            options=options,
+            max_tokens=room if options.max_tokens is None else min(options.max_tokens, room),
+            visit=visit if options.cache_prompt else None,
+            prediction=self._encoder.tokenizer.encode(options.prediction, begins=False)[: self._context],
+            scoring=_native.Scoring(likeliest=options.logprobs or 0) if scored else None,
+            scored_from=1 if options.prompt_logprobs else length,
+        )
+
+    def _choice(self, prompt: ReadPrompt, order: Order, options: Options) -> Order:
+        """One answer, which may take several sequences."""
+        if options.conclave == 1 and not options.labels:
+            return self._sequence(order, options)
+        length = len(order.prompt.tokens)
+        member = replace(order, stream=False, group=order.group or Group(length))
+        if not options.labels:
+            members = [self._sequence(member, each) for each in conclave.candidates(options)]
+            return replace(order, options=options, panel=conclave.Conclave(members))
+        spellings = labels.spell(options.labels, prompt, self._encoder.tokenizer)
+        self._check_length(prompt, length + max(map(len, spellings.values())) - 1)
+        return replace(order, panel=labels.Ballot(member, spellings))
+
+    def _sequence(self, order: Order, options: Options) -> Order:
+        constraint = self._constraints.start(options, order.prompt, self._origin(options).root)
+        return replace(order, options=options, constraint=constraint)
+
+    def _check_length(self, prompt: ReadPrompt, length: int) -> None:
+        name = "messages" if isinstance(prompt, Conversation) else "prompt"
         if length == 0:
             raise RequestError("The prompt is empty.", name)
         if length >= self._context:
@@ -79,12 +135,3 @@ class Dispatcher:
                 name,
                 "context_length_exceeded",
             )
-        room = self._context - length
-        return Order(
-            prompt=encoded,
-            options=options,
-            max_tokens=min(options.max_tokens or room, room),
-            visit=visit if options.cache_prompt else None,
-            prediction=self._encoder.tokenizer.encode(options.prediction, begins=False)[: self._context],
-            constraint=self._constraints.start(options, visit.origin.root),
-        )

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from reame import _native
 from reame.config import Settings
 from reame.errors import ConfigError
-from reame.jobs import Order
 from reame.memory.memory import Memory
 from reame.memory.origin import DEFAULT_TENANT, digest
+from reame.orders import Order
 
 log = logging.getLogger("reame")
 
@@ -72,6 +72,8 @@ class Drafting:
         if order.prediction:
             sources.append(_native.PredictionSource(order.prediction, len(order.prompt.tokens)))
         sources += self._own
+        if order.group:
+            sources.append(order.group.drafts)
         if self.archives and order.visit:
             sources.append(self._memory.tries.source(order.visit.origin))
         return sources + self._shared

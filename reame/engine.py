@@ -11,12 +11,15 @@ from typing import Any
 from reame.assembly import Assembly
 from reame.config import Settings, load_settings
 from reame.drafting import OwnSources, wrap_sources
+from reame.embedding import Embeddings, embed
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
-from reame.loading import LoadedModel, load_model
+from reame.loading import LoadedEmbedder, LoadedModel, load_model
 from reame.memory.origin import digest
-from reame.prompts import Conversation, Message, Prompt, ReadPrompt, read_messages, read_prompt
-from reame.reply import Reply, Usage
+from reame.messages import Conversation, MessageDict, read_messages
+from reame.options import Options
+from reame.prompts import Prompt, ReadPrompt, read_prompt
+from reame.reply import Classification, Reply, Usage
 from reame.sessions import Sessions
 from reame.stats import Stats
 
@@ -49,23 +52,30 @@ class Engine:
 
     @classmethod
     def _around(
-        cls, model: LoadedModel, settings: Settings, draft_sources: Sequence[object] = ()
+        cls, model: LoadedModel | LoadedEmbedder, settings: Settings, draft_sources: Sequence[object] = ()
     ) -> "Engine":
         engine = cls.__new__(cls)
         engine._start(model, settings, wrap_sources(draft_sources))
         return engine
 
-    def _start(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
-        assembly = Assembly(model, settings, own_sources)
-        self._assembly: Assembly | None = assembly
-        self._parallel = settings.parallel
-        self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
+    def _start(
+        self, model: LoadedModel | LoadedEmbedder, settings: Settings, own_sources: OwnSources
+    ) -> None:
         self.name = model.name
         self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
         """Changes whenever the same weights might give other last bits."""
-        self.context_length = assembly.limits.sequence_tokens
+        self._parallel = settings.parallel
+        self._inside: Assembly | LoadedEmbedder | None
+        self._close: Callable[[], object] = lambda: None
+        if isinstance(model, LoadedEmbedder):
+            self._inside = model
+            self.context_length = model.embedder.most_tokens
+        else:
+            self._inside = assembly = Assembly(model, settings, own_sources)
+            self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
+            self.context_length = assembly.limits.sequence_tokens
 
-    def chat(self, messages: Sequence[Message], **options: Any) -> Reply:
+    def chat(self, messages: Sequence[MessageDict], **options: Any) -> Reply:
         return _result(self._generate(read_messages(messages), options))
 
     def complete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
@@ -79,6 +89,14 @@ class Engine:
     def submit(self, prompt: Prompt, **options: Any) -> Generation:
         """As `stream`, but cheaper: the text comes in one piece at the end."""
         return self._generate(read_prompt(prompt), options)
+
+    def choices(self, prompt: Prompt, n: int, *, stream: bool = False, **options: Any) -> list[Generation]:
+        """Starts `n` answers that share one prefill. The first is what `submit` would give."""
+        return self._start_choices(read_prompt(prompt), options, stream, n)
+
+    def classify(self, prompt: Prompt, labels: Sequence[str], **options: Any) -> Classification:
+        """Scores every label as the start of the answer."""
+        return _classification(_result(self.submit(prompt, labels=_some(labels), **options)))
 
     def map(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Reply]:
         """The replies to many prompts, in order, computed in shared batches."""
@@ -94,29 +112,58 @@ class Engine:
             for generation in ahead:
                 generation.cancel()
 
-    def warm(self, prompt: Prompt, *, user: str | None = None, cache_salt: str | None = None) -> Usage:
-        """Computes and stores a prefix before anyone asks, whenever no request wants the model."""
-        return _result(self._warm(prompt, user, cache_salt)).usage
+    def warm(self, prompt: Prompt, *, public: bool = False, **options: Any) -> Usage:
+        """Computes and stores a prefix before anyone asks, whenever no request wants the model.
 
-    async def achat(self, messages: Sequence[Message], **options: Any) -> Reply:
+        A `public` one is stored once, and every tenant may use it.
+        """
+        return _result(self._warm(prompt, public, options)).usage
+
+    def embed(self, texts: Sequence[str], *, dimensions: int | None = None) -> Embeddings:
+        """Needs an embedding model, which can do nothing else."""
+        if not isinstance(inside := self._open(), LoadedEmbedder):
+            raise RequestError(f"{self.name} generates text, and is not an embedding model.", "model")
+        return embed(inside.embedder, texts, dimensions)
+
+    def tokenize(self, prompt: Prompt, *, bos: bool = True) -> list[int]:
+        """The tokens that the model would be given. Without `bos`, text is taken to follow other text."""
+        read, encoder = read_prompt(prompt), self._parts.encoder
+        if isinstance(read, str):
+            return encoder.tokenizer.encode(read, begins=bos)
+        return encoder.encode(read, Options()).tokens
+
+    def detokenize(self, tokens: Sequence[int]) -> str:
+        """Control tokens are spelt out."""
+        encoder = self._parts.encoder
+        encoder.check_tokens(tokens, "tokens")
+        return encoder.tokenizer.decode(tokens).decode(errors="replace")
+
+    async def achat(self, messages: Sequence[MessageDict], **options: Any) -> Reply:
         return await _await_result(lambda: self._generate(read_messages(messages), options))
 
     async def acomplete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
         return await _await_result(lambda: self._generate(_raw(prompt), options))
 
-    async def awarm(self, prompt: Prompt, *, user: str | None = None, cache_salt: str | None = None) -> Usage:
-        return (await _await_result(lambda: self._warm(prompt, user, cache_salt))).usage
+    async def aclassify(self, prompt: Prompt, labels: Sequence[str], **options: Any) -> Classification:
+        return _classification(
+            await _await_result(lambda: self.submit(prompt, labels=_some(labels), **options))
+        )
+
+    async def awarm(self, prompt: Prompt, *, public: bool = False, **options: Any) -> Usage:
+        return (await _await_result(lambda: self._warm(prompt, public, options))).usage
 
     @property
     def sessions(self) -> Sessions:
         return self._parts.sessions
 
-    def forget(self, tag: str) -> dict[str, int]:
+    def forget(self, tag: str, *, tenant: str | None = None) -> dict[str, int]:
         """Erases all that requests with this `user` have left, here and in every process that shares
-        REAME_HOME. Returns how many entries of each kind went from the disk."""
-        return self._parts.forget(tag)
+        REAME_HOME: for one tenant, or for all. Returns how many entries of each kind went from the disk."""
+        return self._parts.forget(tag, tenant)
 
     def stats(self) -> Stats:
+        if isinstance(self._open(), LoadedEmbedder):
+            return Stats()
         parts = self._parts
         load, counts = parts.runner.native.load(), parts.runner.recorder.counts()
         drafts = parts.runner.recorder.drafts()
@@ -141,7 +188,7 @@ class Engine:
 
     def close(self) -> None:
         """Fails the requests that are left, writes out the cache and frees the model."""
-        self._assembly = None
+        self._inside = None
         self._close()
 
     def __enter__(self) -> "Engine":
@@ -150,25 +197,54 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _open(self) -> Assembly | LoadedEmbedder:
+        if (inside := self._inside) is None:
+            raise GenerationError("The engine is closed.")
+        return inside
+
     @property
     def _parts(self) -> Assembly:
-        if (assembly := self._assembly) is None:
-            raise GenerationError("The engine is closed.")
-        return assembly
+        if isinstance(inside := self._open(), LoadedEmbedder):
+            raise RequestError(f"{self.name} is an embedding model, and can only embed.", "model")
+        return inside
 
     def _generate(self, prompt: ReadPrompt, options: dict[str, Any], *, stream: bool = False) -> Generation:
-        generation = self._parts.dispatcher.generate(prompt, options, stream=stream)
-        generation._owner = self
-        return generation
+        return self._start_choices(prompt, options, stream, 1)[0]
 
-    def _warm(self, prompt: Prompt, user: str | None, cache_salt: str | None) -> Generation:
-        return self._parts.dispatcher.warm(read_prompt(prompt), {"user": user, "cache_salt": cache_salt})
+    def _start_choices(
+        self, prompt: ReadPrompt, options: dict[str, Any], stream: bool, n: int
+    ) -> list[Generation]:
+        generations = self._parts.dispatcher.generate(prompt, options, stream=stream, count=n)
+        for generation in generations:
+            generation._owner = self
+        return generations
+
+    def _warm(self, prompt: Prompt, public: bool, options: dict[str, Any]) -> Generation:
+        return self._parts.dispatcher.warm(read_prompt(prompt), options, public=public)
+
+    def _token_bytes(self, token: int) -> bytes:
+        """A control token is spelt out."""
+        return self._parts.backend.piece(token)
+
+    def _describe_tokenizer(self) -> dict[str, str]:
+        return self._parts.encoder.tokenizer.description()
 
 
 def _raw(prompt: object) -> str | list[int]:
     if isinstance(read := read_prompt(prompt), Conversation):
         raise RequestError("A raw prompt is text or token ids. Messages go to chat().", "prompt")
     return read
+
+
+def _some(labels: Sequence[str]) -> Sequence[str]:
+    if labels is None or len(labels) == 0:
+        raise RequestError("Invalid labels: there must be two or more.", "labels")
+    return labels
+
+
+def _classification(reply: Reply) -> Classification:
+    assert reply.classification is not None
+    return reply.classification
 
 
 def _result(generation: Generation) -> Reply:

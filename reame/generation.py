@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from reame.errors import GenerationError
-from reame.reply import Reply
+from reame.reply import Piece, Reply
 
 
 class Generation:
@@ -33,18 +33,14 @@ class Generation:
         return self._feed.reply()
 
     def __iter__(self) -> Iterator[str]:
-        taken = 0
-        while pieces := self._feed.wait(past=taken):
-            taken += len(pieces)
-            yield "".join(pieces)
-        self._feed.reply()
+        return (piece.text for piece in self.pieces() if piece.text)
 
-    async def __aiter__(self) -> AsyncIterator[str]:
-        taken = 0
-        while pieces := await self._feed.wait_async(past=taken):
-            taken += len(pieces)
-            yield "".join(pieces)
-        self._feed.reply()
+    def __aiter__(self) -> AsyncIterator[str]:
+        return (piece.text async for piece in self.pieces() if piece.text)
+
+    def pieces(self) -> "Pieces":
+        """The text together with all that comes beside it, for `for` or `async for`."""
+        return Pieces(self)
 
     def __enter__(self) -> "Generation":
         return self
@@ -53,20 +49,41 @@ class Generation:
         self.cancel()
 
 
+class Pieces:
+    """A reader that falls behind gets all that it has missed as one piece."""
+
+    def __init__(self, generation: Generation) -> None:
+        self._generation = generation
+
+    def __iter__(self) -> Iterator[Piece]:
+        feed, taken = self._generation._feed, 0
+        while pieces := feed.wait(past=taken):
+            taken += len(pieces)
+            yield Piece.join(pieces)
+        feed.reply()
+
+    async def __aiter__(self) -> AsyncIterator[Piece]:
+        feed, taken = self._generation._feed, 0
+        while pieces := await feed.wait_async(past=taken):
+            taken += len(pieces)
+            yield Piece.join(pieces)
+        feed.reply()
+
+
 class Feed:
     """Carries a request's text and outcome from the engine's thread to threads and event loops."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._pieces: list[str] = []
+        self._pieces: list[Piece] = []
         self._outcome: Reply | str | None = None
         self._sleepers: list[asyncio.Future[None]] = []
 
-    def write(self, text: str, outcome: Reply | str | None = None) -> None:
+    def write(self, piece: Piece, outcome: Reply | str | None = None) -> None:
         """`outcome`, a reply or the message of an error, ends the feed."""
         with self._changed:
-            if text:
-                self._pieces.append(text)
+            if piece:
+                self._pieces.append(piece)
             self._outcome = outcome
             self._changed.notify_all()
             for sleeper in self._sleepers:
@@ -74,13 +91,13 @@ class Feed:
                     sleeper.get_loop().call_soon_threadsafe(_wake, sleeper)
             self._sleepers.clear()
 
-    def wait(self, past: int | None) -> list[str]:
+    def wait(self, past: int | None) -> list[Piece]:
         """The pieces after the first `past`, once there are any or it has ended. None waits for the end."""
         with self._changed:
             self._changed.wait_for(lambda: self._ready(past))
             return self._pieces[past:]
 
-    async def wait_async(self, past: int | None) -> list[str]:
+    async def wait_async(self, past: int | None) -> list[Piece]:
         while True:
             with self._changed:
                 if self._ready(past):

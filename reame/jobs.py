@@ -1,33 +1,18 @@
 """A request between its submission and its reply."""
 
 import codecs
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
 
-from reame._native import Constraint, Tally
+from reame import _native, logprobs
+from reame.answers import AnswerReader
 from reame.generation import Feed
-from reame.memory.tiers import Visit
-from reame.options import Options
-from reame.prompts import Encoded
-from reame.reply import FinishReason, Reply, Timings, Usage
+from reame.orders import Order
+from reame.reply import FinishReason, Piece, Reply, Timings, Usage
 
-
-@dataclass(frozen=True, kw_only=True)
-class Order:
-    """What is to be run."""
-
-    prompt: Encoded
-    options: Options
-    max_tokens: int
-    """Zero only computes the prompt."""
-    visit: Visit | None
-    """None reads nothing from memory, and leaves nothing there."""
-    prediction: list[int] = field(default_factory=list)
-    constraint: Constraint | None = None
-    stream: bool = False
-    idle: bool = False
-    on_end: Callable[[Reply | None], None] = lambda reply: None
-    """Runs before the caller learns the outcome. None is a failure."""
+Outcome = Reply | str
+"""A reply, or the message of an error."""
 
 
 @dataclass(eq=False)
@@ -38,77 +23,136 @@ class Listener:
     feed: Feed = field(default_factory=Feed)
     ended: bool = False
 
-    def end(self, last_text: str, outcome: Reply | str) -> None:
+    def end(self, last: Piece, outcome: Outcome) -> None:
         self.ended = True
         try:
             self.order.on_end(outcome if isinstance(outcome, Reply) else None)
         finally:
-            self.feed.write(last_text, outcome)
+            self.feed.write(last, outcome)
+
+
+class Run:
+    """One sequence in the native engine."""
+
+    def __init__(self, order: Order) -> None:
+        self.order = order
+        self.pieces: list[Piece] = []
+        self.outcome: Outcome | None = None
+        self.stopped = False
+        """It was told to stop, so its being cancelled does not mean that the engine has closed."""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._reader = AnswerReader(order.prompt, several_calls=order.options.parallel_tool_calls)
+
+    def read(self, event: _native.Text | _native.Finished) -> Piece:
+        """Holds back a character whose bytes have not all come."""
+        reason = event.reason if isinstance(event, _native.Finished) else None
+        ended, complete = reason is not None, reason is _native.FinishReason.stop
+        piece = self._reader.read(self._decoder.decode(event.data, ended), ended=ended, complete=complete)
+        self.pieces.append(
+            replace(piece, logprobs=self._logprobs(event.scores)) if self.order.scoring else piece
+        )
+        return self.pieces[-1]
+
+    def finish(self, event: _native.Finished) -> None:
+        self.read(event)
+        if event.reason is _native.FinishReason.error:
+            self.outcome = f"The model failed: {event.error}."
+        elif event.reason is _native.FinishReason.cancelled and not self.stopped:
+            self.outcome = "The engine was closed before this request had finished."
+        else:
+            self.outcome = _computed(self.order, Piece.join(self.pieces), event)
+
+    def _logprobs(self, scores: _native.Scores) -> logprobs.Logprobs | None:
+        rows = logprobs.from_lists(scores.tokens, scores.logprobs, scores.other_tokens, scores.other_logprobs)
+        options = self.order.options
+        if self.pieces or not options.prompt_logprobs:
+            return rows
+        width = options.logprobs or 0 if rows is None else rows.top_tokens.shape[1]
+        return logprobs.join([logprobs.unpredicted(self.order.prompt.tokens[0], width), rows])
 
 
 class Job:
     def __init__(self, order: Order, replay_key: bytes | None) -> None:
         self.order = order
         self.replay_key = replay_key
+        self.runs: dict[int, Run] = {}
         self.listeners: list[Listener] = []
         self.cancelled = False
-        self.text = ""
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.streamed: list[Piece] = []
 
     @property
     def waiting(self) -> list[Listener]:
         """The listeners that have not left."""
         return [listener for listener in self.listeners if not listener.ended]
 
-    def decode(self, data: bytes, *, final: bool = False) -> str:
-        """Holds back a character whose bytes have not all come."""
-        text = self._decoder.decode(data, final)
-        self.text += text
-        return text
+    @property
+    def unfinished(self) -> list[int]:
+        return [run_id for run_id, run in self.runs.items() if run.outcome is None]
+
+    def enough(self) -> int | None:
+        """The number of tokens at which the unfinished runs may stop. None while they may not."""
+        if self._failure or not self.order.panel:
+            return 0
+        return self.order.panel.enough([cast(Reply | None, run.outcome) for run in self.runs.values()])
+
+    def conclude(self) -> tuple[Piece, Outcome]:
+        """What has not been streamed, and the outcome. Every run must have finished."""
+        if self._failure:
+            return Piece(), self._failure
+        runs = list(self.runs.values())
+        replies = [cast(Reply, run.outcome) for run in runs]
+        if not self.order.panel:
+            return runs[0].pieces[-1], replies[0]
+        if self.cancelled:
+            reply = Reply.of(Piece(), (), "cancelled", replies[0].usage, replies[0].timings)
+        else:
+            reply = self.order.panel.conclude(replies)
+        return reply.piece, _with_joint_costs(self.order, reply, replies)
+
+    @property
+    def _failure(self) -> str | None:
+        return next((run.outcome for run in self.runs.values() if isinstance(run.outcome, str)), None)
 
 
-def computed_reply(order: Order, text: str, tokens: list[int], reason: FinishReason, tally: Tally) -> Reply:
+def free_of_cost(order: Order, completion_tokens: int) -> tuple[Usage, Timings]:
+    """The accounts of a replay."""
+    length = len(order.prompt.tokens)
+    usage = Usage(prompt_tokens=length, completion_tokens=completion_tokens, cached_tokens=length)
+    return usage, Timings(
+        cache_n=length,
+        prompt_n=0,
+        prompt_ms=0,
+        predicted_n=completion_tokens,
+        predicted_ms=0,
+        draft_n=0,
+        draft_n_accepted=0,
+        replayed=True,
+    )
+
+
+def _computed(order: Order, whole: Piece, event: _native.Finished) -> Reply:
+    tally, tokens = event.tally, event.tokens
     drafts = tally.drafts
     predicted = drafts.get("prediction")
-    prompt_tokens = len(order.prompt.tokens)
-    return Reply(
-        text=text,
-        tokens=tuple(tokens),
-        finish_reason=reason,
-        usage=Usage(
-            prompt_tokens=prompt_tokens,
-            completion_tokens=len(tokens),
-            cached_tokens=tally.cached,
-            accepted_prediction_tokens=predicted.accepted if predicted else 0,
-            rejected_prediction_tokens=predicted.drafted - predicted.accepted if predicted else 0,
-        ),
-        timings=Timings(
-            cache_n=tally.cached,
-            prompt_n=tally.computed,
-            prompt_ms=tally.prompt_seconds * 1000,
-            predicted_n=len(tokens),
-            predicted_ms=tally.generation_seconds * 1000,
-            draft_n=sum(count.drafted for count in drafts.values()),
-            draft_n_accepted=sum(count.accepted for count in drafts.values()),
-        ),
+    usage = Usage(
+        prompt_tokens=len(order.prompt.tokens),
+        completion_tokens=len(tokens),
+        cached_tokens=tally.cached,
+        accepted_prediction_tokens=predicted.accepted if predicted else 0,
+        rejected_prediction_tokens=predicted.drafted - predicted.accepted if predicted else 0,
     )
+    timings = Timings(
+        cache_n=tally.cached,
+        prompt_n=tally.computed,
+        prompt_ms=tally.prompt_seconds * 1000,
+        predicted_n=len(tokens),
+        predicted_ms=tally.generation_seconds * 1000,
+        draft_n=sum(count.drafted for count in drafts.values()),
+        draft_n_accepted=sum(count.accepted for count in drafts.values()),
+    )
+    return Reply.of(whole, tokens, cast(FinishReason, event.reason.name), usage, timings)
 
 
-def replayed_reply(order: Order, text: str, tokens: list[int], reason: FinishReason) -> Reply:
-    prompt_tokens = len(order.prompt.tokens)
-    return Reply(
-        text=text,
-        tokens=tuple(tokens),
-        finish_reason=reason,
-        usage=Usage(prompt_tokens=prompt_tokens, completion_tokens=len(tokens), cached_tokens=prompt_tokens),
-        timings=Timings(
-            cache_n=prompt_tokens,
-            prompt_n=0,
-            prompt_ms=0,
-            predicted_n=len(tokens),
-            predicted_ms=0,
-            draft_n=0,
-            draft_n_accepted=0,
-            replayed=True,
-        ),
-    )
+def _with_joint_costs(order: Order, reply: Reply, members: Sequence[Reply]) -> Reply:
+    usage = replace(Usage.joint([each.usage for each in members]), prompt_tokens=len(order.prompt.tokens))
+    return replace(reply, usage=usage, timings=Timings.joint([each.timings for each in members]))

@@ -11,10 +11,11 @@ from reame.errors import ConfigError, ModelError
 from reame.host import usable_cores
 from reame.memory.weights import stamp
 from reame.models import LocalModel, resolve
-from reame.prompts import Tokenizer
 
 # Room for a few long documents at once. A model's own limit may be 128k tokens, and gigabytes of KV.
 _DEFAULT_CONTEXT = 8192
+# A text is embedded in one pass, whose memory grows with the longest that is allowed.
+_DEFAULT_EMBEDDING_CONTEXT = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class LoadedModel:
     name: str
     parts: tuple[Path, ...]
     backend: _native.Backend
-    tokenizer: Tokenizer
+    tokenizer: _native.Tokenizer
     numerics: str
     stamps: tuple[str, ...] = ()
     """Of the parts, taken before they were read."""
@@ -30,7 +31,14 @@ class LoadedModel:
     """A draft model or an MTP head."""
 
 
-def load_model(settings: Settings) -> LoadedModel:
+@dataclass(frozen=True, kw_only=True)
+class LoadedEmbedder:
+    name: str
+    embedder: _native.Embedder
+    numerics: str
+
+
+def load_model(settings: Settings) -> LoadedModel | LoadedEmbedder:
     if settings.model is None:
         raise ConfigError("No model was given.")
     if settings.draft_model and settings.speculation_mode == "lookup":
@@ -44,6 +52,11 @@ def load_model(settings: Settings) -> LoadedModel:
     with _blaming(local):
         stamps = tuple(map(stamp, local.parts))
     model = _read(local, settings, mtp=model_drafts and helper is None)
+    if model.embeds:
+        tokens = min(model.trained_context, settings.context_length or _DEFAULT_EMBEDDING_CONTEXT)
+        with _blaming(local):
+            embedder = _native.Embedder(model, most_tokens=tokens, threads=settings.threads or usable_cores())
+        return LoadedEmbedder(name=local.name, embedder=embedder, numerics=model.numerics)
     cells = settings.context_length or min(model.trained_context, _DEFAULT_CONTEXT)
     with _blaming(local):
         backend = _run(model, cells, settings, drafter=helper if helper and helper.is_drafter else None)

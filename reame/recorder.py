@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reame._native import Tally
-from reame.jobs import Order
 from reame.memory.memory import Memory
 from reame.memory.replies import StoredReply
 from reame.memory.usage import Savings
+from reame.orders import Order
+from reame.replay import to_stored
 from reame.reply import Reply
 from reame.stats import DraftStats
 
@@ -84,10 +85,3 @@ class Recorder:
     def _count(self, **counts: int) -> None:
         with self._lock:
             self._counts.update(counts)
-
-
-def to_stored(reply: Reply) -> StoredReply:
-    seconds = (reply.timings.prompt_ms + reply.timings.predicted_ms) / 1000
-    return StoredReply(
-        text=reply.text, tokens=list(reply.tokens), finish_reason=reply.finish_reason, seconds=seconds
-    )

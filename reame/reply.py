@@ -1,9 +1,13 @@
 """What a request returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-FinishReason = Literal["stop", "length", "cancelled"]
+from reame.logprobs import Logprobs, join
+from reame.messages import Message, ToolCall
+
+FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +19,17 @@ class Usage:
     accepted_prediction_tokens: int = 0
     rejected_prediction_tokens: int = 0
     """Tokens that were drafted from the request's `prediction`, and that the model did not write."""
+
+    @staticmethod
+    def joint(parts: Sequence["Usage"]) -> "Usage":
+        """Of several answers to one prompt, which counts once."""
+        return Usage(
+            prompt_tokens=parts[0].prompt_tokens,
+            completion_tokens=sum(part.completion_tokens for part in parts),
+            cached_tokens=min(part.cached_tokens for part in parts),
+            accepted_prediction_tokens=sum(part.accepted_prediction_tokens for part in parts),
+            rejected_prediction_tokens=sum(part.rejected_prediction_tokens for part in parts),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +45,70 @@ class Timings:
     draft_n_accepted: int
     replayed: bool = False
 
+    @staticmethod
+    def joint(parts: Sequence["Timings"]) -> "Timings":
+        """Of several answers to one prompt, which ran side by side."""
+        return Timings(
+            cache_n=min(part.cache_n for part in parts),
+            prompt_n=sum(part.prompt_n for part in parts),
+            prompt_ms=max(part.prompt_ms for part in parts),
+            predicted_n=sum(part.predicted_n for part in parts),
+            predicted_ms=max(part.predicted_ms for part in parts),
+            draft_n=sum(part.draft_n for part in parts),
+            draft_n_accepted=sum(part.draft_n_accepted for part in parts),
+            replayed=all(part.replayed for part in parts),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vote:
+    """How a Conclave came to its answer."""
+
+    consensus: int
+    """How many candidates gave the winner's result."""
+    of: int
+    counted: int
+    """How many had finished when the vote was decided. The rest were stopped."""
+    fields: dict[str, int]
+    """Under a schema, how many of the counted gave the winner's value, for each of its top-level fields."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification:
+    label: str
+    confidence: float
+    runner_up: str
+    probabilities: dict[str, float]
+    """Of every label, likeliest first. They add up to 1."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of an answer. Its `logprobs` may run ahead of text that could yet be a stop string."""
+
+    text: str = ""
+    logprobs: Logprobs | None = None
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Each with its whole id and name, and the next stretch of its arguments."""
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.logprobs or self.reasoning or self.tool_calls)
+
+    @staticmethod
+    def join(pieces: Sequence["Piece"]) -> "Piece":
+        if len(pieces) == 1:
+            return pieces[0]
+        arguments: dict[tuple[str, str], str] = {}
+        for call in (call for each in pieces for call in each.tool_calls):
+            arguments[call.id, call.name] = arguments.get((call.id, call.name), "") + call.arguments
+        return Piece(
+            "".join(each.text for each in pieces),
+            join([each.logprobs for each in pieces]),
+            "".join(each.reasoning for each in pieces),
+            tuple(ToolCall(*call, text) for call, text in arguments.items()),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
@@ -38,3 +117,33 @@ class Reply:
     finish_reason: FinishReason
     usage: Usage
     timings: Timings
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    logprobs: Logprobs | None = None
+    vote: Vote | None = None
+    classification: Classification | None = None
+
+    @staticmethod
+    def of(
+        whole: Piece, tokens: Sequence[int], reason: FinishReason, usage: Usage, timings: Timings
+    ) -> "Reply":
+        return Reply(
+            text=whole.text,
+            logprobs=whole.logprobs,
+            tokens=tuple(tokens),
+            reasoning=whole.reasoning,
+            tool_calls=whole.tool_calls,
+            finish_reason="tool_calls" if whole.tool_calls and reason == "stop" else reason,
+            usage=usage,
+            timings=timings,
+        )
+
+    @property
+    def piece(self) -> Piece:
+        """What its pieces join to."""
+        return Piece(self.text, self.logprobs, self.reasoning, self.tool_calls)
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """As it goes into the `messages` of the next request."""
+        return Message("assistant", self.text, self.reasoning, tool_calls=self.tool_calls).to_dict()

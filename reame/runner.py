@@ -4,20 +4,20 @@ import itertools
 import logging
 import threading
 from queue import SimpleQueue
-from typing import cast
 
 from reame import _native
 from reame.drafting import Drafting
 from reame.errors import GenerationError
 from reame.generation import Generation
-from reame.jobs import Job, Listener, Order, computed_reply, replayed_reply
+from reame.jobs import Job, Listener, Run, free_of_cost
 from reame.memory.blocks import Block
 from reame.memory.lookup import Found
 from reame.memory.memory import Memory
-from reame.memory.origin import digest
 from reame.memory.tiers import Visit
-from reame.recorder import Recorder, to_stored
-from reame.reply import FinishReason, Reply
+from reame.orders import Order
+from reame.recorder import Recorder
+from reame.replay import from_stored, replay_key, to_stored
+from reame.reply import Piece, Reply
 
 log = logging.getLogger("reame")
 
@@ -33,7 +33,9 @@ class Runner:
         self._replay = replay
         self._ids = itertools.count(1)
         self._jobs: dict[int, Job] = {}
-        self._joinable: dict[bytes, int] = {}
+        """By the id of each unfinished run."""
+        self._joinable: dict[tuple[bytes | None, str], Job] = {}
+        """By key and tier, so that an urgent request never waits for one in the background."""
         self._lock = threading.RLock()
         self._closed = False
         self._fetches: SimpleQueue[tuple[_native.Fetch, Visit] | None] = SimpleQueue()
@@ -46,7 +48,7 @@ class Runner:
 
     def submit(self, order: Order) -> Generation:
         listener = Listener(order)
-        key = self._replay_key(order)
+        key = replay_key(order) if self._replay else None
         # Every stream's text passes through the lock, so the disk is not read under it.
         stored = self._memory.stored_reply(key) if key else None
         with self._lock:
@@ -54,18 +56,16 @@ class Runner:
                 raise GenerationError("The engine is closed.")
             if key and (stored := stored or self._memory.stored_reply(key, ram_only=True)):
                 self.recorder.replayed(order, stored, key)
-                listener.end(
-                    stored.text, replayed_reply(order, stored.text, stored.tokens, stored.finish_reason)
-                )
+                reply = from_stored(order, stored)
+                listener.end(reply.piece, reply)
                 return Generation(listener.feed, cancel=lambda: None)
 
-            job_id = self._joinable[key] if key in self._joinable else self._start(order, key)
-            job = self._jobs[job_id]
+            job = self._joinable.get((key, order.options.service_tier)) or self._start(order, key)
             job.listeners.append(listener)
-            listener.feed.write(job.text)
+            listener.feed.write(Piece.join(job.streamed))
             if order.visit:
                 self._memory.tiers.enter(order.visit)
-        return Generation(listener.feed, cancel=lambda: self._cancel(job_id, listener))
+        return Generation(listener.feed, cancel=lambda: self._cancel(job, listener))
 
     def close(self) -> None:
         with self._lock:
@@ -76,54 +76,42 @@ class Runner:
         self._loader.join()
         self._drafting.remember(self.native, now=True)
 
-    def _replay_key(self, order: Order) -> bytes | None:
-        if not (self._replay and order.visit and order.max_tokens and order.options.deterministic):
-            return None
-        prompt = _native.chain_hash(order.visit.origin.root, order.prompt.tokens)
-        return digest("reply", prompt, str(order.max_tokens), order.options.what_shapes_the_answer())
-
-    def _start(self, order: Order, replay_key: bytes | None) -> int:
-        job_id = next(self._ids)
-        request = _native.Request(
-            id=job_id,
-            prompt=order.prompt.tokens,
-            root=order.visit.origin.root if order.visit else None,
-            max_tokens=order.max_tokens,
-            sampling=order.options.sampling(),
-            stops=order.options.stop,
-            ignore_eos=order.options.ignore_eos,
-            stream=order.stream,
-            idle=order.idle,
-            checkpoints=order.prompt.checkpoints,
-            sources=self._drafting.sources(order),
-            constraint=order.constraint,
+    def _start(self, order: Order, key: bytes | None) -> Job:
+        job = Job(order, key)
+        job.runs = {next(self._ids): Run(each) for each in (order.panel.members if order.panel else [order])}
+        self.native.submit_together(
+            [run.order.request(run_id, self._drafting.sources(run.order)) for run_id, run in job.runs.items()]
         )
-        self.native.submit(request)
-        self._jobs[job_id] = Job(order, replay_key)
-        if replay_key:
-            self._joinable[replay_key] = job_id
+        self._jobs.update(dict.fromkeys(job.runs, job))
+        if key:
+            self._joinable[key, order.options.service_tier] = job
         self._memory.tiers.writer.set_model_busy(True)
-        return job_id
+        return job
 
     def _clear(self) -> None:
         self.native.clear()
         self._drafting.forget()
 
-    def _cancel(self, job_id: int, listener: Listener) -> None:
+    def _cancel(self, job: Job, listener: Listener) -> None:
         with self._lock:
-            job = self._jobs.get(job_id)
-            if job is None or listener.ended or job.cancelled:
+            if listener.ended or job.cancelled:
                 return
             if len(job.waiting) == 1:
                 job.cancelled = True
-                self._bar_joining(job_id, job)
-                self.native.cancel(job_id)
+                self._bar_joining(job)
+                self._stop(job, after=0)
             else:
-                listener.end("", replayed_reply(listener.order, job.text, [], "cancelled"))
+                so_far = Piece.join(job.streamed)
+                listener.end(Piece(), Reply.of(so_far, (), "cancelled", *free_of_cost(listener.order, 0)))
 
-    def _bar_joining(self, job_id: int, job: Job) -> None:
-        if job.replay_key and self._joinable.get(job.replay_key) == job_id:
-            del self._joinable[job.replay_key]
+    def _stop(self, job: Job, after: int) -> None:
+        for run_id in job.unfinished:
+            job.runs[run_id].stopped = True
+            self.native.cancel(run_id, after)
+
+    def _bar_joining(self, job: Job) -> None:
+        if self._joinable.get(entry := (job.replay_key, job.order.options.service_tier)) is job:
+            del self._joinable[entry]
 
     def _leave(self, order: Order) -> None:
         if order.visit:
@@ -145,9 +133,10 @@ class Runner:
             visit = job.order.visit
             match event:
                 case _native.Text():
-                    if text := job.decode(event.data):
+                    if piece := job.runs[event.id].read(event):
+                        job.streamed.append(piece)
                         for listener in job.waiting:
-                            listener.feed.write(text)
+                            listener.feed.write(piece)
                 case _native.Fetch() if visit:
                     self._fetches.put((event, visit))
                 case _native.Saved() if visit:
@@ -172,20 +161,28 @@ class Runner:
 
     def _finish(self, job: Job, event: _native.Finished) -> None:
         del self._jobs[event.id]
-        self._bar_joining(event.id, job)
-        last_text = job.decode(event.data, final=True)
-        outcome = _outcome(job, event)
+        job.runs[event.id].finish(event)
+        self.recorder.drafted(event.tally)
+        if not job.unfinished:
+            self._conclude(job)
+        elif (tokens := job.enough()) is not None:
+            self._stop(job, after=tokens)
+
+    def _conclude(self, job: Job) -> None:
+        self._bar_joining(job)
+        last, outcome = job.conclude()
         try:
             if isinstance(outcome, Reply):
                 self._record(job, outcome)
-            self.recorder.drafted(event.tally)
             self._drafting.remember(self.native)
         finally:
             for listener in job.listeners:
                 self._leave(listener.order)
             for listener in job.waiting:
-                own = listener.order is job.order or isinstance(outcome, str)
-                listener.end(last_text, outcome if own else _as_replay(listener.order, cast(Reply, outcome)))
+                if listener.order is job.order or isinstance(outcome, str):
+                    listener.end(last, outcome)
+                else:
+                    listener.end(last, from_stored(listener.order, to_stored(outcome)))
             self._memory.tiers.writer.set_model_busy(bool(self._jobs))
 
     def _record(self, job: Job, reply: Reply) -> None:
@@ -196,17 +193,3 @@ class Runner:
                     self.recorder.shared(joiner.order, reply.tokens, job.replay_key)
                 else:
                     self.recorder.replayed(joiner.order, to_stored(reply), job.replay_key)
-
-
-def _outcome(job: Job, event: _native.Finished) -> Reply | str:
-    if event.reason is _native.FinishReason.error:
-        return f"The model failed: {event.error}."
-    if event.reason is _native.FinishReason.cancelled and not job.cancelled:
-        return "The engine was closed before this request had finished."
-    return computed_reply(
-        job.order, job.text, event.tokens, cast(FinishReason, event.reason.name), event.tally
-    )
-
-
-def _as_replay(order: Order, reply: Reply) -> Reply:
-    return replayed_reply(order, reply.text, list(reply.tokens), reply.finish_reason)

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
-from reame.errors import RequestError
-from reame.jobs import Order
+from reame.errors import RequestError, StorageError
 from reame.memory.blocks import Block
 from reame.memory.lookup import cut_into_blocks
 from reame.memory.memory import Memory
@@ -14,8 +14,10 @@ from reame.memory.origin import DEFAULT_TENANT, Origin
 from reame.memory.saved_sessions import SessionRecord
 from reame.memory.session_table import not_found
 from reame.memory.tiers import Visit
+from reame.messages import Conversation, Message
 from reame.options import Options
-from reame.prompts import Conversation, Encoded, Encoder, ReadPrompt
+from reame.orders import Order
+from reame.prompts import Encoded, Encoder, ReadPrompt
 from reame.reply import Reply
 from reame.runner import Runner
 
@@ -26,7 +28,7 @@ class Session:
     created_at: float
     saved_at: float | None
     unsaved_changes: bool
-    messages: tuple[dict[str, str], ...]
+    messages: tuple[dict[str, Any], ...]
     """Empty for a session of raw prompts."""
     tokens: int
     """The length of the history that the next request follows."""
@@ -42,8 +44,8 @@ class Turn:
 class Sessions:
     """`engine.sessions`. Pass a session's id as the option `session` to continue it.
 
-    A session is in RAM alone until it is saved. An unknown id raises RequestError with the code
-    "session_not_found", and one that another call is using raises it with "session_busy".
+    A session is in RAM alone until it is saved. An id that the tenant does not have raises RequestError
+    with the code "session_not_found", and one that another call is using raises it with "session_busy".
     """
 
     def __init__(self, encoder: Encoder, memory: Memory, runner: Runner, context: int) -> None:
@@ -53,19 +55,21 @@ class Sessions:
         self._runner = runner
         self._context = context
 
-    def create(self) -> Session:
-        record = SessionRecord(tenant=DEFAULT_TENANT, created_at=time.time())
+    def create(self, *, tenant: str = DEFAULT_TENANT) -> Session:
+        record = SessionRecord(tenant=Options.parse({"tenant": tenant}).tenant, created_at=time.time())
         self._table.add(record)
         return _describe(record, unsaved_changes=True)
 
-    def get(self, session_id: str) -> Session:
+    def get(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> Session:
         self._memory.obey_erasures()
+        self._check_owner(session_id, tenant)
         record, unsaved_changes = self._table.current(session_id)
         return _describe(self._with_tokens(record) if record.messages else record, unsaved_changes)
 
-    def save(self, session_id: str) -> Session:
+    def save(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> Session:
         """Returns once the session and its KV would survive a power cut."""
         self._memory.obey_erasures()
+        self._check_owner(session_id, tenant)
         with self._table.holding(session_id) as held:
             record = self._with_tokens(held)
             visit = replace(self._visit(record), captured=[])
@@ -79,9 +83,10 @@ class Sessions:
                 raise not_found(session_id)
         return _describe(record, unsaved_changes=False)
 
-    def load(self, session_id: str) -> Session:
+    def load(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> Session:
         """Goes back to the session as it was last saved, and brings its KV into the model's memory."""
         self._memory.obey_erasures()
+        self._check_owner(session_id, tenant)
         with self._table.holding(session_id):
             if (saved := self._table.saved.read(session_id)) is None:
                 raise RequestError("The session has never been saved.", "session", "session_not_saved")
@@ -90,12 +95,22 @@ class Sessions:
             self._table.settle(session_id)
         return _describe(record, unsaved_changes=False)
 
-    def delete(self, session_id: str) -> None:
+    def delete(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> None:
+        with suppress(StorageError):  # One that is too damaged to name its owner can still be deleted.
+            self._check_owner(session_id, tenant)
         self._table.delete(session_id)
 
+    def _branch(self, session_id: str | None, tenant: str) -> str:
+        """A copy of a session, or an empty one. Later branches push it out unless it is saved."""
+        self._memory.obey_erasures()
+        if session_id is not None:
+            self._check_owner(session_id, tenant)
+        return self._table.branch(session_id, SessionRecord(tenant=tenant, created_at=time.time()))
+
     @contextmanager
-    def _turn(self, session_id: str, prompt: ReadPrompt, origin: Origin) -> Iterator[Turn]:
+    def _turn(self, session_id: str, prompt: ReadPrompt, origin: Origin, options: Options) -> Iterator[Turn]:
         """Holds a session from here until the turn's `end` is called, or the block raises."""
+        self._check_owner(session_id, origin.tenant)
         record = self._table.hold(session_id)
         try:
             record = self._with_tokens(record)
@@ -104,7 +119,7 @@ class Sessions:
                 raise RequestError(f"The session holds {kind}, and can only be continued so.", "session")
             if isinstance(prompt, Conversation):
                 prompt = prompt.after(record.messages)
-            encoded = self._encoder.encode(prompt, record.tokens)
+            encoded = self._encoder.encode(prompt, options, record.tokens)
             tags = dict.fromkeys(origin.tags, time.time()) | record.tags
             record = replace(record, tags=tags, space=origin.space.hex())
             self._table.announce(record)
@@ -113,7 +128,8 @@ class Sessions:
                 if reply is None or reply.finish_reason == "cancelled":
                     changed = None
                 elif isinstance(prompt, Conversation):
-                    changed = replace(record, messages=[*prompt.messages, ("assistant", reply.text)])
+                    answer = Message("assistant", reply.text, reply.reasoning, tool_calls=reply.tool_calls)
+                    changed = replace(record, messages=[*prompt.messages, answer])
                 else:
                     changed = replace(record, tokens=[*encoded.tokens, *reply.tokens])
                 self._table.release(session_id, changed)
@@ -122,6 +138,10 @@ class Sessions:
         except BaseException:
             self._table.release(session_id)
             raise
+
+    def _check_owner(self, session_id: str, tenant: str) -> None:
+        if self._table.current(session_id)[0].tenant != tenant:
+            raise not_found(session_id)
 
     def _with_tokens(self, record: SessionRecord) -> SessionRecord:
         """A chat is rendered anew, and so goes on under any model. Raw tokens suit one tokenizer."""
@@ -149,7 +169,9 @@ class Sessions:
     def _compute(self, record: SessionRecord, visit: Visit) -> None:
         """Makes the history resident, restoring what can be and computing the rest."""
         if tokens := record.tokens[: self._context]:
-            order = Order(prompt=Encoded(tokens, []), options=Options(), max_tokens=0, visit=visit)
+            order = Order(
+                prompt=Encoded(tokens), options=Options(tenant=record.tenant), max_tokens=0, visit=visit
+            )
             with self._runner.submit(order) as generation:
                 generation.result()
 
@@ -160,6 +182,6 @@ def _describe(record: SessionRecord, unsaved_changes: bool) -> Session:
         created_at=record.created_at,
         saved_at=record.saved_at,
         unsaved_changes=unsaved_changes,
-        messages=tuple({"role": role, "content": content} for role, content in record.messages),
+        messages=tuple(message.to_dict() for message in record.messages),
         tokens=len(record.tokens),
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from reame.models import resolve
+from tests.support.chats import write_talker
 from tests.support.tiny_models import write_tiny_model
 
 # Read before any test clears the REAME_* variables.
@@ -49,3 +50,8 @@ def tiny_model(tmp_path_factory):
         return write_tiny_model(folder / f"tiny-{family}.gguf", family)
 
     return path_of
+
+
+@pytest.fixture(scope="session")
+def talker(tmp_path_factory):
+    return write_talker(tmp_path_factory.mktemp("talker") / "talker.gguf")

@@ -51,7 +51,7 @@ def test_a_replay_needs_the_same_language_and_order_of_keys():
 @pytest.mark.parametrize(
     ("options", "param", "words"),
     [
-        ({"schema": {}, "grammar": 'root ::= "a"'}, "grammar", "combined with a schema"),
+        ({"schema": {}, "grammar": 'root ::= "a"'}, "grammar", "combined with schema"),
         ({"schema": {}, "ignore_eos": True}, "schema", "ignore_eos"),
         ({"grammar": 'root ::= "a"', "ignore_eos": True}, "grammar", "ignore_eos"),
         ({"schema": "{}"}, "schema", "as a dict"),

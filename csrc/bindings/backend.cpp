@@ -44,6 +44,12 @@ void bind_backend(py::module_& module) {
         .def_property_readonly("limits", &Backend::limits)
         .def_property_readonly("vocabulary_size",
                                [](const Backend& self) { return self.vocabulary().size(); })
+        .def(
+            "piece",
+            [](const Backend& self, std::size_t token) {
+                return py::bytes(self.vocabulary().entries.at(token).piece);
+            },
+            "token"_a)
         .def("run", &run, "entries"_a)
         .def("share", &Backend::share, "source"_a, "target"_a, "length"_a)
         .def("truncate", &Backend::truncate, "slot"_a, "length"_a)

@@ -16,6 +16,7 @@ struct Demands {
                                .tokens = tokens,
                                .computed = computed,
                                .stop = static_cast<int>(tokens.size()),
+                               .reusable = static_cast<int>(tokens.size()) - 1,
                                .draft = draft});
         }
     }
@@ -39,7 +40,7 @@ void bind_batch(py::module_& module) {
         .def(py::init<std::vector<Demands::Line>>(), "lines"_a)
         .def(
             "assemble",
-            [](const Demands& self, int prefill) { return assemble_batch(self.demands, prefill); },
+            [](const Demands& self, int prefill) { return assemble_batch(self.demands, prefill, 0); },
             "prefill_tokens"_a);
 }
 

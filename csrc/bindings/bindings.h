@@ -21,6 +21,7 @@ inline std::span<const std::uint8_t> bytes_of(const py::buffer_info& buffer) {
 
 void bind_kernels(py::module_& module);
 void bind_model(py::module_& module);
+void bind_tokenizer(py::module_& module);
 void bind_backend(py::module_& module);
 void bind_scripted_backend(py::module_& module);
 void bind_prefix(py::module_& module);

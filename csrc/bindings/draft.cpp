@@ -8,6 +8,7 @@
 #include "draft/model_source.h"
 #include "draft/prediction_source.h"
 #include "draft/record_source.h"
+#include "draft/sibling_source.h"
 #include "draft/word_source.h"
 
 namespace reame::bindings {
@@ -70,6 +71,7 @@ void bind_draft(py::module_& module) {
         .def(py::init<std::shared_ptr<const Spelling>>());
     py::classh<PredictionSource, DraftSource>(module, "PredictionSource")
         .def(py::init<Tokens, int>(), "prediction"_a, "prompt_length"_a);
+    py::classh<SiblingSource, DraftSource>(module, "SiblingSource").def(py::init<int>(), "prompt_length"_a);
 
     py::classh<ArchiveSource, DraftSource>(module, "ArchiveSource")
         .def(py::init<std::size_t>(), "token_budget"_a)

@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include <pybind11/native_enum.h>
+
 #include "bindings/casters.h"
 
 namespace reame::bindings {
@@ -16,12 +18,25 @@ bool supply(Engine& engine, RequestId id, const std::vector<std::tuple<int, int,
 }  // namespace
 
 void bind_engine(py::module_& module) {
+    py::native_enum<Tier>(module, "Tier", "enum.Enum")
+        .value("idle", Tier::kIdle)
+        .value("flex", Tier::kFlex)
+        .value("default", Tier::kDefault)
+        .value("priority", Tier::kPriority)
+        .finalize();
+
+    py::class_<Scoring>(module, "Scoring")
+        .def(py::init<int, Tokens>(), py::kw_only(), "likeliest"_a = 0, "watched"_a = py::list());
+
     py::class_<Request>(module, "Request")
-        .def(py::init<RequestId, Tokens, Root, int, SamplingOptions, std::vector<std::string>, bool, bool,
-                      bool, std::vector<int>, DraftSources, std::shared_ptr<Constraint>>(),
-             py::kw_only(), "id"_a, "prompt"_a, "root"_a, "max_tokens"_a, "sampling"_a,
-             "stops"_a = py::list(), "ignore_eos"_a = false, "stream"_a = false, "idle"_a = false,
-             "checkpoints"_a = py::list(), "sources"_a = py::list(), "constraint"_a = py::none());
+        .def(py::init<RequestId, Tokens, Root, bool, int, SamplingOptions, std::vector<std::string>, Tokens,
+                      bool, bool, std::optional<Scoring>, int, Tier, std::string, std::uint64_t,
+                      std::vector<int>, DraftSources, std::shared_ptr<Constraint>>(),
+             py::kw_only(), "id"_a, "prompt"_a, "root"_a, "stored"_a = true, "max_tokens"_a, "sampling"_a,
+             "stops"_a = py::list(), "shown"_a = py::list(), "ignore_eos"_a = false, "stream"_a = false,
+             "scoring"_a = py::none(), "scored_from"_a = 0, "tier"_a = Tier::kDefault, "tenant"_a = "",
+             "group"_a = 0, "checkpoints"_a = py::list(), "sources"_a = py::list(),
+             "constraint"_a = py::none());
 
     py::class_<Load>(module, "Load")
         .def_readonly("running", &Load::running)
@@ -41,7 +56,9 @@ void bind_engine(py::module_& module) {
         .def(
             "submit", [](Engine& self, const Request& request) { return self.post(request); }, "request"_a)
         .def(
-            "cancel", [](Engine& self, RequestId id) { return self.post(Cancel{id}); }, "id"_a)
+            "cancel", [](Engine& self, RequestId id, int after) { return self.post(Cancel{id, after}); },
+            "id"_a, "after"_a = 0)
+        .def("submit_together", &Engine::post_together, "requests"_a)
         .def("clear", [](Engine& self) { return self.post(Clear{}); })
         .def("supply", &supply, "id"_a, py::kw_only(), "blocks"_a, "state"_a, "stored"_a, "common"_a)
         .def("events", &Engine::events, py::kw_only(), "wait"_a, WithoutGil())

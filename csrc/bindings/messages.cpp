@@ -24,6 +24,12 @@ void bind_messages(py::module_& module) {
         .def_readonly("prompt_seconds", &Tally::prompt_seconds)
         .def_readonly("generation_seconds", &Tally::generation_seconds);
 
+    py::class_<Scores>(module, "Scores")
+        .def_readonly("tokens", &Scores::tokens)
+        .def_readonly("logprobs", &Scores::logprobs)
+        .def_readonly("other_tokens", &Scores::other_tokens)
+        .def_readonly("other_logprobs", &Scores::other_logprobs);
+
     py::class_<Fetch>(module, "Fetch")
         .def_readonly("id", &Fetch::id)
         .def_readonly("tokens", &Fetch::tokens)
@@ -39,11 +45,13 @@ void bind_messages(py::module_& module) {
 
     py::class_<Text>(module, "Text")
         .def_readonly("id", &Text::id)
+        .def_readonly("scores", &Text::scores)
         .def_property_readonly("data", [](const Text& self) { return py::bytes(self.bytes); });
 
     py::class_<Finished>(module, "Finished")
         .def_readonly("id", &Finished::id)
         .def_readonly("reason", &Finished::reason)
+        .def_readonly("scores", &Finished::scores)
         .def_readonly("tokens", &Finished::tokens)
         .def_readonly("tally", &Finished::tally)
         .def_readonly("error", &Finished::error)

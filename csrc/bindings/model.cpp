@@ -1,8 +1,8 @@
 #include "model/model.h"
 
 #include "bindings/bindings.h"
+#include "model/embedder.h"
 #include "model/quantize.h"
-#include "model/tokenizer.h"
 
 namespace reame::bindings {
 
@@ -16,20 +16,18 @@ void bind_model(py::module_& module) {
              "mtp"_a = true)
         .def_property_readonly("trained_context", &Model::trained_context)
         .def_property_readonly("is_drafter", &Model::is_drafter)
+        .def_property_readonly("embeds", &Model::embeds)
         .def_property_readonly("numerics", &Model::numerics);
 
-    py::classh<Tokenizer>(module, "Tokenizer")
-        .def(py::init<std::shared_ptr<const Model>>(), "model"_a)
-        .def("encode", &Tokenizer::encode, "text"_a, py::kw_only(), "begins"_a = true, WithoutGil())
-        .def(
-            "encode_chat",
-            [](const Tokenizer& self, const std::vector<std::pair<std::string, std::string>>& pairs) {
-                std::vector<Message> messages;
-                messages.reserve(pairs.size());
-                for (const auto& [role, content] : pairs) messages.push_back({role, content});
-                return self.encode_chat(messages);
-            },
-            "messages"_a, WithoutGil());
+    py::classh<Embedder>(module, "Embedder")
+        .def(py::init([](std::shared_ptr<const Model> model, int most_tokens, int threads) {
+                 const py::gil_scoped_release released;
+                 return std::make_unique<Embedder>(std::move(model), most_tokens, threads);
+             }),
+             "model"_a, py::kw_only(), "most_tokens"_a, "threads"_a)
+        .def_property_readonly("most_tokens", &Embedder::most_tokens)
+        .def("encode", &Embedder::encode, "text"_a, WithoutGil())
+        .def("embed", &Embedder::embed, "tokens"_a, WithoutGil());
 
     module.def("quantizations", &quantizations);
     module.def("quantize", &quantize, "source"_a, "target"_a, "name"_a, "threads"_a, WithoutGil());

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_native, module) {
     module.doc() = "Reame's native engine. Private: use reame.Engine.";
     bind_kernels(module);
     bind_model(module);
+    bind_tokenizer(module);
     bind_backend(module);
     bind_scripted_backend(module);
     bind_prefix(module);

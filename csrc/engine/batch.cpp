@@ -11,7 +11,8 @@ constexpr int kMostPassedOver = 4;
 
 bool computes_for(const Demand& leader, const Demand& follower) {
     return may_share(leader.root, follower.root) &&
-           common_prefix(leader.tokens, follower.tokens) > std::max(leader.computed, follower.computed);
+           common_prefix(leader.tokens, follower.tokens.first(follower.reusable)) >
+               std::max(leader.computed, follower.computed);
 }
 
 void add(Batch& batch, std::size_t index, const Demand& demand, int count) {
@@ -25,15 +26,16 @@ void add(Batch& batch, std::size_t index, const Demand& demand, int count) {
 
     int position = demand.computed;
     for (const Token token : demand.tokens.subspan(demand.computed, count)) {
-        batch.entries.push_back({token, position++, demand.slot, false});
+        batch.entries.push_back({token, position, demand.slot, demand.scores && position >= demand.reusable});
+        ++position;
     }
-    batch.entries.back().wants_logits = samples;
+    batch.entries.back().wants_logits |= samples;
     for (const Token token : draft) batch.entries.push_back({token, position++, demand.slot, true});
 }
 
 }  // namespace
 
-Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens) {
+Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens, int spare_logits) {
     std::vector<std::size_t> order(demands.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](std::size_t index) {
@@ -49,13 +51,16 @@ Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens) {
             add(batch, index, demand, 1);
             continue;
         }
-        const int count = std::min(demand.stop - demand.computed, prefill_tokens);
+        const int unscored = (demand.scores ? demand.reusable : demand.stop) - demand.computed;
+        const int count =
+            std::min({demand.stop - demand.computed, prefill_tokens, unscored + 1 + spare_logits});
         const auto leads = [&](const Batch::Share& share) {
             return computes_for(demands[share.demand], demand);
         };
         if (count > 0 && std::ranges::none_of(batch.shares, leads)) {
             add(batch, index, demand, count);
             prefill_tokens -= count;
+            spare_logits -= std::max(0, count - unscored - 1);
             batch.first_prompt = batch.first_prompt.value_or(index);
         }
     }

@@ -9,8 +9,10 @@ struct Demand {
     Slot slot = 0;
     Root root;
     std::span<const Token> tokens;
-    int computed = 0;  ///< How many of `tokens` the slot holds.
-    int stop = 0;      ///< How far one pass may take it: all of `tokens`, or to a checkpoint.
+    int computed = 0;     ///< How many of `tokens` the slot holds.
+    int stop = 0;         ///< How far one pass may take it: all of `tokens`, or to a checkpoint.
+    int reusable = 0;     ///< How many of `tokens` it could take over from another.
+    bool scores = false;  ///< It wants the logits of every token past those.
     bool generates = true;
     std::span<const Token> draft;
     int passed_over = 0;  ///< The passes since it last had the first pick of the prefill tokens.
@@ -36,6 +38,7 @@ struct Batch {
 /// Fills a pass. Every sequence that lacks only its newest token gets in, with its draft. Prompts
 /// divide `prefill_tokens` among them, the nearest to done first, unless one was passed over too often. A
 /// prompt sits the pass out while another computes tokens that it shares, and takes those over afterwards.
-[[nodiscard]] Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens);
+/// Each demand may have the logits of one token and of its draft, and all together `spare_logits` more.
+[[nodiscard]] Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens, int spare_logits);
 
 }  // namespace reame

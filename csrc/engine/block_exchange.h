@@ -23,7 +23,9 @@ public:
     void save_to_end(Sequence& sequence);
 
 private:
-    [[nodiscard]] bool stores(const Sequence& sequence) const { return has_store_ && sequence.request.root; }
+    [[nodiscard]] bool stores(const Sequence& sequence) const {
+        return has_store_ && sequence.request.root && sequence.request.stored;
+    }
     [[nodiscard]] bool append(Sequence& sequence, const Supply::Block& block);
     void save(Sequence& sequence, Range range, bool is_state);
 

@@ -27,8 +27,9 @@ bool Engine::step() {
         const bool received = receive();
         scheduler_.admit();
         const Ready sequences = ready();
-        const bool urgent = std::ranges::any_of(
-            sequences, [](const Sequence* s) { return s->request.idle || s->tally.generated > 0; });
+        const bool urgent = std::ranges::any_of(sequences, [](const Sequence* s) {
+            return s->request.tier < Tier::kDefault || s->tally.generated > 0;
+        });
         const int prefill_tokens = pacer_.prefill_tokens(urgent);
 
         speculator_.draft(sequences, prefill_tokens, scheduler_.spare_cells());
@@ -47,7 +48,7 @@ bool Engine::receive() {
     std::vector<Command> commands = commands_.take();
     for (Command& command : commands) {
         std::visit(Overloaded{[&](Request& request) { scheduler_.add(std::move(request)); },
-                              [&](Cancel& cancel) { scheduler_.cancel(cancel.id); },
+                              [&](Cancel& cancel) { scheduler_.cancel(cancel); },
                               [&](Supply& supply) { scheduler_.supply(supply); },
                               [&](Clear&) { resident_.clear(); }},
                    command);
@@ -60,7 +61,7 @@ bool Engine::receive() {
 Engine::Ready Engine::ready() {
     Ready sequences;
     for (Sequence& sequence : scheduler_.running()) {
-        if (sequence.parked) continue;
+        if (sequence.parked || scheduler_.precedence().sits_out(sequence)) continue;
         if (resident_.length(sequence.slot) == sequence.length()) {
             sequence.finish = FinishReason::kLength;
         } else {
@@ -74,6 +75,7 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
     const Limits& limits = backend_->limits();
     std::vector<Demand> demands;
     int room = limits.batch_tokens;
+    int spare_logits = limits.batch_logits;
     for (const Sequence* sequence : sequences) {
         const int computed = resident_.length(sequence->slot);
         const auto checkpoint = sequence->checkpoints.upper_bound(computed);
@@ -83,12 +85,15 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
                            .tokens = sequence->tokens,
                            .computed = computed,
                            .stop = pauses ? std::min(*checkpoint, sequence->length()) : sequence->length(),
+                           .reusable = static_cast<int>(sequence->reusable().size()),
+                           .scores = sequence->scores_prompt(),
                            .generates = sequence->tokens_left() > 0,
                            .draft = sequence->draft.tokens,
                            .passed_over = sequence->passed_over});
-        room -= static_cast<int>(sequence->draft.tokens.size()) + (demands.back().pending() == 1 ? 1 : 0);
+        room -= sequence->draft.size() + (demands.back().pending() == 1 ? 1 : 0);
+        spare_logits -= sequence->draft.size() + 1;
     }
-    return assemble_batch(demands, std::min(prefill_tokens, room));
+    return assemble_batch(demands, std::min(prefill_tokens, room), spare_logits);
 }
 
 void Engine::run(const Ready& sequences, const Batch& batch) {
@@ -120,7 +125,9 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
             resident_.checkpoint(sequence.slot);
             exchange_.save_to_end(sequence);
         }
+        score_prompt(sequence, share, begin);
         if (share.samples) speculator_.verify(sequence, share);
+        scheduler_.precedence().charge(sequence.request, share.tokens + share.drafted);
         sequence.reached = std::max(sequence.reached, resident_.length(sequence.slot));
     }
     for (const auto& share : batch.shares) {
@@ -128,13 +135,18 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
     }
 }
 
+void Engine::score_prompt(Sequence& sequence, const Batch::Share& share, int begin) {
+    while (sequence.scores_prompt() && sequence.scored <= begin + share.tokens) {
+        sequence.score(backend_->logits(share.first_entry + sequence.scored - 1 - begin));
+    }
+}
+
 /// True when a request has finished.
 bool Engine::emit() {
     for (Sequence& sequence : scheduler_.running()) {
-        if (sequence.request.stream && !sequence.finish) {
-            if (std::string bytes = sequence.text.take_settled(); !bytes.empty()) {
-                events_.push(Text{sequence.request.id, std::move(bytes)});
-            }
+        if (sequence.request.stream && !sequence.finish && sequence.tally.generated > 0) {
+            Text text{sequence.request.id, sequence.text.take_settled(), std::exchange(sequence.scores, {})};
+            if (!text.bytes.empty() || !text.scores.tokens.empty()) events_.push(std::move(text));
         }
         exchange_.save_whole_blocks(sequence);
     }
@@ -169,12 +181,23 @@ bool Engine::post(Command command) {
     return commands_.push(std::move(command));
 }
 
+bool Engine::post_together(const std::vector<Request>& requests) {
+    for (const Request& request : requests) check(request);
+    std::vector<Command> commands(requests.begin(), requests.end());
+    return commands_.push_together(commands);
+}
+
 void Engine::check(const Request& request) const {
     const auto known = [&](Token token) { return backend_->vocabulary().contains(token); };
     if (!std::ranges::all_of(request.prompt, known) ||
         !std::ranges::all_of(request.sampling.logit_bias,
                              [&](const auto& bias) { return known(bias.first); })) {
         throw std::invalid_argument("a token is not in the model's vocabulary");
+    }
+    if (const auto& scoring = request.scoring;
+        scoring && (request.scored_from < 1 || request.scored_from > std::ssize(request.prompt) ||
+                    scoring->likeliest < 0 || !std::ranges::all_of(scoring->watched, known))) {
+        throw std::invalid_argument("a request asks for scores that do not exist");
     }
     if (request.prompt.empty() || request.max_tokens < 0 ||
         std::ssize(request.prompt) + request.max_tokens > backend_->limits().sequence_tokens) {

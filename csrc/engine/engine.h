@@ -34,6 +34,8 @@ public:
 
     /// Throws `std::invalid_argument` for a request that could never run. False after `stop`.
     bool post(Command command);
+    /// As `post`, for requests that are to start in the same step.
+    bool post_together(const std::vector<Request>& requests);
     /// With `wait`, blocks for an event, and returns none only once the engine has stopped.
     [[nodiscard]] std::vector<Event> events(bool wait);
     [[nodiscard]] Load load() const;
@@ -56,6 +58,7 @@ private:
     [[nodiscard]] Batch assemble(const Ready& sequences, int prefill_tokens) const;
     void run(const Ready& sequences, const Batch& batch);
     void accept(const Ready& sequences, const Batch& batch);
+    void score_prompt(Sequence& sequence, const Batch::Share& share, int begin);
     bool emit();
     void fail_running(const std::string& error);
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -12,11 +14,14 @@ template <typename Message>
 class Mailbox {
 public:
     /// False once closed.
-    bool push(Message message) {
+    bool push(Message message) { return push_together({&message, 1}); }
+
+    /// The reader gets all of them at once. They are moved from.
+    bool push_together(std::span<Message> messages) {
         {
             const std::scoped_lock lock(mutex_);
             if (closed_) return false;
-            messages_.push_back(std::move(message));
+            std::ranges::move(messages, std::back_inserter(messages_));
         }
         changed_.notify_one();
         return true;

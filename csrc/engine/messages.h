@@ -11,7 +11,8 @@ using Blob = std::shared_ptr<const Bytes>;
 // What the engine is told.
 
 struct Cancel {
-    RequestId id;
+    RequestId id = 0;
+    int after = 0;  ///< It may still finish within this many generated tokens.
 };
 
 /// The answer to a `Fetch`.
@@ -55,6 +56,7 @@ struct Saved {
 struct Text {
     RequestId id;
     std::string bytes;  ///< May begin or end inside a character.
+    Scores scores;
 };
 
 enum class FinishReason : std::uint8_t { kStop, kLength, kCancelled, kError };
@@ -78,6 +80,7 @@ struct Finished {
     RequestId id;
     FinishReason reason;
     std::string bytes;  ///< The text that no `Text` event has carried.
+    Scores scores;      ///< Likewise.
     Tokens tokens;
     Tally tally;
     std::string error;

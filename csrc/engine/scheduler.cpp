@@ -3,33 +3,42 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "engine/seats.h"
+
 namespace reame {
 namespace {
 
 // Cells kept free for each sequence at admission, so that a newcomer is not preempted straight away.
 constexpr int kHeadroom = 32;
-// How far into the queue to look for a cached prompt, and how often a request can be passed over for one.
-constexpr int kLookahead = 32;
-constexpr int kMostOvertaken = 8;
 // A checkpoint takes a slot and a copy of the state, which fewer tokens than this would not repay.
 constexpr int kLeastCheckpointGain = 16;
-
-bool is_urgent(const Sequence& sequence) { return !sequence.request.idle; }
+// Starting a sequence must never have to evict the very slot that it starts from.
+constexpr int kSpareSlots = 4;
 
 }  // namespace
 
 Scheduler::Scheduler(const Limits& limits, int parallel, Resident& resident, BlockExchange& exchange)
-    : limits_(limits), parallel_(parallel), resident_(resident), exchange_(exchange) {
-    // Starting a sequence must never have to evict the very slot that it starts from.
-    // A sequence of a recurrent model takes a second slot while its draft is verified.
-    if (parallel < 1 || (limits.rewinds ? parallel : 2 * parallel) + 4 > limits.slots)
-        throw std::invalid_argument("too few slots");
+    : limits_(limits),
+      parallel_(parallel),
+      // A sequence of a recurrent model takes a second slot while its draft is verified.
+      most_running_((limits.slots - kSpareSlots) / (limits.rewinds ? 1 : 2)),
+      resident_(resident),
+      exchange_(exchange) {
+    if (parallel < 1 || parallel > most_running_) throw std::invalid_argument("too few slots");
 }
 
-void Scheduler::cancel(RequestId id) {
+void Scheduler::add(Request request) {
+    precedence_.greet(request);
+    waiting_.emplace_back(std::move(request));
+}
+
+void Scheduler::cancel(const Cancel& cancel) {
     for (Sequences* list : {&waiting_, &running_}) {
-        const auto found = std::ranges::find_if(*list, [id](const auto& s) { return s.request.id == id; });
-        if (found != list->end()) found->finish = FinishReason::kCancelled;
+        const auto found =
+            std::ranges::find(*list, cancel.id, [](const Sequence& s) { return s.request.id; });
+        if (found == list->end()) continue;
+        found->cancel_after = std::min(found->cancel_after, cancel.after);
+        if (found->tally.generated >= cancel.after) found->finish = FinishReason::kCancelled;
     }
 }
 
@@ -50,54 +59,61 @@ void Scheduler::supply(const Supply& supply) {
 }
 
 void Scheduler::admit() {
-    // An idle sequence only ever runs alone.
-    if (!running_.empty() && running_.front().request.idle && std::ranges::any_of(waiting_, is_urgent)) {
-        preempt_youngest();
-    }
     for (Sequence& sequence : running_) catch_up(sequence);
-    while (!waiting_.empty() && std::ssize(running_) < parallel_ && try_to_start(next_in_line())) {
+    for (fill_seats(); !waiting_.empty(); fill_seats()) {
+        const auto next = precedence_.next();
+        if (!make_way(*next)) break;
+        start(next);
     }
-    while (spare_cells() < 0) preempt_youngest();
+    while (spare_cells() < 0) preempt(precedence_.last());
 }
 
-/// The waiting sequence with the most of its prompt resident, unless the oldest has waited enough.
-Scheduler::Sequences::iterator Scheduler::next_in_line() {
-    auto best = waiting_.begin();
-    int best_length = -1;
-    int seen = 0;
-    for (auto sequence = waiting_.begin(); sequence != waiting_.end() && seen < kLookahead; ++sequence) {
-        if (!is_urgent(*sequence)) continue;
-        if (seen++ == 0 && sequence->overtaken >= kMostOvertaken) return sequence;
-        if (const int length = resident_.find(sequence->request.root, sequence->reusable()).length;
-            length > best_length) {
-            best = sequence;
-            best_length = length;
-        }
+/// The members of a running group do not queue for a seat that it has already.
+void Scheduler::fill_seats() {
+    for (auto next = waiting_.cbegin(); next != waiting_.cend();) {
+        const auto sequence = next++;
+        if (has_seat(running_, sequence->request) && fits(*sequence)) start(sequence);
     }
-    return best;
 }
 
-bool Scheduler::try_to_start(Sequences::iterator sequence) {
-    const auto match = resident_.find(sequence->request.root, sequence->reusable());
-    const int needed =
-        sequence->length() - match.pinned + (kHeadroom * static_cast<int>(running_.size() + 1));
-    if (!running_.empty() && (sequence->request.idle || needed > spare_cells())) return false;
+bool Scheduler::fits(const Sequence& sequence) const {
+    if (running_.empty()) return true;
+    const Request& request = sequence.request;
+    const bool seated =
+        has_seat(running_, request) || seats(running_, [](const Request&) { return true; }) < parallel_;
+    if (!seated || request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
+    const int pinned = resident_.find(request.root, sequence.reusable()).pinned;
+    return sequence.length() - pinned + (kHeadroom * static_cast<int>(running_.size() + 1)) <= spare_cells();
+}
 
-    sequence->slot = resident_.acquire(sequence->request.root, match);
-    sequence->skip_to(match.length);
-    if (!sequence->admitted) sequence->admitted = Clock::now();
-    note_parting(*sequence, match.common);
-    for (Sequence& other : running_) {
-        if (!may_share(other.request.root, sequence->request.root)) continue;
-        const int common = common_prefix(other.reusable(), sequence->reusable());
-        note_parting(other, common);
-        note_parting(*sequence, common);
+/// Preempts whatever must yield to a sequence, until that fits.
+bool Scheduler::make_way(const Sequence& sequence) {
+    if (sequence.request.tier < Tier::kDefault && precedence_.sits_out(sequence)) return false;
+    while (!fits(sequence)) {
+        const auto yielding = precedence_.yielding_to(sequence.request);
+        if (yielding == running_.end()) return false;
+        preempt(yielding);
     }
-
-    std::for_each(waiting_.begin(), sequence, [](Sequence& earlier) { ++earlier.overtaken; });
-    running_.splice(running_.end(), waiting_, sequence);
-    exchange_.fetch(*sequence);
     return true;
+}
+
+void Scheduler::start(Sequences::const_iterator waiting) {
+    for (auto earlier = waiting_.begin(); earlier != waiting; ++earlier) ++earlier->overtaken;
+    running_.splice(running_.end(), waiting_, waiting);
+    Sequence& sequence = running_.back();
+
+    const auto match = resident_.find(sequence.request.root, sequence.reusable());
+    sequence.slot = resident_.acquire(sequence.request.root, match);
+    sequence.skip_to(match.length);
+    if (!sequence.admitted) sequence.admitted = Clock::now();
+    note_parting(sequence, match.common);
+    for (Sequence& other : running_) {
+        if (&other == &sequence || !may_share(other.request.root, sequence.request.root)) continue;
+        const int common = common_prefix(other.reusable(), sequence.reusable());
+        note_parting(other, common);
+        note_parting(sequence, common);
+    }
+    exchange_.fetch(sequence);
 }
 
 void Scheduler::catch_up(Sequence& sequence) {
@@ -117,11 +133,10 @@ void Scheduler::note_parting(Sequence& sequence, int common) const {
     if (common >= resident_.length(sequence.slot) + kLeastCheckpointGain) sequence.checkpoints.insert(common);
 }
 
-void Scheduler::preempt_youngest() {
-    Sequence& youngest = running_.back();
-    vacate(youngest);
-    youngest.overtaken = kMostOvertaken;
-    waiting_.splice(waiting_.begin(), running_, std::prev(running_.end()));
+void Scheduler::preempt(Sequences::const_iterator running) {
+    waiting_.splice(waiting_.begin(), running_, running);
+    vacate(waiting_.front());
+    waiting_.front().preempted = true;
     ++preemptions_;
 }
 
@@ -141,10 +156,18 @@ std::vector<Finished> Scheduler::retire() {
             }
             if (list == &running_) vacate(*sequence);
             finished.push_back(sequence->conclude());
+            const Root unstored = sequence->request.stored ? std::nullopt : sequence->request.root;
             sequence = list->erase(sequence);
+            if (unstored) drop_unstored(unstored);
         }
     }
     return finished;
+}
+
+/// Such a root only lets a group share its prompt, and nothing of it outlives the group.
+void Scheduler::drop_unstored(const Root& root) {
+    const auto its = [&](const Sequence& sequence) { return sequence.request.root == root; };
+    if (std::ranges::none_of(running_, its) && std::ranges::none_of(waiting_, its)) resident_.clear(root);
 }
 
 int Scheduler::spare_cells() const {

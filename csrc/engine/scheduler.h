@@ -1,21 +1,18 @@
 #pragma once
 
-#include <list>
-
 #include "engine/block_exchange.h"
+#include "engine/precedence.h"
 
 namespace reame {
 
 /// Decides which sequences hold a slot, and keeps their KV within the budget.
 class Scheduler {
 public:
-    using Sequences = std::list<Sequence>;
-
     Scheduler(const Limits& limits, int parallel, Resident& resident, BlockExchange& exchange);
 
-    void add(Request request) { waiting_.emplace_back(std::move(request)); }
+    void add(Request request);
     /// Ends a request before its next pass. An unknown one has finished already.
-    void cancel(RequestId id);
+    void cancel(const Cancel& cancel);
     void cancel_all();
     void supply(const Supply& supply);
 
@@ -30,22 +27,28 @@ public:
     /// Oldest first.
     [[nodiscard]] Sequences& running() { return running_; }
     [[nodiscard]] const Sequences& waiting() const { return waiting_; }
+    [[nodiscard]] Precedence& precedence() { return precedence_; }
     [[nodiscard]] std::int64_t preemptions() const { return preemptions_; }
 
 private:
-    [[nodiscard]] Sequences::iterator next_in_line();
-    [[nodiscard]] bool try_to_start(Sequences::iterator sequence);
+    [[nodiscard]] bool fits(const Sequence& sequence) const;
+    [[nodiscard]] bool make_way(const Sequence& sequence);
+    void start(Sequences::const_iterator waiting);
+    void fill_seats();
     void catch_up(Sequence& sequence);
     void note_parting(Sequence& sequence, int common) const;
-    void preempt_youngest();
+    void preempt(Sequences::const_iterator running);
     void vacate(Sequence& sequence);
+    void drop_unstored(const Root& root);
 
     Limits limits_;
     int parallel_;
+    int most_running_;
     Resident& resident_;
     BlockExchange& exchange_;
     Sequences waiting_;
     Sequences running_;
+    Precedence precedence_{waiting_, running_, resident_};
     std::int64_t preemptions_ = 0;
 };
 

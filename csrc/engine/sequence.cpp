@@ -10,6 +10,7 @@ Sequence::Sequence(Request from)
       tokens(request.prompt),
       sampler(request.sampling),
       text(request.stops),
+      scored(request.scored_from),
       checkpoints(request.checkpoints.begin(), request.checkpoints.end()) {
     if (request.root) chain.push_back(*request.root);
 }
@@ -19,13 +20,20 @@ void Sequence::append(Token token, const Vocabulary& vocabulary) {
     tokens.push_back(token);
 
     const auto& [piece, control, ends_generation] = vocabulary[token];
-    const bool stops = control || ends_generation ? text.names(piece) : text.add(piece);
+    const bool hidden = control && std::ranges::find(request.shown, token) == request.shown.end();
+    const bool stops = hidden || ends_generation ? text.names(piece) : text.add(piece);
     if (stops || (ends_generation && !request.ignore_eos) ||
         (request.constraint && request.constraint->finished())) {
         finish = FinishReason::kStop;
     } else if (tokens_left() == 0) {
         finish = FinishReason::kLength;
+    } else if (tally.generated >= cancel_after) {
+        finish = FinishReason::kCancelled;
     }
+}
+
+void Sequence::score(std::span<const float> logits) {
+    if (request.scoring) scores.add(tokens[scored++], logits, *request.scoring);
 }
 
 void Sequence::skip_to(int length) {
@@ -46,6 +54,7 @@ Finished Sequence::conclude() {
     return {.id = request.id,
             .reason = finish.value_or(FinishReason::kCancelled),
             .bytes = text.take_all(),
+            .scores = std::move(scores),
             .tokens = Tokens(tokens.end() - tally.generated, tokens.end()),
             .tally = tally,
             .error = error};

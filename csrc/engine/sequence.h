@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <limits>
+#include <list>
 #include <set>
 
 #include "engine/messages.h"
@@ -20,6 +22,8 @@ struct Sequence {
 
     /// Adds a generated token, and sets `finish` if that ends the generation.
     void append(Token token, const Vocabulary& vocabulary);
+    /// Scores the next token that lacks a score, from the logits before it.
+    void score(std::span<const float> logits);
     /// Counts what lies between the furthest that the sequence has been and `length` as cached.
     void skip_to(int length);
     /// Gives up the rest of the text.
@@ -27,9 +31,13 @@ struct Sequence {
 
     [[nodiscard]] int length() const { return static_cast<int>(tokens.size()); }
     [[nodiscard]] int tokens_left() const { return request.max_tokens - tally.generated; }
-    /// The tokens whose KV may come from a cache: all but the last when its logits are wanted.
+    [[nodiscard]] bool scores_prompt() const {
+        return request.scoring && scored < std::ssize(request.prompt);
+    }
+    /// The tokens whose KV may come from a cache: those before the first whose logits are wanted.
     [[nodiscard]] std::span<const Token> reusable() const {
-        return std::span(tokens).first(tokens.size() - (request.max_tokens > 0 ? 1 : 0));
+        return std::span(tokens).first(scores_prompt() ? scored - 1
+                                                       : length() - (request.max_tokens > 0 ? 1 : 0));
     }
 
     /// Its root, or else a key that no other sequence has.
@@ -40,10 +48,13 @@ struct Sequence {
     Sampler sampler;
     StopStrings text;
     Draft draft;
+    Scores scores;  ///< Those that have not been reported.
+    int scored;     ///< The next position to score.
 
     Slot slot = -1;
-    Slot fork = -1;          ///< The slot as it was before this pass, on a model that cannot rewind.
-    bool parked = false;     ///< It has a slot, and waits for a `Supply`.
+    Slot fork = -1;       ///< The slot as it was before this pass, on a model that cannot rewind.
+    bool parked = false;  ///< It has a slot, and waits for a `Supply`.
+    bool preempted = false;
     int overtaken = 0;       ///< How many later requests were admitted before it.
     int passed_over = 0;     ///< The passes since its prompt last came first in one.
     int reached = 0;         ///< The most tokens that it has ever had KV for.
@@ -51,10 +62,13 @@ struct Sequence {
     std::vector<Key> chain;  ///< Its root, and the keys of its blocks as far as they were needed.
     std::set<int> checkpoints;
 
+    int cancel_after = std::numeric_limits<int>::max();
     std::optional<FinishReason> finish;
     std::string error;
     Tally tally;
     std::optional<Clock::time_point> admitted;
 };
+
+using Sequences = std::list<Sequence>;
 
 }  // namespace reame

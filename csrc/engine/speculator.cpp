@@ -111,11 +111,12 @@ int Speculator::generate(Sequence& sequence, const Batch::Share& share) {
     const Draft& draft = sequence.draft;
     int place = 0;
     for (int entry = share.first_entry + share.tokens - 1; !sequence.finish; ++entry, ++place) {
-        const Token token =
-            sequence.sampler.draw(backend_.logits(entry), sequence.tokens, sequence.request.constraint.get(),
-                                  draft.proposal_at(place));
+        const auto logits = backend_.logits(entry);
+        const Token token = sequence.sampler.draw(logits, sequence.tokens, sequence.request.constraint.get(),
+                                                  draft.proposal_at(place));
         Drafter::learn(draft, place, token);
         sequence.append(token, backend_.vocabulary());
+        sequence.score(logits);
         if (place == share.drafted || token != draft.tokens[place]) break;
     }
     return place;

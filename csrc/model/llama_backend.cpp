@@ -53,13 +53,6 @@ ggml_type kv_type(const std::string& name) {
     throw std::invalid_argument("unknown KV type " + name);
 }
 
-llama_context* create_context(const Model& model, const llama_context_params& params) {
-    llama_context* context = llama_init_from_model(model.handle(), params);
-    const std::string reason = take_llama_error("there is not enough memory for its context");
-    if (context == nullptr) throw std::runtime_error(reason);
-    return context;
-}
-
 void append(Bytes& bytes, const Bytes& more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
 
 }  // namespace
@@ -70,7 +63,7 @@ LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOpti
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
       threads_(options.threads),
-      context_(create_context(*model_, context_params(options)), llama_free),
+      context_(model_->create_context(context_params(options)), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
     llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());

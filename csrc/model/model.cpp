@@ -3,6 +3,8 @@
 #include <common.h>
 #include <llama.h>
 
+#include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "model/kernel_hook.h"
@@ -63,6 +65,25 @@ int Model::trained_context() const { return llama_model_n_ctx_train(handle()); }
 bool Model::has_built_in_head() const { return has_head(*handle()); }
 
 bool Model::is_drafter() const { return is_head_alone(*handle()); }
+
+bool Model::embeds() const {
+    const auto value_of = [&](const std::string& key) {
+        std::array<char, 64> value{};
+        llama_model_meta_val_str(handle(), key.c_str(), value.data(), value.size());
+        return std::string(value.data());
+    };
+    const std::string pooling = value_of(value_of("general.architecture") + ".pooling_type");
+    return std::ranges::any_of(
+        std::array{LLAMA_POOLING_TYPE_MEAN, LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST},
+        [&](int kind) { return pooling == std::to_string(kind); });
+}
+
+llama_context* Model::create_context(const llama_context_params& params) const {
+    llama_context* context = llama_init_from_model(handle(), params);
+    const std::string reason = take_llama_error("there is not enough memory for its context");
+    if (context == nullptr) throw std::runtime_error(reason);
+    return context;
+}
 
 bool Model::uses_own_kernels() const { return options_.own_kernels && own_kernels() != nullptr; }
 

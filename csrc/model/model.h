@@ -5,6 +5,8 @@
 
 #include "model/backend.h"
 
+struct llama_context;
+struct llama_context_params;
 struct llama_model;
 
 namespace reame {
@@ -30,6 +32,11 @@ public:
     [[nodiscard]] bool has_built_in_head() const;
     /// Whether it is an MTP head in a file of its own, which cannot run alone.
     [[nodiscard]] bool is_drafter() const;
+    /// Whether it pools a text into one vector, and generates nothing.
+    [[nodiscard]] bool embeds() const;
+
+    /// The caller frees it. Throws with llama.cpp's reason.
+    [[nodiscard]] llama_context* create_context(const llama_context_params& params) const;
 
     /// Whether our kernels were asked for, and cover this CPU.
     [[nodiscard]] bool uses_own_kernels() const;

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
-#include <string>
-#include <vector>
 
-#include "model/model.h"
+#include "model/chat.h"
 
-struct common_chat_templates;
+struct llama_vocab;
 
 namespace reame {
-
-struct Message {
-    std::string role;
-    std::string content;
-};
 
 /// Turns prompts and conversations into a model's tokens. Any thread may call it.
 class Tokenizer {
@@ -26,14 +18,22 @@ public:
     /// A raw prompt, whose control markers are parsed. With `begins`, it starts with exactly one BOS
     /// if the model wants one. Without, it continues another text and gains no leading space.
     [[nodiscard]] Tokens encode(const std::string& text, bool begins) const;
+    /// Asks for what lies between two texts, in which markers stay text. Empty if the model cannot.
+    [[nodiscard]] Tokens encode_gap(const std::string& prefix, const std::string& suffix) const;
+    /// Throws for an unknown token.
+    [[nodiscard]] std::string decode(const Tokens& tokens) const;
 
-    /// A conversation in the model's template, up to where the assistant answers. Control markers
-    /// inside the messages stay text. Throws `std::invalid_argument` when the template refuses.
-    [[nodiscard]] Tokens encode_chat(const std::vector<Message>& messages) const;
+    [[nodiscard]] Chat chat(const std::vector<Message>& messages, const ChatOptions& options) const;
+    /// Whether the chat template can show tools and their calls.
+    [[nodiscard]] bool knows_tools() const;
+
+    /// The BOS, EOS and padding tokens and the chat template, as far as the model has them.
+    [[nodiscard]] std::map<std::string, std::string> description() const;
 
 private:
+    [[nodiscard]] const llama_vocab* vocab() const;
+    [[nodiscard]] Tokens continuation(const std::string& text, bool parse_markers) const;
     [[nodiscard]] const common_chat_templates& templates() const;
-    [[nodiscard]] Tokens with_bos(Tokens tokens) const;
 
     std::shared_ptr<const Model> model_;
     // Parsed on first use, so that a model with a broken template still completes raw prompts.

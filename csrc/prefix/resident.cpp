@@ -151,9 +151,9 @@ Slot Resident::empty_slot() {
     return *slot;
 }
 
-void Resident::clear() {
+void Resident::clear(const Root& root) {
     for (Slot slot = 0; slot < std::ssize(lines_); ++slot) {
-        if (lines_[slot].evictable()) truncate(slot, 0);
+        if (lines_[slot].evictable() && (!root || lines_[slot].root == root)) truncate(slot, 0);
     }
 }
 

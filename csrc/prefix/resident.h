@@ -49,8 +49,8 @@ public:
 
     /// Evicts until `cells` are free. False when pinned slots leave fewer.
     [[nodiscard]] bool make_room(int cells);
-    /// Drops everything that is not pinned.
-    void clear();
+    /// Drops everything that is not pinned, or only what has this root.
+    void clear(const Root& root = std::nullopt);
 
     [[nodiscard]] int length(Slot slot) const { return static_cast<int>(lines_[slot].tokens.size()); }
     [[nodiscard]] int used_cells() const { return static_cast<int>(cells_.size() - free_.size()); }

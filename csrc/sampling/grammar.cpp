@@ -23,6 +23,15 @@ public:
         path_.push_back({automaton_.start(), {}, -1});
     }
 
+    bool skip(std::string_view text) {
+        automaton_.refuel();
+        Place& place = path_.back();
+        return std::ranges::all_of(lexicon_->spell(text), [&](Token token) {
+            place = after(place, token);
+            return place.alive();
+        });
+    }
+
     void mask(std::span<float> logits) override {
         const std::vector<bool> allowed = next_tokens();
         for (std::size_t token = 0; token < logits.size(); ++token) {
@@ -187,8 +196,9 @@ Grammar::Grammar(std::shared_ptr<const Lexicon> lexicon, GrammarRules rules)
     }
 }
 
-std::unique_ptr<Constraint> Grammar::start() const {
-    return std::make_unique<GrammarConstraint>(lexicon_, rules_, named_);
+std::unique_ptr<Constraint> Grammar::start_after(std::string_view lead) const {
+    auto constraint = std::make_unique<GrammarConstraint>(lexicon_, rules_, named_);
+    return lead.empty() || constraint->skip(lead) ? std::move(constraint) : nullptr;
 }
 
 }  // namespace reame

@@ -12,7 +12,9 @@ public:
     /// Throws `std::invalid_argument` if the rules cannot be followed.
     Grammar(std::shared_ptr<const Lexicon> lexicon, GrammarRules rules);
 
-    [[nodiscard]] std::unique_ptr<Constraint> start() const;
+    [[nodiscard]] std::unique_ptr<Constraint> start() const { return start_after({}); }
+    /// For a text that has begun with `lead`. Null if the grammar does not start so.
+    [[nodiscard]] std::unique_ptr<Constraint> start_after(std::string_view lead) const;
 
 private:
     std::shared_ptr<const Lexicon> lexicon_;

@@ -18,6 +18,12 @@ Lexicon Lexicon::of_bytes() {
     return {std::move(bytes), nullptr};
 }
 
+Lexicon Lexicon::showing(const Tokens& markers) const {
+    auto changed = std::make_shared<Vocabulary>(vocabulary());
+    for (const Token marker : markers) changed->entries.at(marker).control = false;
+    return {std::move(changed), encode_};
+}
+
 std::string_view Lexicon::text(Token token) const {
     if (!vocabulary().contains(token)) return {};
     const auto& entry = vocabulary()[token];

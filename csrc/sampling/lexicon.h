@@ -18,6 +18,9 @@ public:
     /// A token for each byte, with which a schema can be checked before there is a model.
     [[nodiscard]] static Lexicon of_bytes();
 
+    /// One in which these control tokens count as the text that spells them.
+    [[nodiscard]] Lexicon showing(const Tokens& markers) const;
+
     [[nodiscard]] const Vocabulary& vocabulary() const { return *vocabulary_; }
 
     /// What `token` adds to an answer. Empty for markup, and for ids out of range.

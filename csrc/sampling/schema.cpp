@@ -121,14 +121,14 @@ SchemaCompiler::SchemaCompiler(std::shared_ptr<const Lexicon> lexicon, const std
     if (!tokenizer_) throw std::runtime_error(error.data());
 }
 
-SchemaCompiler::Matcher SchemaCompiler::compile(const std::string& schema) const {
+SchemaCompiler::Matcher SchemaCompiler::compile(const std::string& schema, const std::string& kind) const {
     if (schema.size() > kMostSchemaBytes) throw std::invalid_argument("it is over the limit of 256 KiB");
     llguidance::MatcherInit init;
     api_.constraint_init_set_defaults(&init, tokenizer_.get());
     init.log_buffer_level = init.log_stderr_level = 0;
     Matcher matcher(nullptr, api_.free_matcher);
     call_with_stack(kCompilerStack, [&] {
-        matcher.reset(api_.new_matcher(&init, "json_schema", schema.c_str()));
+        matcher.reset(api_.new_matcher(&init, kind.c_str(), schema.c_str()));
         api_.matcher_compute_mask(matcher.get());  // Some schemas show only here that no text fits them.
     });
     if (const char* error = api_.matcher_get_error(matcher.get())) throw std::invalid_argument(reason(error));

@@ -16,8 +16,8 @@ public:
     [[nodiscard]] const Lexicon& lexicon() const { return *lexicon_; }
     [[nodiscard]] const llguidance::Api& api() const { return api_; }
 
-    /// Throws `std::invalid_argument` with llguidance's reason.
-    [[nodiscard]] Matcher compile(const std::string& schema) const;
+    /// `kind` is "json_schema", or "lark" for a grammar around schemas. Throws `std::invalid_argument`.
+    [[nodiscard]] Matcher compile(const std::string& schema, const std::string& kind) const;
 
 private:
     std::shared_ptr<const Lexicon> lexicon_;
@@ -28,8 +28,8 @@ private:
 /// A compiled JSON Schema. Any thread may start constraints from it.
 class Schema {
 public:
-    Schema(std::shared_ptr<const SchemaCompiler> compiler, const std::string& text)
-        : compiler_(std::move(compiler)), unused_(compiler_->compile(text)) {}
+    Schema(std::shared_ptr<const SchemaCompiler> compiler, const std::string& text, const std::string& kind)
+        : compiler_(std::move(compiler)), unused_(compiler_->compile(text, kind)) {}
 
     [[nodiscard]] std::unique_ptr<Constraint> start() const;
 

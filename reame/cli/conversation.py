@@ -35,7 +35,14 @@ class Conversation:
             finally:
                 self._turns += [asked, {"role": "assistant", "content": "".join(shown)}]
                 print(flush=True)
-            terminal.note(terminal.summary(generation.result()))
+            reply = generation.result()
+        if vote := reply.vote:
+            terminal.note(f"CONCLAVE consensus={vote.consensus}/{vote.of}")
+            if doubtful := [
+                f"{name}={n}/{vote.counted}" for name, n in vote.fields.items() if n < vote.counted
+            ]:
+                terminal.note(f"Fields in doubt: {', '.join(doubtful)}")
+        terminal.note(terminal.summary(reply))
 
     def chat(self) -> None:
         with contextlib.suppress(ImportError):

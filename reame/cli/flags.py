@@ -7,13 +7,13 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from reame.config.kinds import Boolean, Choice, Directory, Duration, Integer
+from reame.config.kinds import Boolean, Choice, Duration, Integer, Location, Names
 from reame.config.settings import SPECS, Spec
 
 Command = TypeVar("Command", bound=Callable[..., None])
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="An INI file of settings.")]
 
-SERVER_ONLY = ("host", "port", "api_key")
+SERVER_ONLY = ("host", "port", "api_key", "key_file", "allowed_hosts", "allowed_origins", "max_queue")
 
 
 def with_setting_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -55,8 +55,10 @@ def _placeholder(spec: Spec) -> str:
             return "|".join(words)
         case Integer():
             return "N"
-        case Directory():
-            return "DIR"
+        case Location(kind=kind):
+            return "FILE" if kind == "file" else "DIR"
+        case Names():
+            return "A,B"
         case Duration():
             return "TIME"
     return "TEXT"

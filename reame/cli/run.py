@@ -13,7 +13,7 @@ from reame.cli.loading import load_engine
 from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
-from reame.errors import ConfigError
+from reame.errors import ConfigError, RequestError
 
 
 @with_setting_flags()
@@ -38,6 +38,9 @@ def run(
         typer.Option(metavar="T", help="0 takes the likeliest token. Default: 0, or 1 with --serve."),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
+    best_of: Annotated[
+        int | None, typer.Option(metavar="N", help="Answer N times at once, and give the majority's result.")
+    ] = None,
     schema: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A JSON Schema that answers must fit.")
     ] = None,
@@ -45,8 +48,8 @@ def run(
 ) -> None:
     """Answer a prompt, chat, or serve a model.
 
-    With --serve, the flags --system, --max-tokens, --temperature, --seed and --schema apply to requests that
-    do not choose their own.
+    With --serve, the flags --system, --max-tokens, --temperature, --seed, --best-of and --schema apply to
+    requests that do not choose their own.
     """
     if words is not None and prompt is not None:
         raise ConfigError("Give the prompt once: as an argument or with --prompt.")
@@ -58,7 +61,12 @@ def run(
         raise ConfigError(
             "Name a model, as in 'reame run smollm2-360m', or set [model] path in a --config file."
         )
-    sampling: dict[str, Any] = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
+    sampling: dict[str, Any] = {
+        "max_tokens": max_tokens,
+        "temperature": temperature,
+        "seed": seed,
+        "conclave": best_of,
+    }
     _check(sampling)
     if schema is not None:
         sampling["schema"] = read_schema(schema)
@@ -77,7 +85,10 @@ def _check(sampling: Mapping[str, Any]) -> None:
     """Refuse a bad flag now, and not after a download or in every request to a server."""
     from reame.options import Options
 
-    Options.parse(sampling)
+    try:
+        Options.parse(sampling)
+    except RequestError as error:
+        raise ConfigError(str(error).replace("conclave", "--best-of")) from None
 
 
 def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:
@@ -86,7 +97,7 @@ def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) 
     with server.listen(settings) as listener, load_engine(settings) as engine:
         terminal.note(f"Serving {engine.name} at {server.url_of(listener)}/v1 (Ctrl-C stops it)")
         defaults = server.Defaults(system=system, **sampling)
-        server.serve(engine, listener, api_key=settings.api_key, defaults=defaults)
+        server.serve(engine, listener, settings=settings, defaults=defaults)
 
 
 def _converse(

@@ -4,10 +4,13 @@ import io
 import logging
 import select
 import sys
+from typing import TYPE_CHECKING
 
 from reame.config.text import decode_text, with_line_feeds
 from reame.errors import RequestError
-from reame.reply import Reply
+
+if TYPE_CHECKING:
+    from reame.reply import Reply
 
 
 def set_up() -> None:
@@ -57,7 +60,7 @@ def read_piped() -> str:
     return with_line_feeds(text)
 
 
-def summary(reply: Reply) -> str:
+def summary(reply: "Reply") -> str:
     """One line on speed and reuse."""
     usage, timings = reply.usage, reply.timings
     line = f"prompt: {usage.prompt_tokens} tokens, {usage.cached_tokens} cached, {timings.prompt_ms:.0f} ms"

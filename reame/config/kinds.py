@@ -9,7 +9,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 _TRUE = frozenset({"true", "yes", "on", "1"})
 _FALSE = frozenset({"false", "no", "off", "0"})
@@ -81,6 +81,32 @@ class Word:
         return value.strip() if isinstance(value, str) and re.fullmatch(r"[!-~]+", value.strip()) else None
 
 
+class TenantName:
+    """Kept in lower case. It is safe in a log line, a metric's label and a file's name."""
+
+    expected = "a name of up to 64 letters, digits, dots, dashes and underscores"
+
+    def parse(self, value: object) -> str | None:
+        return name if re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name := str(value).lower()) else None
+
+
+@dataclass(frozen=True)
+class Names:
+    """A list, in lower case. As text, it has commas or spaces between its items. `*` stands for any."""
+
+    pattern: str
+    """What an item must match. Its first group is what is kept."""
+    expected: str
+
+    def parse(self, value: object) -> tuple[str, ...] | None:
+        items = value.replace(",", " ").split() if isinstance(value, str) else value
+        if not isinstance(items, list | tuple):
+            return None
+        found = [re.fullmatch(rf"\*|{self.pattern}", str(item).lower()) for item in items]
+        names = tuple(each[1] or "*" for each in found if each)
+        return names if names and len(names) == len(items) else None
+
+
 class Duration:
     """Kept as seconds. Text needs a unit, since a bare 30 might mean days as well as seconds."""
 
@@ -94,8 +120,13 @@ class Duration:
         return None
 
 
-class Directory:
-    expected = "the path of a directory"
+@dataclass(frozen=True)
+class Location:
+    kind: Literal["file", "directory"]
+
+    @property
+    def expected(self) -> str:
+        return f"the path of a {self.kind}"
 
     def parse(self, value: object) -> Path | None:
         text = _path_text(value)

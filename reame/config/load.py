@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reame.config.ini import Entry, read_ini
-from reame.config.kinds import Directory, ModelName
+from reame.config.kinds import Location, ModelName
 from reame.config.settings import SPECS, Settings, Spec
 from reame.errors import ConfigError
 
@@ -61,7 +61,7 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 def _anchor(spec: Spec, value: Any, folder: Path) -> object:
     """Make a relative path relative to the file, so that it means the same from every working directory."""
-    if isinstance(spec.kind, Directory):
+    if isinstance(spec.kind, Location):
         return folder / value
     if isinstance(spec.kind, ModelName):
         # os.path.exists, unlike Path.exists, is False for a name that is too long or out of reach.

@@ -4,10 +4,24 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from reame.config.kinds import Boolean, Choice, Directory, Duration, Integer, Kind, ModelName, Switch, Word
+from reame.config.kinds import (
+    Boolean,
+    Choice,
+    Duration,
+    Integer,
+    Kind,
+    Location,
+    ModelName,
+    Names,
+    Switch,
+    Word,
+)
 from reame.errors import ConfigError
 
 _MOST_MB = 1 << 30  # A petabyte: far above any disk, and its bytes still fit in 64 bits.
+
+_HOSTS = Names(r"([a-z0-9_.-]+?)\.?", "host names without ports, or `*`")
+_ORIGINS = Names(r"([a-z][a-z0-9+.-]*://[^/*@]+)/?", "origins such as `https://example.com`, or `*`")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +122,7 @@ class Settings:
     )
     cache_directory: Path | None = _setting(  # noqa: RUF009 (it returns a field)
         None,
-        Directory(),
+        Location("directory"),
         "cache.directory",
         "--cache-directory",
         "Where the cache is kept on disk. Unset, it is the folder cache in REAME_HOME.",
@@ -159,11 +173,39 @@ class Settings:
         Word("printable ASCII without spaces, and not empty"),
         "server.api_key",
         "--api-key",
-        "The bearer token that clients must send. Unset, none is needed.",
+        "The bearer token that clients must send. It is an admin key of the tenant default.",
         secret=True,
+    )
+    key_file: Path | None = _setting(  # noqa: RUF009
+        None,
+        Location("file"),
+        "server.key_file",
+        "--key-file",
+        "A file that gives keys to named tenants. It is read again whenever it changes.",
+    )
+    allowed_hosts: tuple[str, ...] | None = _setting(
+        None,
+        _HOSTS,
+        "server.allowed_hosts",
+        "--allowed-hosts",
+        "The names by which clients may call the server, beside localhost and IP addresses.",
+    )
+    allowed_origins: tuple[str, ...] | None = _setting(
+        None,
+        _ORIGINS,
+        "server.allowed_origins",
+        "--allowed-origins",
+        "The sites whose pages may call the server (CORS). Unset, none may.",
     )
     parallel: int = _setting(
         4, Integer(1, 64), "server.parallel", "--parallel", "How many requests run at once. The rest wait."
+    )
+    max_queue: int = _setting(
+        256,
+        Integer(1, 1 << 20),
+        "server.max_queue",
+        "--max-queue",
+        "How many generations one tenant may have running or waiting. More are refused with a 429.",
     )
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from reame._native import Blob
 from reame.memory.blocks import Block
 from reame.memory.lookup import Found, Lookup, Tier, cut_into_blocks
-from reame.memory.origin import Identity, Origin
+from reame.memory.origin import PUBLIC_TENANT, Identity
 from reame.memory.saved_sessions import SessionBlocks
 from reame.memory.store import Store
 from reame.memory.tiers import Tiers, Visit
@@ -42,6 +42,7 @@ class Allowance:
 class BlockCache:
     def __init__(self, identity: Identity, tiers: Tiers, threads: int) -> None:
         self._block_tokens = identity.block_tokens
+        self._public = identity.origin(PUBLIC_TENANT)
         self._tiers = tiers
         self._readers = ThreadPoolExecutor(threads, thread_name_prefix="reame-reader")
         self._lookup = Lookup(identity, self._readers, self._drop_damaged)
@@ -53,29 +54,36 @@ class BlockCache:
         ram, *disk = (store.blocks for store in self._tiers.readable())
         local: list[Tier] = [ram, visit.session] if visit.session else [ram]
         try:
-            found = self._lookup.find([*local, *disk], line, resident)
-            stored = self._stored(visit, line)
+            public, public_until = self._public_start(visit, tokens, [ram, *disk])
+            found = self._lookup.find([*local, *disk], line, resident, public)
+            stored = self._stored(visit, line, public_until)
         except OSError as error:
             self._tiers.writer.warn(error)
-            found, stored = self._lookup.find(local, line, resident), 0
+            public, public_until = self._public_start(visit, tokens, [ram])
+            found, stored = self._lookup.find(local, line, resident, public), 0
 
         visit.seen_until = max(resident, found.common)
-        origin, used = visit.origin, found.used  # Not `found`, whose blocks the queue would then hold.
-        self._tiers.annotate(visit, lambda store: store.blocks.touch(used, origin, hit=True))
-        self._tiers.in_ram(visit, lambda store: _promote(store, found.whole, origin))
+        visit.public_until = min(public_until, found.damaged_at)
+        self._note_use(visit, found, {block.parent for block in public})
         return found, min(stored, found.damaged_at)
 
     def keep(self, visit: Visit, block: Block, data: Blob) -> None:
         if visit.captured is not None:
             visit.captured.append((block, data))
+        if block.end <= visit.public_until and not block.is_state:
+            return
         origin = visit.origin
         hit = visit.deliberate or block.end <= visit.seen_until
-        self._tiers.in_ram(visit, lambda store: store.blocks.put(block, data, origin, hit=hit))
+        grafted = block.position <= visit.public_until
 
+        def put(store: Store) -> None:
+            store.blocks.put(block, data, origin, hit=hit, grafted=grafted)
+
+        self._tiers.in_ram(visit, put)
         if visit.skipped_block or not self._tiers.reaches_disk(visit):
             return
         queued = (hit or self._one_offs.spend(len(data))) and self._tiers.on_disk(
-            visit, lambda store: store.blocks.put(block, data, origin, hit=hit), len(data), block.key
+            visit, put, len(data), block.key
         )
         visit.skipped_block = not queued and not block.is_state  # Its children could never be reached.
 
@@ -91,16 +99,44 @@ class BlockCache:
     def close(self) -> None:
         self._readers.shutdown()
 
-    def _stored(self, visit: Visit, line: Sequence[Block]) -> int:
+    def _public_start(
+        self, visit: Visit, tokens: Sequence[int], tiers: Sequence[Tier]
+    ) -> tuple[list[Block], int]:
+        """The line in the public chain up to its first block that is missing, and where that one starts."""
+        if visit.origin.root == self._public.root:
+            return [], 0
+        line = cut_into_blocks(self._public.root, tokens, self._block_tokens)
+        keys = [block.key for block in line]
+        start = _start_within(line, {key for tier in tiers for key in tier.holds(keys)})
+        return line[: len(start) + 1], start[-1].end if start else 0
+
+    def _note_use(self, visit: Visit, found: Found, public_parents: set[bytes]) -> None:
+        """A public block takes no reader's tag, or forgetting the reader would erase it. Nor does it move to
+        RAM, where its speed would tell other tenants how far someone's prompt had followed it."""
+        origin = visit.origin
+        own = [block.key for block in found.used if block.parent not in public_parents]
+        public = [block.key for block in found.used if block.parent in public_parents]
+
+        def touch(store: Store) -> None:  # It must not refer to `found`, whose KV the queue would then hold.
+            store.blocks.touch(own, origin, hit=True)
+            if public:
+                store.blocks.touch(public, self._public, hit=True)
+
+        self._tiers.annotate(visit, touch)
+        loaded = [(block, data) for block, data in found.whole if block.parent not in public_parents]
+        self._tiers.in_ram(visit, lambda store: _promote(store, loaded, visit))
+
+    def _stored(self, visit: Visit, line: Sequence[Block], public_until: int) -> int:
         """How far the most lasting place that this visit writes to has the line already."""
         keys = [block.key for block in line]
-        if visit.captured is not None:
+        public = {block.key for block in line if block.end <= public_until}
+        if visit.captured is not None:  # A saved session keeps all its KV, since the cache may not.
             held = visit.session.holds(keys) if visit.session else set()
         elif self._tiers.disk and self._tiers.reaches_disk(visit):
-            held = self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
+            held = public | self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
         else:
-            held = self._tiers.ram.blocks.holds(keys)
-        return sum(len(block.tokens) for block in takewhile(lambda block: block.key in held, line))
+            held = public | self._tiers.ram.blocks.holds(keys)
+        return sum(len(block.tokens) for block in _start_within(line, held))
 
     def _drop_damaged(self, tier: Tier, key: bytes) -> None:
         if isinstance(tier, SessionBlocks):
@@ -109,8 +145,12 @@ class BlockCache:
             self._tiers.soon(lambda disk: disk.blocks.remove(key))
 
 
-def _promote(ram: Store, blocks: Sequence[tuple[Block, Blob]], origin: Origin) -> None:
+def _start_within(line: Sequence[Block], keys: set[bytes]) -> list[Block]:
+    return list(takewhile(lambda block: block.key in keys, line))
+
+
+def _promote(ram: Store, blocks: Sequence[tuple[Block, Blob]], visit: Visit) -> None:
     held = ram.blocks.holds([block.key for block, _ in blocks])
     for block, data in blocks:
         if block.key not in held:
-            ram.blocks.put(block, data, origin, hit=True)
+            ram.blocks.put(block, data, visit.origin, hit=True, grafted=block.position <= visit.public_until)

@@ -130,14 +130,17 @@ class Blocks(Entries):
     def load(self, key: bytes) -> Blob | None:
         return self._shelf.read(key)
 
-    def put(self, block: Block, data: Blob, origin: Origin, *, hit: bool) -> None:
-        """Stores a block under its parent, unless it or a longer one with the same start is here already."""
+    def put(self, block: Block, data: Blob, origin: Origin, *, hit: bool, grafted: bool = False) -> None:
+        """Stores a block under its parent, unless it or a longer one with the same start is here already.
+
+        One that is `grafted` needs no parent: the public chain holds all that comes before it.
+        """
         for key in self._covering(block):
             if self.load(key) is not None:
                 self.touch([key], origin, hit=hit)
                 return
             self.remove(key)
-        if block.position > 0 and not self.holds([block.parent]):
+        if block.position > 0 and not grafted and not self.holds([block.parent]):
             return
         # The row comes first, so that the budget counts a file from its first byte. Look-ups pass the row
         # over until it is ready.

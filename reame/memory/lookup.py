@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from reame._native import Blob, chain_keys, common_prefix
@@ -16,6 +17,10 @@ class Tier(Protocol):
     def neighbours(self, wanted: Block) -> list[Block]: ...
     def states(self, wanted: Block) -> list[Block]: ...
     def load(self, key: bytes) -> Blob | None: ...
+
+
+Twins = Sequence[Block]
+"""The same tokens at the same position, in each chain that a request may read. Their KV is the same too."""
 
 
 class Link(NamedTuple):
@@ -44,8 +49,8 @@ class Found:
     """How far the line agrees with what is stored, whether or not a recurrent model can resume there."""
     damaged_at: int = sys.maxsize
     """Where a block that the index promised failed to load."""
-    used: list[bytes] = field(default_factory=list)
-    """The keys of the entries that the line has in common with earlier ones."""
+    used: list[Block] = field(default_factory=list)
+    """The entries that the line has in common with earlier ones."""
 
 
 def cut_into_blocks(root: bytes, tokens: Sequence[int], size: int) -> list[Block]:
@@ -63,16 +68,22 @@ class Lookup:
     readers: Executor
     on_damaged: Callable[[Tier, bytes], None]
 
-    def find(self, tiers: Sequence[Tier], line: Sequence[Block], resident: int) -> Found:
-        """What `tiers`, fastest first, hold of `line` beyond its first `resident` tokens."""
-        links = _follow(tiers, line, resident)
+    def find(
+        self, tiers: Sequence[Tier], line: Sequence[Block], resident: int, public: Sequence[Block] = ()
+    ) -> Found:
+        """What `tiers`, fastest first, hold of `line` beyond its first `resident` tokens.
+
+        `public` is the start of the same line in the public chain, whose blocks serve as well as its own.
+        """
+        path = [[own, twin] if twin else [own] for own, twin in zip_longest(line, public)]
+        links = _follow(tiers, path, resident)
         found = Found(common=links[-1].end if links else 0)
         # A sibling that parts from the line holds someone else's text, and was not itself reused.
-        found.used = [link.block.key for link in links if link.end in (link.block.end, line[-1].end)]
+        found.used = [link.block for link in links if link.end in (link.block.end, line[-1].end)]
 
         end, state = found.common, None
         if not self.identity.rewinds:
-            state = _last_state(tiers, line, resident, end)
+            state = _last_state(tiers, path, resident, end)
             end = state.end if state else 0
         wanted = [link for link in links if max(link.block.position, resident) < min(link.end, end)]
 
@@ -86,7 +97,7 @@ class Lookup:
                 break
             if link is state:
                 found.state = data
-                found.used.append(link.block.key)
+                found.used.append(link.block)
             else:
                 found.blocks.append((link.block.position, min(link.end, end), data))
             if link.end == link.block.end:
@@ -110,34 +121,41 @@ class Lookup:
         return Loaded(link, None, damaged=True)
 
 
-def _follow(tiers: Sequence[Tier], line: Sequence[Block], resident: int) -> list[Link]:
+def _follow(tiers: Sequence[Tier], path: Sequence[Twins], resident: int) -> list[Link]:
     """Whole blocks while there are any, then the sibling with the most tokens in common."""
-    keys = [block.key for block in line]
-    held = [tier.holds(keys) for tier in tiers]
+    keys = [block.key for twins in path for block in twins]
+    held = [(tier, tier.holds(keys)) for tier in tiers]
     links = []
-    for block in line:
-        if holders := [tier for tier, its_keys in zip(tiers, held, strict=True) if block.key in its_keys]:
-            links.append(Link(holders, block, block.end))
+    for twins in path:
+        if whole := [Link([tier], b, b.end) for tier, its_keys in held for b in twins if b.key in its_keys]:
+            links.append(_longest(whole))
             continue
         siblings = [
             Link([tier], sibling, block.position + common)
             for tier in tiers
+            for block in twins
             for sibling in tier.neighbours(block)
             if (common := common_prefix(sibling.tokens, block.tokens))
         ]
         if siblings:
             links.append(_longest(siblings))
-        if block.end > resident:  # A gap in what is resident anyway does no harm.
+        if twins[0].end > resident:  # A gap in what is resident anyway does no harm.
             break
     return links
 
 
-def _last_state(tiers: Sequence[Tier], line: Sequence[Block], after: int, until: int) -> Link | None:
-    for block in reversed(line):
-        if block.end > after and block.position < until:
-            states = [Link([t], s, s.end) for t in tiers for s in t.states(block) if after < s.end <= until]
-            if states:
-                return _longest(states)
+def _last_state(tiers: Sequence[Tier], path: Sequence[Twins], after: int, until: int) -> Link | None:
+    for twins in reversed(path):
+        states = [
+            Link([tier], state, state.end)
+            for tier in tiers
+            for block in twins
+            if block.end > after and block.position < until
+            for state in tier.states(block)
+            if after < state.end <= until
+        ]
+        if states:
+            return _longest(states)
     return None
 
 

@@ -62,7 +62,7 @@ class Origin:
     model: str
     tenant: str
     space: bytes
-    """The tenant and its `cache_salt`. Nothing is shared between two spaces."""
+    """The tenant and its `cache_salt`. Spaces share nothing, but that all may read the public one."""
     weights: bytes
     build: bytes
     root: bytes

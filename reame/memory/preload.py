@@ -30,7 +30,9 @@ def preload(identity: Identity, tiers: Tiers, disk: Store) -> Iterator[Outdated 
             continue
         if (room := room - len(data)) < 0:
             break
-        tiers.ram.blocks.put(hot.block, data, identity.origin_in(hot.tenant, hot.space, hot.tags), hit=True)
+        origin = identity.origin_in(hot.tenant, hot.space, hot.tags)
+        grafted = not disk.blocks.holds([hot.block.parent])
+        tiers.ram.blocks.put(hot.block, data, origin, hit=True, grafted=grafted)
         yield None
 
     for chain in _chains(disk.blocks.hottest(identity, _HOT_BLOCKS, outdated=True))[:_MOST_RECOMPUTED]:

@@ -1,7 +1,8 @@
 """Whole replies to deterministic requests."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from reame.memory.entries import Entries, row_bytes
 from reame.memory.origin import Origin, digest
@@ -15,6 +16,8 @@ class StoredReply:
     finish_reason: FinishReason
     seconds: float
     """What it took to compute, and so what a replay saves."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """What only some replies have, such as log probabilities or a vote."""
 
 
 class Replies(Entries):

@@ -20,6 +20,7 @@ from reame.memory.blocks import Block
 from reame.memory.erasures import Erasure
 from reame.memory.files import replace_durably, sync
 from reame.memory.shelves import DiskShelf
+from reame.messages import Message, read_message
 
 log = logging.getLogger("reame")
 
@@ -38,8 +39,8 @@ class SessionRecord:
     """Each hashed source tag, and when it first wrote here."""
     space: str = ""
     """In hex, the space of its latest request."""
-    messages: list[tuple[str, str]] = field(default_factory=list)
-    """A chat's roles and contents. Empty for a session of raw prompts."""
+    messages: list[Message] = field(default_factory=list)
+    """Empty for a session of raw prompts."""
     tokens: list[int] = field(default_factory=list)
     """What the next request starts with."""
     tokenizer: str = ""
@@ -186,7 +187,7 @@ def _header(body: bytes) -> dict[str, object]:
 
 
 def _encode(record: SessionRecord) -> bytes:
-    messages = [{"role": role, "content": content} for role, content in record.messages]
+    messages = [message.to_dict() for message in record.messages]
     body = f"{json.dumps(vars(record) | {'messages': messages})}\n".encode()
     return f"{json.dumps(_header(body))}\n".encode() + body
 
@@ -196,6 +197,6 @@ def _read_record(path: Path) -> SessionRecord | None:
         header, _, body = path.read_bytes().partition(b"\n")
         if json.loads(header) == _header(body):
             session = json.loads(body)
-            messages = [(message["role"], message["content"]) for message in session["messages"]]
+            messages = [read_message(message, "message")[0] for message in session["messages"]]
             return SessionRecord(**session | {"messages": messages})
     return None

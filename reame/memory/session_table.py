@@ -2,15 +2,18 @@
 
 import threading
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from reame.errors import RequestError
 from reame.memory.erasures import Erasure
 from reame.memory.saved_sessions import SavedSessions, SessionRecord
 
 # Unsaved turns exist nowhere else, so at the limit a new session is refused and no old one is dropped.
-_MOST_UNSAVED = 10_000
+_MOST_UNSAVED = 10_000  # For each tenant.
+_MOST_BRANCHES = 1_000
 
 
 class SessionTable:
@@ -20,14 +23,29 @@ class SessionTable:
         """Each with the time of its last change."""
         self._held: dict[str, SessionRecord | None] = {}
         """The sessions in use. None for one that was deleted or erased meanwhile."""
+        self._branches: dict[str, deque[str]] = defaultdict(deque)
+        """Each tenant's, oldest first."""
         self._lock = threading.RLock()
 
     def add(self, record: SessionRecord) -> None:
         with self._lock:
-            if len(self._unsaved) >= _MOST_UNSAVED:
+            if len(self._unsaved) >= _MOST_UNSAVED and self._unsaved_of(record.tenant) >= _MOST_UNSAVED:
                 message = f"There are {_MOST_UNSAVED} unsaved sessions. Save or delete some first."
                 raise RequestError(message, "session", "too_many_sessions")
             self._unsaved[record.id] = record, time.time()
+
+    def branch(self, source: str | None, new: SessionRecord) -> str:
+        with self._lock:
+            if source is not None:
+                new = replace(self.current(source)[0], id=new.id, created_at=new.created_at, saved_at=None)
+            self.add(new)
+            branches = self._branches[new.tenant]
+            branches.append(new.id)
+            if len(branches) > _MOST_BRANCHES:
+                oldest = self._unsaved.get(branches.popleft())
+                if oldest and oldest[0].saved_at is None and oldest[0].id not in self._held:
+                    del self._unsaved[oldest[0].id]
+        return new.id
 
     def current(self, session_id: str) -> tuple[SessionRecord, bool]:
         """The session, and whether it has unsaved changes."""
@@ -90,6 +108,9 @@ class SessionTable:
             for session_id, held in self._held.items():
                 if held and held.is_erased_by(erasure):
                     self._held[session_id] = None
+
+    def _unsaved_of(self, tenant: str) -> int:
+        return sum(record.tenant == tenant for record, _ in self._unsaved.values())
 
 
 def not_found(session_id: str) -> RequestError:

@@ -27,6 +27,8 @@ class Visit:
     """When a list, collects every block that the session lacks."""
     seen_until: int = 0
     """How many of its tokens an earlier request had too."""
+    public_until: int = 0
+    """How many of its tokens lie in public blocks, of which it stores no copy."""
     skipped_block: bool = False
     erased: bool = False
     """It was forgotten while it ran, and may leave nothing more behind."""
@@ -91,7 +93,7 @@ class Tiers:
                 visit.erased |= scope.covers(visit.origin)
             self.writer.discard(scope)
             if scope.tag:  # Only the disk's blocks carry the tags of all who have used them.
-                self.ram.blocks.erase(Scope())
+                self.ram.blocks.erase(Scope(tenant=scope.tenant))
             self.ram.erase(scope)
 
     def soon(self, change: Callable[[Store], object]) -> None:

@@ -1,14 +1,16 @@
 """Bearer authentication. It sits in front of the router, so that a new route is guarded by default."""
 
-import hashlib
-import hmac
+from typing import cast
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from reame.errors import RequestError
 from reame.server.failures import Failure
+from reame.server.keys import Caller, Keys
+from reame.server.request_log import facts_of
 
-_OPEN_PATHS = frozenset({"/health"})
+_CALLER = "reame.caller"
 
 _UNAUTHORIZED = Failure(
     401,
@@ -17,22 +19,36 @@ _UNAUTHORIZED = Failure(
 )
 
 
+def caller_of(scope: Scope) -> Caller:
+    """Who sent a request. One for a path that needs no key has no caller."""
+    return cast(Caller, scope[_CALLER])
+
+
+def require_admin(scope: Scope, what: str, param: str | None = None) -> None:
+    if not caller_of(scope).admin:
+        raise RequestError(f"{what} needs an admin key.", param, "admin_only")
+
+
 class BearerAuth:
-    def __init__(self, app: ASGIApp, api_key: str) -> None:
+    def __init__(self, app: ASGIApp, keys: Keys) -> None:
         self._app = app
-        self._digest = _digest(api_key)
+        self._keys = keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] in _OPEN_PATHS or self._has_key(Headers(scope=scope)):
+        if scope["type"] == "lifespan" or _is_open(scope):
+            await self._app(scope, receive, send)
+        elif caller := self._keys.caller(_key_in(Headers(scope=scope))):
+            scope[_CALLER] = caller
+            facts_of(scope)["tenant"] = caller.tenant
             await self._app(scope, receive, send)
         else:
             await _UNAUTHORIZED.response({"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
-    def _has_key(self, headers: Headers) -> bool:
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(_digest(key.strip()), self._digest)
+
+def _is_open(scope: Scope) -> bool:
+    return scope.get("method") in ("GET", "HEAD") and scope["path"] == "/health"
 
 
-def _digest(key: str) -> bytes:
-    """Digests are all of one length, so that comparing them does not reveal the key's."""
-    return hashlib.sha256(key.encode()).digest()
+def _key_in(headers: Headers) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""

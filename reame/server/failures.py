@@ -14,11 +14,18 @@ class Interrupted(ReameError):
     """A generation was cancelled. If its client is still there to hear of it, the server is stopping."""
 
 
+class QueueFull(ReameError):
+    """A tenant has as much running and waiting as it may."""
+
+
 EXPECTED = (ReameError, HTTPException, ClientDisconnect)
 """The exceptions that are not bugs, and so are answered without being logged."""
 
 # Busy is not 409: a client would retry by itself, and add its turn after an answer that it has not seen.
-_STATUS_OF_CODE: Mapping[str | None, int] = {"session_not_found": 404, "session_busy": 423}
+_STATUS_OF_CODE: Mapping[str | None, int] = {"admin_only": 403, "session_not_found": 404, "session_busy": 423}
+
+# A place is free as soon as any one generation ends, and a refusal costs the server next to nothing.
+_RETRY_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Failure:
                 return Failure(error.status_code, error.detail)
             case ClientDisconnect():
                 return Failure(400, "The connection closed before the request was complete.")
+            case QueueFull():
+                return Failure(429, str(error), code="queue_full")
             case Interrupted():
                 return Failure(503, "The server is shutting down.", code="shutting_down")
             case GenerationError():
@@ -49,10 +58,12 @@ class Failure:
 
     def body(self) -> dict[str, object]:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        kind = "rate_limit_error" if self.status == 429 else kind
         return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
 
     def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
-        return JSONResponse(self.body(), self.status, headers)
+        retry = {"Retry-After": str(_RETRY_SECONDS)} if self.status == 429 else {}
+        return JSONResponse(self.body(), self.status, {**retry, **(headers or {})})
 
 
 async def handle_error(request: Request, error: Exception) -> JSONResponse:

@@ -1,12 +1,15 @@
 """Runs the application under uvicorn until a signal asks it to stop."""
 
 import asyncio
+import logging
 import socket
 from types import FrameType
 
 import uvicorn
 
+from reame.config import Settings
 from reame.engine import Engine
+from reame.server import request_log
 from reame.server.app import create_app
 from reame.server.requests import Defaults
 from reame.server.service import Service
@@ -19,11 +22,12 @@ _PATIENCE_SECONDS = 2
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve(engine: Engine, listener: socket.socket, *, api_key: str | None, defaults: Defaults) -> None:
+def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settings: Settings) -> None:
     """Answer requests. Return after SIGINT or SIGTERM, so that the caller can close the engine."""
-    service = Service(engine, defaults)
+    request_log.log.setLevel(logging.INFO)
+    service = Service(engine)
     config = uvicorn.Config(
-        create_app(service, api_key),
+        create_app(service, defaults, settings),
         lifespan="off",
         ws="none",
         log_config=None,

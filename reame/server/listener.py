@@ -7,11 +7,13 @@ import socket
 
 from reame.config import Settings
 from reame.errors import ConfigError
+from reame.server.keys import Keys
 
 log = logging.getLogger("reame")
 
 
 def listen(settings: Settings) -> socket.socket:
+    keys = Keys(settings)  # A fault in the key file is reported at once too.
     try:
         listener = _bind(settings.host, settings.port)
     except UnicodeError as error:
@@ -22,7 +24,7 @@ def listen(settings: Settings) -> socket.socket:
         else:
             problem = f"Cannot serve on {settings.host}, port {settings.port}: {error.strerror}"
         raise ConfigError(f"{problem}.") from error
-    warn_if_exposed(listener.getsockname()[0], settings.api_key)
+    warn_if_exposed(listener.getsockname()[0], guarded=keys.required)
     return listener
 
 
@@ -31,11 +33,11 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def warn_if_exposed(address: str, api_key: str | None) -> None:
-    if api_key is None and not ipaddress.ip_address(address).is_loopback:
+def warn_if_exposed(address: str, *, guarded: bool) -> None:
+    if not guarded and not ipaddress.ip_address(address).is_loopback:
         log.warning(
-            "Serving on %s without an API key: anyone who can reach this machine can use the model. "
-            "Set REAME_API_KEY or --api-key.",
+            "WARNING: Serving on %s without an API key. ANYONE who can reach this machine can use the model, "
+            "fill the disk and erase the cache. Set REAME_API_KEY or --key-file.",
             address,
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -31,6 +31,9 @@ _COUNTERS = {
     "preemptions": "Times that a request gave up its KV cells to resume later.",
 }
 
+# From a stored reply to a long document behind a full queue.
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
+
 
 class Metrics:
     def __init__(self, engine: Engine) -> None:
@@ -42,6 +45,15 @@ class Metrics:
         )
         for outcome in (*get_args(FinishReason), "failed"):
             self._requests.labels(outcome)  # A series that starts at zero has a rate from its first event.
+        self.first_token = Histogram(
+            "reame_time_to_first_token_seconds",
+            "From a request's admission to its first token, with its time in the queue.",
+            buckets=_SECONDS,
+            registry=self._registry,
+        )
+
+    def add(self, collector: Collector) -> None:
+        self._registry.register(collector)
 
     def count(self, reason: FinishReason) -> None:
         self._requests.labels(reason).inc()

@@ -1,15 +1,18 @@
-"""The bodies of requests. Ranges are the engine's to check, and are not repeated here."""
+"""The bodies of requests to generate or warm. Ranges are the engine's to check, and are not repeated here."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import BaseModel, Field, PlainValidator, model_validator
 
 from reame.errors import RequestError
 from reame.prompts import Prompt
-from reame.server.wire import WireObject, unsupported
+from reame.server.messages import Content, Messages, Tool
+from reame.server.wire import WireObject
+
+Options = dict[str, Any]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +22,20 @@ class Defaults:
     max_tokens: int | None = None
     temperature: float | None = None
     seed: int | None = None
+    conclave: int | None = None
     system: str | None = None
     schema: dict[str, Any] | None = None
+
+    def fill(self, options: Options) -> Options:
+        usual: Options = {"max_tokens": self.max_tokens, "temperature": self.temperature, "seed": self.seed}
+        if "labels" not in options:
+            usual |= {"conclave": self.conclave, "schema": None if "grammar" in options else self.schema}
+        return usual | options
+
+    def open(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if self.system is None or any(message["role"] in ("system", "developer") for message in messages):
+            return messages
+        return [{"role": "system", "content": self.system}, *messages]
 
 
 class StreamOptions(BaseModel):
@@ -49,187 +64,185 @@ class ResponseFormat(WireObject):
         return {"type": "object"} if self.type == "json_object" else None
 
 
-class Sampling(WireObject):
-    """The fields that pass to the engine under their own names."""
-
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    seed: int | None = None
-    stop: Annotated[list[str], Field(fail_fast=True)] | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
-    repeat_penalty: float | None = None
-    logit_bias: dict[int, float] | None = None
-    ignore_eos: bool | None = None
-    cache_prompt: bool | None = None
-    cache_salt: str | None = None
-    user: str | None = None
-    session: str | None = None
-
-    @field_validator("stop", mode="before")
-    @classmethod
-    def _one_stop_or_many(cls, stop: object) -> object:
-        return [stop] if isinstance(stop, str) else stop
-
-
-class Breakpoint(WireObject):
-    mode: Literal["explicit"] = "explicit"
-
-    ignored = frozenset({"ttl"})
-
-
-class TextPart(WireObject):
-    type: Literal["text"]
-    text: str
-    prompt_cache_breakpoint: Breakpoint | None = None
-
-    ignored = frozenset({"cache_control"})
-
-
-def _as_text_parts(content: object) -> object:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    if not isinstance(content, list):
-        raise RequestError("Input should be a string or a list of text parts")
-    for part in content:
-        if isinstance(part, dict) and part.get("type", "text") != "text":
-            raise unsupported(f"A part of type {part['type']!r}")
-    return content
-
-
-Content = Annotated[list[TextPart], Field(fail_fast=True), BeforeValidator(_as_text_parts)]
-
-
 class Prediction(WireObject):
     type: Literal["content"]
     content: Content
 
 
+def given(body: WireObject, fields: type[WireObject]) -> Options:
+    """Those of `fields` that ask for something."""
+    values = body.model_dump(include=set(fields.model_fields), exclude_none=True)
+    return {name: value for name, value in values.items() if value not in ("", [], {})}
+
+
+def thinking_options(effort: Effort | None, variables: dict[str, Any] | None) -> Options:
+    variables = dict(variables or {})
+    thinking = variables.pop("enable_thinking", effort not in (None, "none"))
+    if thinking and effort not in (None, "none"):
+        variables["reasoning_effort"] = effort
+    return {
+        name: value
+        for name, value in {"thinking": thinking, "chat_template_kwargs": variables}.items()
+        if value
+    }
+
+
+class Sampling(WireObject):
+    """The fields that pass to the engine under their own names, on every route that generates."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    seed: int | None = None
+    stop: str | Annotated[list[str], Field(fail_fast=True)] | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    repeat_penalty: float | None = None
+    logit_bias: dict[int, float] | None = None
+    ignore_eos: bool | None = None
+    grammar: str | None = None
+    conclave: int | None = None
+    parallel_tool_calls: bool | None = None
+    cache_prompt: bool | None = None
+    cache_salt: str | None = None
+    user: str | None = None
+
+
 class GenerationRequest(Sampling):
-    max_completion_tokens: int | None = None
-    response_format: ResponseFormat | None = None
-    grammar: str = ""
-    prediction: Prediction | None = None
+    service_tier: Literal["auto", "default", "scale", "flex", "priority"] = "auto"
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
     ignored = frozenset(
-        {"model", "metadata", "store", "safety_identifier", "num_ctx", "keep_alive", "parallel_tool_calls"}
+        {"model", "metadata", "store", "safety_identifier", "num_ctx", "keep_alive"}
         | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
     )
+
+    def sampling_options(self) -> Options:
+        urgency = {"service_tier": self.service_tier} if self.service_tier in ("flex", "priority") else {}
+        return given(self, Sampling) | urgency
+
+
+class Framing(WireObject):
+    """The fields that shape a chat's prompt, and so belong to warming too."""
+
+    response_format: ResponseFormat | None = None
+    labels: Annotated[list[str], Field(fail_fast=True)] | None = None
+    tools: Annotated[list[Tool], Field(fail_fast=True)] | None = None
+    tool_choice: str | dict[str, Any] | None = None
+    reasoning_effort: Effort | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
+
+    def framing_options(self) -> Options:
+        options = {name: value for name, value in given(self, Framing).items() if name in _UNCHANGED}
+        if self.response_format:
+            options["schema"] = self.response_format.engine_schema()
+        return options | thinking_options(self.reasoning_effort, self.chat_template_kwargs)
+
+
+_UNCHANGED = ("labels", "tools", "tool_choice")
+
+
+class ChoicesRequest(GenerationRequest, Framing):
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    n: Annotated[int, Field(ge=1)] = 1
+    best_of: int | None = None
+    prediction: Prediction | None = None
+    session: str | None = None
+
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
-        "n": (1,),
-        "best_of": (1,),
-        "conclave": (1,),
-        "logprobs": (False,),
-        "top_logprobs": (0,),
-        "echo": (False,),
-        "suffix": ("",),
-        "labels": ([],),
-        "tools": ([],),
-        "tool_choice": ("none", "auto"),
         "functions": ([],),
         "function_call": ("none", "auto"),
-        "chat_template_kwargs": ({},),
-        "reasoning_effort": ("none",),
         "verbosity": ("medium",),
         "modalities": (["text"],),
-        "service_tier": ("auto", "default"),
         "audio": (),
         "moderation": (),
         "web_search_options": (),
     }
 
-    @abstractmethod
-    def engine_prompt(self, defaults: Defaults) -> Prompt: ...
+    @model_validator(mode="after")
+    def _best_of_leaves_enough(self) -> "ChoicesRequest":
+        if self.candidates < self.n:
+            raise RequestError("It must be at least n", "best_of")
+        if self.candidates > self.n and self.stream:
+            raise RequestError("The best is known only at the end, so it cannot be streamed", "best_of")
+        return self
 
-    def engine_options(self, defaults: Defaults) -> dict[str, Any]:
-        options = {
-            name: value for name in Sampling.model_fields if (value := getattr(self, name)) is not None
-        }
-        if (limit := self.max_completion_tokens) is not None:
-            options["max_tokens"] = min(limit, options.get("max_tokens", limit))
+    @property
+    def candidates(self) -> int:
+        return self.n if self.best_of is None else self.best_of
+
+    def engine_options(self, defaults: Defaults) -> Options:
+        options = self.sampling_options() | self.framing_options()
+        if limits := [each for each in (self.max_tokens, self.max_completion_tokens) if each is not None]:
+            options["max_tokens"] = min(limits)
         if self.prediction:
             options["prediction"] = "".join(part.text for part in self.prediction.content)
-        if self.grammar:
-            options["grammar"] = self.grammar
-        usual_schema = None if self.grammar else defaults.schema
-        schema = self.response_format.engine_schema() if self.response_format else usual_schema
-        if schema is not None:
-            options["schema"] = schema
-        fallback = {
-            "max_tokens": defaults.max_tokens,
-            "temperature": defaults.temperature,
-            "seed": defaults.seed,
-        }
-        return fallback | options
+        if self.session is not None:
+            options["session"] = self.session
+        return defaults.fill(options)
 
 
-class Message(WireObject):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: Content | None = None
+class ChatRequest(ChoicesRequest):
+    messages: Messages
+    logprobs: bool = False
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] = 0
 
-    ignored = frozenset({"refusal", "annotations"})
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
-        "name": ("",),
-        "tool_calls": ([],),
-        "tool_call_id": (),
-        "function_call": (),
-        "audio": (),
+        **ChoicesRequest.unsupported,
+        "echo": (False,),
+        "suffix": ("",),
     }
 
     @model_validator(mode="after")
-    def _only_the_assistant_may_be_silent(self) -> "Message":
-        if self.content is None and self.role != "assistant":
-            raise RequestError("Field required", "content")
+    def _top_logprobs_go_with_logprobs(self) -> "ChatRequest":
+        if self.top_logprobs and not self.logprobs:
+            raise RequestError("It needs 'logprobs' to be true", "top_logprobs")
         return self
 
-    def plain(self) -> dict[str, object]:
-        return {"role": self.role, "content": [part.model_dump() for part in self.content or []]}
-
-
-def _one_prompt(prompt: object) -> object:
-    if isinstance(prompt, list) and prompt and all(isinstance(each, str | list) for each in prompt):
-        if len(prompt) > 1:
-            raise unsupported("A list of several prompts")
-        prompt = prompt[0]
-    is_tokens = isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
-    if not (is_tokens or isinstance(prompt, str)):
-        raise RequestError("Input should be a string or a list of token ids that is not empty")
-    return prompt
-
-
-Messages = Annotated[list[Message], Field(min_length=1, fail_fast=True)]
-RawPrompt = Annotated[str | list[int], PlainValidator(_one_prompt)]
-
-
-def _conversation(messages: list[Message], defaults: Defaults) -> Prompt:
-    plain = [message.plain() for message in messages]
-    if defaults.system is not None and not any(m.role in ("system", "developer") for m in messages):
-        plain.insert(0, {"role": "system", "content": defaults.system})
-    return plain
-
-
-class ChatRequest(GenerationRequest):
-    messages: Messages
-
     def engine_prompt(self, defaults: Defaults) -> Prompt:
-        return _conversation(self.messages, defaults)
+        return defaults.open([message.plain() for message in self.messages])
 
 
-class CompletionRequest(GenerationRequest):
-    prompt: RawPrompt
+def _prompts(prompt: object) -> list[str | list[int]]:
+    several = isinstance(prompt, list) and prompt and all(isinstance(each, str | list) for each in prompt)
+    prompts: Any = prompt if several else [prompt]
+    for each in prompts:
+        is_tokens = isinstance(each, list) and each and all(type(token) is int for token in each)
+        if not (is_tokens or isinstance(each, str)):
+            raise RequestError(
+                "Input should be a string, a list of token ids that is not empty, or a list of those"
+            )
+    return list(prompts)
 
-    def engine_prompt(self, defaults: Defaults) -> Prompt:
-        return self.prompt
+
+RawPrompts = Annotated[
+    list[str | list[int]],
+    PlainValidator(_prompts, json_schema_input_type=str | list[int] | list[str | list[int]]),
+]
 
 
-class WarmRequest(WireObject):
-    prompt: RawPrompt | None = None
+class CompletionRequest(ChoicesRequest):
+    prompt: RawPrompts
+    suffix: str = ""
+    echo: bool = False
+    logprobs: int | Literal[False] | None = None
+
+    @model_validator(mode="after")
+    def _a_session_takes_one_prompt(self) -> "CompletionRequest":
+        if self.session is not None and (len(self.prompt) > 1 or self.echo):
+            raise RequestError("It goes on with one prompt, and without echo", "session")
+        if self.echo and self.suffix:
+            raise RequestError("It cannot be combined with a suffix", "echo")
+        return self
+
+
+class WarmRequest(Framing):
+    prompt: RawPrompts | None = None
     messages: Messages | None = None
+    public: bool = False
     user: str | None = None
     cache_salt: str | None = None
 
@@ -239,11 +252,19 @@ class WarmRequest(WireObject):
     def _one_of_the_two(self) -> "WarmRequest":
         if (self.prompt is None) == (self.messages is None):
             raise RequestError("Give either 'prompt' or 'messages'")
+        if self.prompt and len(self.prompt) > 1:
+            raise RequestError("Warm one prompt at a time", "prompt")
         return self
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
         """Just what a chat or a completion with these fields would start with."""
-        return _conversation(self.messages or [], defaults) if self.prompt is None else self.prompt
+        return (
+            self.prompt[0] if self.prompt else defaults.open([each.plain() for each in self.messages or []])
+        )
+
+    def engine_options(self, defaults: Defaults) -> Options:
+        usual = {} if self.labels else {"schema": defaults.schema}
+        return usual | self.framing_options() | {"user": self.user, "cache_salt": self.cache_salt}
 
 
 class ForgetRequest(WireObject):

@@ -1,9 +1,9 @@
-"""The life of one generation behind HTTP: submitted, relayed to its client, cancelled when nobody waits."""
+"""The life of a request's work behind HTTP: admitted, relayed to its client, cancelled when nobody waits."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from typing import Any, TypeVar
 
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -11,53 +11,60 @@ from starlette.types import Receive, Scope, Send
 from reame.engine import Engine
 from reame.errors import ReameError, RequestError
 from reame.generation import Generation
-from reame.reply import Reply, Usage
+from reame.reply import Reply
+from reame.server.admission import Admission, Ticket
+from reame.server.exchange import Exchange, Json
 from reame.server.failures import Failure, Interrupted
 from reame.server.metrics import Metrics
-from reame.server.replies import ReplyFormat, usage_of
-from reame.server.requests import Defaults, GenerationRequest, WarmRequest
 from reame.server.streaming import EventStream
 
-Work = Generation | asyncio.Task[Usage]
+Work = Generation | asyncio.Task[Any]
+Result = TypeVar("Result")
 
 
 class Service:
     """Its state belongs to the event loop's thread."""
 
-    def __init__(self, engine: Engine, defaults: Defaults) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.metrics = Metrics(engine)
-        self._defaults = defaults
+        self.admission = Admission(self.metrics)
         self._running: set[Work] = set()
         self._stopping = False
 
-    def answer(self, request: GenerationRequest, format_type: type[ReplyFormat]) -> Response:
-        include_usage = bool(request.stream_options.include_usage)
-        wording = format_type(self.engine.name, self.engine.fingerprint, include_usage)
-
+    def answer(self, exchange: Exchange) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
-            generation = await asyncio.to_thread(self._submit, request)
-            with self._attend(generation, receive):
-                if request.stream:
-                    await self._relay(generation, wording, EventStream(send))
-                else:
-                    await JSONResponse(wording.whole(await self._finish(generation)))(scope, receive, send)
+            generations: list[Generation] = []
+            try:
+                with self.admission.admit(scope, exchange.generations) as ticket:
+                    # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
+                    await asyncio.to_thread(_start, exchange, generations)
+                    with self._attend(generations, receive):
+                        if exchange.stream:
+                            await self._relay(exchange, generations, ticket, EventStream(send))
+                            return
+                        replies = await _all(
+                            [self._finish(exchange, *each, ticket) for each in enumerate(generations)]
+                        )
+                await JSONResponse(exchange.whole(replies))(scope, receive, send)
+            finally:
+                for generation in generations:
+                    generation.cancel()
+                exchange.clean_up()
 
         return _Deferred(respond)
 
-    def warm(self, request: WarmRequest) -> Response:
+    def perform(self, work: Callable[[Ticket], Awaitable[Json]]) -> Response:
+        """For work that takes the model's time and generates nothing."""
+
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            prompt = request.engine_prompt(self._defaults)
-            warming = asyncio.create_task(
-                self.engine.awarm(prompt, user=request.user, cache_salt=request.cache_salt)
-            )
-            with self._attend(warming, receive):
-                await asyncio.wait([warming])
-            if warming.cancelled():
+            with self.admission.admit(scope) as ticket:
+                task = asyncio.ensure_future(work(ticket))
+                with self._attend([task], receive):
+                    await asyncio.wait([task])
+            if task.cancelled():
                 raise Interrupted
-            reply = {"object": "warm", "model": self.engine.name, "usage": usage_of(warming.result())}
-            await JSONResponse(reply)(scope, receive, send)
+            await JSONResponse(task.result())(scope, receive, send)
 
         return _Deferred(respond)
 
@@ -67,58 +74,73 @@ class Service:
         for work in self._running:
             work.cancel()
 
-    def _submit(self, request: GenerationRequest) -> Generation:
-        defaults = self._defaults
-        if defaults.system is not None and self._continues_a_chat(request):
-            defaults = replace(defaults, system=None)
-        submit = self.engine.stream if request.stream else self.engine.submit
-        try:
-            return submit(request.engine_prompt(defaults), **request.engine_options(defaults))
-        except RequestError as error:
-            if error.param == "schema":
-                error.param = "response_format"
-            raise
-
-    def _continues_a_chat(self, request: GenerationRequest) -> bool:
-        return request.session is not None and bool(self.engine.sessions.get(request.session).messages)
-
     @contextmanager
-    def _attend(self, work: Work, receive: Receive) -> Iterator[None]:
+    def _attend(self, works: Sequence[Work], receive: Receive) -> Iterator[None]:
         """Cancel the work when its client leaves, the server stops, or its handler fails."""
+
+        def cancel() -> None:
+            for work in works:
+                work.cancel()
 
         async def watch() -> None:
             while not self._stopping and (await receive())["type"] != "http.disconnect":
                 pass
-            work.cancel()
+            cancel()
 
         watcher = asyncio.create_task(watch())
-        self._running.add(work)
+        self._running.update(works)
         try:
             yield
         finally:
-            self._running.remove(work)
+            self._running.difference_update(works)
             watcher.cancel()
-            work.cancel()
+            cancel()
 
-    async def _relay(self, generation: Generation, wording: ReplyFormat, stream: EventStream) -> None:
-        await stream.open(*wording.opening())
+    async def _relay(
+        self, exchange: Exchange, generations: Sequence[Generation], ticket: Ticket, stream: EventStream
+    ) -> None:
+        async def relay_one(index: int, generation: Generation) -> Reply:
+            with self.metrics.counting_failure():
+                async for piece in generation.pieces():
+                    ticket.first_token()
+                    await stream.write(*exchange.piece(index, piece))
+            reply = await self._finish(exchange, index, generation, ticket)
+            await stream.write(*exchange.finish(index, reply))
+            return reply
+
+        await stream.open(*exchange.opening())
         try:
-            with stream.heartbeat(wording.piece("")), self.metrics.counting_failure():
-                async for text in generation:
-                    await stream.write(wording.piece(text))
-            last = wording.closing(await self._finish(generation))
+            with stream.heartbeat(exchange.heartbeat):
+                last = exchange.closing(await _all([relay_one(*each) for each in enumerate(generations)]))
         except ReameError as error:
             # The status has gone, and clients take a stream that merely ends for a success.
-            last = [Failure.of(error).body()]
+            last = [exchange.failure(Failure.of(error))]
         await stream.close(*last)
 
-    async def _finish(self, generation: Generation) -> Reply:
+    async def _finish(self, exchange: Exchange, index: int, generation: Generation, ticket: Ticket) -> Reply:
         with self.metrics.counting_failure():
             reply = await generation
-        self.metrics.count(reply.finish_reason)
+        ticket.record(reply, counts_prompt=index % exchange.per_prompt == 0)
         if reply.finish_reason == "cancelled":
             raise Interrupted
         return reply
+
+
+def _start(exchange: Exchange, generations: list[Generation]) -> None:
+    try:
+        exchange.start(generations)
+    except RequestError as error:
+        error.param = exchange.field_names.get(error.param, error.param)
+        raise
+
+
+async def _all(jobs: Sequence[Awaitable[Result]]) -> list[Result]:
+    """Waits for every job before it raises for any, so that all their work is counted."""
+    results: list[Any] = await asyncio.gather(*jobs, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
 
 
 class _Deferred(Response):

@@ -1,13 +1,17 @@
 """The routes under /v1/sessions."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 from fastapi import APIRouter, Request
 
 from reame.engine import Engine
-from reame.server.replies import Json
+from reame.server.auth import caller_of
+from reame.server.exchange import Json
 from reame.server.wire import expect_no_fields
 from reame.sessions import Session
 
@@ -21,28 +25,32 @@ def session_routes(engine: Engine) -> APIRouter:
     # a few of them would keep every other request from being tokenised.
     transfers = ThreadPoolExecutor(_TRANSFER_THREADS, "reame-sessions")
 
+    async def for_tenant(request: Request, work: Callable[..., Any], *args: str, slow: bool = False) -> Any:
+        call = partial(work, *args, tenant=caller_of(request.scope).tenant)
+        return await asyncio.get_running_loop().run_in_executor(transfers if slow else None, call)
+
     @router.post("")
     async def create(request: Request) -> Json:
         await expect_no_fields(request)
-        return _describe(await asyncio.to_thread(engine.sessions.create))
+        return _describe(await for_tenant(request, engine.sessions.create))
 
     @router.get("/{session_id}")
-    async def retrieve(session_id: str) -> Json:
-        return _describe(await asyncio.to_thread(engine.sessions.get, session_id))
+    async def retrieve(session_id: str, request: Request) -> Json:
+        return _describe(await for_tenant(request, engine.sessions.get, session_id))
 
     @router.post("/{session_id}/save")
     async def save(session_id: str, request: Request) -> Json:
         await expect_no_fields(request)
-        return _describe(await asyncio.wrap_future(transfers.submit(engine.sessions.save, session_id)))
+        return _describe(await for_tenant(request, engine.sessions.save, session_id, slow=True))
 
     @router.post("/{session_id}/load")
     async def load(session_id: str, request: Request) -> Json:
         await expect_no_fields(request)
-        return _describe(await asyncio.wrap_future(transfers.submit(engine.sessions.load, session_id)))
+        return _describe(await for_tenant(request, engine.sessions.load, session_id, slow=True))
 
     @router.delete("/{session_id}")
-    async def delete(session_id: str) -> Json:
-        await asyncio.to_thread(engine.sessions.delete, session_id)
+    async def delete(session_id: str, request: Request) -> Json:
+        await for_tenant(request, engine.sessions.delete, session_id)
         return {"id": session_id, "object": "session.deleted", "deleted": True}
 
     return router

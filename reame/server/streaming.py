@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from starlette.types import Send
 
-from reame.server.replies import Json
+from reame.server.exchange import Json
 
 # Some clients give up on a stream that has been silent for a while (LangChain after 120 s, nginx after 60),
 # and a request can spend longer than that in the queue or in prefill.
@@ -35,13 +35,11 @@ class EventStream:
         await self._send({"type": "http.response.body", "body": _encode(events) + b"data: [DONE]\n\n"})
 
     @contextmanager
-    def heartbeat(self, event: Json) -> Iterator[None]:
-        """Repeat `event` meanwhile. It must be a real chunk, since clients do not count comments as life."""
-
+    def heartbeat(self, events: Callable[[], list[Json]]) -> Iterator[None]:
         async def beat() -> None:
             while True:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
-                await self.write(event)
+                await self.write(*events())
 
         task = asyncio.create_task(beat())
         try:
@@ -51,5 +49,10 @@ class EventStream:
 
 
 def _encode(events: tuple[Json, ...]) -> bytes:
+    return "".join(map(_encode_one, events)).encode()
+
+
+def _encode_one(event: Json) -> str:
+    name = f"event: {event['type']}\n" if "type" in event else ""
     # ASCII only: clients that split lines as Python does would break an event at U+2028 or U+0085.
-    return "".join(f"data: {json.dumps(event, separators=(',', ':'))}\n\n" for event in events).encode()
+    return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n"

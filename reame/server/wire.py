@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -43,12 +43,26 @@ class WireObject(BaseModel):
                 raise RequestError(f"There is no such field{hint}", name, "unknown_parameter")
         return given
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Describes what `_screen` lets through."""
+        schema = handler.resolve_ref_schema(handler(core))
+        required = schema.get("required", ())
+        described = {
+            name: each if name in required else {"anyOf": [each, {"type": "null"}]}
+            for name, each in schema["properties"].items()
+        }
+        ignored = {name: {"description": "Ignored."} for name in sorted(cls.ignored)}
+        idle = {name: {"enum": [*values, None]} for name, values in cls.unsupported.items()}
+        schema.update(properties=described | ignored | idle, additionalProperties={"type": "null"})
+        return schema
+
 
 Body = TypeVar("Body", bound=WireObject)
 
 
 def unsupported(what: str, param: str | None = None) -> RequestError:
-    return RequestError(f"{what} is not supported by this version of Reame", param, "unsupported_parameter")
+    return RequestError(f"{what} is not supported by Reame", param, "unsupported_parameter")
 
 
 async def read_body(request: Request, kind: type[Body]) -> Body:

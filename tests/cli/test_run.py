@@ -120,3 +120,10 @@ def test_a_reader_that_leaves_ends_the_answer_quietly(tmp_path, smollm2):
         assert process.stdout.read(1)
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_best_of_prints_the_consensus_on_stderr(tiny_model, reame_home, tmp_path):
+    (schema := tmp_path / "schema.json").write_text('{"const": 7}')
+    done = run_reame(reame_home, "run", tiny_model("llama"), "Hi", "--best-of", 5, "--schema", schema)
+    assert (done.stdout, done.stderr.splitlines()[0]) == ("7\n", "CONCLAVE consensus=3/5")
+    assert "--best-of" in run_reame(reame_home, "run", tiny_model("llama"), "Hi", "--best-of", 0).stderr

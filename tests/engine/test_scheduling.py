@@ -88,7 +88,7 @@ def test_a_cached_prompt_goes_first_but_cannot_starve_the_others():
 
 def test_idle_work_gives_way_and_goes_on_where_it_stopped():
     stepper = Stepper()
-    idle = stepper.submit([1] * 500, 0, idle=True)
+    idle = stepper.submit([1] * 500, 0, tier=_native.Tier.idle)
     stepper.step()
     urgent = stepper.submit([2] * 10, 5)
     stepper.drain()
@@ -112,7 +112,10 @@ requests = st.fixed_dictionaries(
         "max_tokens": st.integers(0, 60),
         "temperature": st.sampled_from([0, 0.3]),
         "drafts": st.booleans(),
-        "idle": st.booleans(),
+        "tier": st.sampled_from(_native.Tier),
+        "tenant": st.sampled_from(["a", "b", "c"]),
+        "group": st.integers(0, 2),
+        "scored": st.booleans(),
         "grammar": st.booleans(),
         "private": st.booleans(),
         "steps_after": st.integers(0, 6),
@@ -134,7 +137,12 @@ def test_no_schedule_changes_an_answer_or_leaks_a_cell(plan, parallel, memory, r
         request_id = stepper.submit(
             prompt,
             sources=[_native.LookupSource()] if each["drafts"] else [],
-            idle=each["idle"],
+            tier=each["tier"],
+            tenant=each["tenant"],
+            # A group is one caller's.
+            group=each["group"] and abs(hash((each["group"], each["tier"], each["tenant"]))),
+            scoring=_native.Scoring(likeliest=2) if each["scored"] else None,
+            scored_from=1,
             constraint=constraint(),
             root=None if each["private"] else bytes(32),
             **sampling,

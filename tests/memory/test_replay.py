@@ -23,7 +23,15 @@ CHANGES = {
     "grammar": 'root ::= "yes" | "no"',
     "cache_salt": "other",
     "cache_prompt": False,
+    "logprobs": 1,
+    "prompt_logprobs": True,
+    "conclave": 2,
+    "labels": ["a", "b"],
+    "tenant": "other",
+    "tool_choice": "none",
+    "parallel_tool_calls": False,
 }
+IN_THE_PROMPT = {"system", "suffix", "tools", "thinking", "chat_template_kwargs"}
 
 
 @pytest.mark.parametrize("options", [GREEDY, SEEDED], ids=["greedy", "seeded"])
@@ -46,7 +54,7 @@ def test_a_reply_is_replayed_streamed_or_not_and_after_a_restart(options):
 
 def test_every_option_that_can_change_the_answer_is_a_miss():
     options = {field.alias or name for name, field in Options.model_fields.items()}
-    assert options - set(CHANGES) == {"user", "session", "prediction"}
+    assert options - set(CHANGES) == {"user", "session", "prediction", "service_tier"} | IN_THE_PROMPT
     with start(replay=True) as engine:
         engine.complete(PROMPT, **SEEDED)
         for name, value in CHANGES.items():

@@ -86,7 +86,7 @@ def test_warming_gives_way_to_requests():
     backend = scripted_backend()
     with scripted_engine(backend, speculation="off") as engine:
         with requests_held(engine):
-            warming = engine._warm(prose(1, 200), None, None)
+            warming = engine._warm(prose(1, 200), False, {})
             eventually(lambda: engine.stats().requests_running == 1)
             request = engine.submit("abc", **GREEDY)
             eventually(lambda: engine.stats().preemptions == 1)

@@ -11,6 +11,7 @@ from reame.errors import ModelError
 from reame.models import resolve
 from tests.models.checkpoints import BYTE_LEVEL, CONFIG, added_token, byte_tokenizer, repository
 from tests.models.texts import SAMPLES, random_texts
+from tests.support.scripted import chat_tokens
 from tests.support.tiny_models import byte_alphabet
 
 TEXTS = SAMPLES + random_texts(50)
@@ -169,7 +170,7 @@ def template(mark):
     ],
 )
 def test_the_chat_template_is_found(imported, files):
-    assert native_tokenizer(imported(files)).encode_chat([("user", "hi")]) == list("éhi".encode())
+    assert chat_tokens(native_tokenizer(imported(files)), [("user", "hi")]) == list("éhi".encode())
 
 
 def test_every_declared_end_token_is_recorded(imported):

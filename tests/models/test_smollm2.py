@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 import reame
 from reame import _native
 from tests.models.texts import SAMPLES, random_texts
+from tests.support.scripted import chat_tokens
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def test_a_chat_has_the_reference_tokens(ours, reference, system):
         for role, content in [("system", system or default), *turns]
     )
     messages = [("system", system), *turns] if system else turns
-    assert ours.encode_chat(messages) == reference.encode(rendered + "<|im_start|>assistant\n").ids
+    assert chat_tokens(ours, messages) == reference.encode(rendered + "<|im_start|>assistant\n").ids
 
 
 @pytest.mark.parametrize("model", ["smollm2", "smollm2_f16"])

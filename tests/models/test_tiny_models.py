@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from reame import _native
+from tests.support.scripted import chat_tokens
 from tests.support.tiny_models import BOS, FAMILIES, IM_END, IM_START, WINDOW, write_tiny_model
 
 
@@ -27,7 +28,7 @@ def test_a_token_is_a_byte_and_chats_are_chatml(tiny_model):
     text = "naïve\t\xad\xa0 ☃\x7f"
     assert tokenizer.encode(text) == [BOS, *text.encode()]
     expected = [BOS, IM_START, *b"user\nhi", IM_END, *b"\n", IM_START, *b"assistant\n"]
-    assert tokenizer.encode_chat([("user", "hi")]) == expected
+    assert chat_tokens(tokenizer, [("user", "hi")]) == expected
 
 
 def test_the_seed_decides_the_weights(tmp_path):

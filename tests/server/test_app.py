@@ -73,7 +73,7 @@ def test_bad_json_gets_one_message(server, body):
         ("max_tokens", "-5"),
         ("max_tokens", '"many"'),
         ("logit_bias", '{"999999": 1}'),
-        ("n", "2"),
+        ("n", "0"),
     ],
 )
 def test_a_bad_field_is_a_400_that_names_it(server, name, value):

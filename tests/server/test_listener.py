@@ -39,5 +39,5 @@ def test_small_writes_are_not_held_back():
     [("0.0.0.0", None, True), ("::", None, True), ("0.0.0.0", "k", False), ("127.0.0.1", None, False)],
 )
 def test_an_open_address_without_a_key_is_warned_of(caplog, address, key, warns):
-    warn_if_exposed(address, key)
+    warn_if_exposed(address, guarded=key is not None)
     assert ("without an API key" in caplog.text) == warns

@@ -5,7 +5,8 @@ from openai.types import completion_create_params as completion_params
 from openai.types.chat import completion_create_params as chat_params
 
 from reame.errors import RequestError
-from reame.prompts import read_messages
+from reame.messages import Message, read_messages
+from reame.options import Options
 from reame.server.requests import ChatRequest, CompletionRequest, Defaults
 from reame.server.wire import parse
 
@@ -42,28 +43,22 @@ def test_fields_that_ask_for_nothing_change_nothing():
         "grammar": "",
     }
     harmless = {"store": True, "metadata": {"a": "b"}, "num_ctx": 9, "keep_alive": "5m", "model": 7}
-    assert chat(**idle, **harmless, chat_template_kwargs={}, stream_options={"unheard_of": 1}) == chat()
+    request = chat(**idle, **harmless, chat_template_kwargs={}, stream_options={"unheard_of": 1})
+    assert Options.parse(request.engine_options(Defaults())) == Options()
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     {
-        "n": 2,
-        "best_of": 2,
-        "conclave": 5,
-        "logprobs": 0,
-        "top_logprobs": 3,
         "echo": True,
         "suffix": "end",
-        "tools": [{"type": "function", "function": {"name": "f"}}],
-        "tool_choice": "required",
-        "labels": ["a", "b"],
-        "chat_template_kwargs": {"enable_thinking": True},
+        "functions": [{"name": "f"}],
+        "modalities": ["audio"],
+        "audio": {},
     }.items(),
 )
-@pytest.mark.parametrize("read", [chat, completion])
-def test_what_cannot_be_honoured_is_refused_by_name(read, name, value):
-    error = refusal(read, **{name: value})
+def test_what_cannot_be_honoured_is_refused_by_name(name, value):
+    error = refusal(chat, **{name: value})
     assert (error.param, error.code) == (name, "unsupported_parameter")
 
 
@@ -79,8 +74,12 @@ def test_a_misspelt_field_is_refused_with_the_nearest():
         ("Hello", "messages[1]", "JSON object"),
         ({"role": "user"}, "messages[1].content", "required"),
         ({"role": "user", "content": 7}, "messages[1].content", "string or a list"),
-        ({"role": "tool", "content": "7"}, "messages[1].role", "'assistant'"),
-        ({"role": "assistant", "tool_calls": [{"id": "a"}]}, "messages[1].tool_calls", "not supported"),
+        ({"role": "judge", "content": "7"}, "messages[1].role", "'assistant'"),
+        (
+            {"role": "assistant", "tool_calls": [{"id": "a"}]},
+            "messages[1].tool_calls[0].function",
+            "required",
+        ),
         ({"role": "user", "content": [{"type": "image_url"}]}, "messages[1].content", "'image_url' is not"),
         ({"role": "user", "content": [{"type": "text"}]}, "messages[1].content[0].text", "required"),
     ],
@@ -100,7 +99,10 @@ def test_text_parts_keep_their_breakpoints_and_the_assistant_may_be_silent():
     user = {"role": "user", "content": [marked, {"type": "text", "text": "question"}]}
     silent = {"role": "assistant", "content": None, "refusal": "no", "annotations": []}
     read = conversation(messages=[user, silent])
-    assert (read.messages, read.breakpoints) == ([("user", "rules question"), ("assistant", "")], [(0, 6)])
+    assert (read.messages, read.breakpoints) == (
+        [Message("user", "rules question"), Message("assistant", "")],
+        [(0, 6)],
+    )
 
 
 def test_a_breakpoint_has_the_shape_that_the_openai_client_gives_it():
@@ -115,30 +117,25 @@ def test_a_breakpoint_has_the_shape_that_the_openai_client_gives_it():
 
 @pytest.mark.parametrize(("given", "taken"), [(["a"], "a"), (["12"], "12"), ([[1, 2]], [1, 2]), ([1], [1])])
 def test_a_list_of_one_prompt_is_that_prompt(given, taken):
-    assert completion(prompt=given).engine_prompt(Defaults()) == taken
+    assert completion(prompt=given).prompt == [taken]
 
 
-@pytest.mark.parametrize(
-    "prompt", [None, [], [[]], ["a", "b"], [[1], [2]], [1, "a"], [True], [1.5], [HELLO], 7]
-)
+@pytest.mark.parametrize("prompt", [None, [], [[]], [1, "a"], [True], [1.5], [HELLO], 7])
 def test_any_other_prompt_is_refused(prompt):
     assert refusal(completion, prompt=prompt).param == "prompt"
 
 
 def test_a_request_overrides_the_servers_defaults():
     defaults = Defaults(max_tokens=9, temperature=0.7, seed=3, system="Be brief.")
-    assert chat(temperature=0, max_completion_tokens=20, stop="x", logit_bias={"5": -1}).engine_options(
-        defaults
-    ) == {
-        "max_tokens": 20,
-        "temperature": 0,
-        "seed": 3,
-        "stop": ["x"],
-        "logit_bias": {5: -1},
-    }
-    assert conversation(defaults).messages == [("system", "Be brief."), ("user", "Hello")]
+    request = chat(temperature=0, max_completion_tokens=20, stop="x", logit_bias={"5": -1})
+    expected = Options(max_tokens=20, temperature=0, seed=3, stop=("x",), logit_bias={5: -1})
+    assert Options.parse(request.engine_options(defaults)) == expected
+    assert conversation(defaults).messages == [Message("system", "Be brief."), Message("user", "Hello")]
     own = [{"role": "developer", "content": "Ramble."}, HELLO]
-    assert conversation(defaults, messages=own).messages == [("system", "Ramble."), ("user", "Hello")]
+    assert conversation(defaults, messages=own).messages == [
+        Message("system", "Ramble."),
+        Message("user", "Hello"),
+    ]
 
 
 def test_both_token_limits_hold():

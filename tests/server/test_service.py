@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import httpx
 
+from reame.config import Settings
 from reame.errors import GenerationError, StorageError
+from reame.reply import Piece
 from reame.server import Defaults, streaming
 from reame.server.app import create_app
 from reame.server.service import Service
@@ -20,10 +22,10 @@ class Doomed:
     def __init__(self, *args, **options):
         pass
 
-    async def __aiter__(self):
+    async def pieces(self):
         for _ in range(10):
             await asyncio.sleep(0)
-        yield "word"
+        yield Piece("word")
         raise GenerationError("The model failed.")
 
     def __await__(self):
@@ -33,15 +35,19 @@ class Doomed:
         pass
 
 
-def client_of(**methods):
-    engine = SimpleNamespace(name="m", fingerprint="f", context_length=64, **methods)
-    transport = httpx.ASGITransport(create_app(Service(engine, Defaults()), None), raise_app_exceptions=False)
+def client_of(submit, **methods):
+    engine = SimpleNamespace(
+        choices=lambda *args, **options: [submit()], name="m", fingerprint="f", context_length=64, **methods
+    )
+    transport = httpx.ASGITransport(
+        create_app(Service(engine), Defaults(), Settings()), raise_app_exceptions=False
+    )
     return httpx.AsyncClient(transport=transport, base_url="http://localhost")
 
 
 def post(submit=Doomed, **fields):
     body = {"messages": [{"role": "user", "content": "Hi"}], **fields}
-    return asyncio.run(client_of(stream=submit, submit=submit).post("/v1/chat/completions", json=body))
+    return asyncio.run(client_of(submit).post("/v1/chat/completions", json=body))
 
 
 def events(response):
@@ -67,7 +73,7 @@ def test_a_silent_stream_is_kept_alive_with_empty_chunks(monkeypatch):
 def test_saves_that_wait_hold_up_no_other_request():
     disk = threading.Event()
 
-    def save(session_id):
+    def save(session_id, tenant):
         disk.wait()
         raise StorageError("The disk is full.")
 
@@ -83,7 +89,7 @@ def test_saves_that_wait_hold_up_no_other_request():
             disk.set()
         return answers, await asyncio.gather(*saves)
 
-    client = client_of(submit=Doomed, forget=lambda tag: {}, sessions=SimpleNamespace(save=save))
+    client = client_of(submit=Doomed, forget=lambda tag, tenant: {}, sessions=SimpleNamespace(save=save))
     (completion, forgetting), saves = asyncio.run(scenario(client))
     assert (completion.json()["error"]["code"], forgetting.status_code) == ("generation_failed", 200)
     errors = {(each.status_code, each.json()["error"]["message"]) for each in saves}

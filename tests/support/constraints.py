@@ -7,6 +7,7 @@ import numpy as np
 from reame import _native
 from reame.constraints import Constraints
 from reame.options import Options
+from reame.prompts import Encoded
 
 WORDS = ['{"', '":', ' "', '",', '"}', "name", "age", "true", " -", "ab", "abc", "ba", "bb", "é", "()", "  "]
 PIECES = [bytes([byte]) for byte in range(256)] + [word.encode() for word in WORDS]
@@ -27,7 +28,7 @@ def backend():
 
 
 def start(constraints=None, **options):
-    return (constraints or Constraints(backend(), None)).start(Options.parse(options), b"")
+    return (constraints or Constraints(backend(), None)).start(Options.parse(options), Encoded([]), b"")
 
 
 def allowed(constraint, size=None):

@@ -1,8 +1,11 @@
 """Engines over the scripted backend, whose logits depend on all that a slot really holds."""
 
+from types import SimpleNamespace
+
 from reame import Engine, _native
 from reame.config import load_settings
 from reame.loading import LoadedModel
+from reame.messages import Message
 
 OPEN, CLOSE = 256, 257
 PIECES = [bytes([byte]) for byte in range(256)] + [b"<open>", b"<close>"]
@@ -13,9 +16,23 @@ class ByteTokenizer:
     def encode(self, text, *, begins=True):
         return list(text.encode())
 
-    def encode_chat(self, messages):
-        turns = ([OPEN, *f"{role}\n{content}".encode(), CLOSE] for role, content in messages)
-        return [token for turn in turns for token in turn] + [OPEN, *b"assistant\n"]
+    def encode_gap(self, prefix, suffix):
+        return []
+
+    def decode(self, tokens):
+        return b"".join(PIECES[token] for token in tokens)
+
+    def knows_tools(self):
+        return False
+
+    def chat(self, messages, **options):
+        turns = ([OPEN, *f"{role}\n{content}".encode(), CLOSE] for role, content, *_ in messages)
+        tokens = [token for turn in turns for token in turn] + [OPEN, *b"assistant\n"]
+        return SimpleNamespace(tokens=tokens, has_parts=False)
+
+
+def chat_tokens(tokenizer, messages):
+    return tokenizer.chat([Message(*message) for message in messages]).tokens
 
 
 def scripted_backend(**script):
@@ -29,6 +46,7 @@ def scripted_engine(
     name="scripted",
     numerics="exact",
     parts=(),
+    tokenizer=None,
     draft_source=None,
     draft_sources=(),
     **settings,
@@ -38,7 +56,7 @@ def scripted_engine(
         name=name,
         parts=parts,
         backend=backend or scripted_backend(),
-        tokenizer=ByteTokenizer(),
+        tokenizer=tokenizer or ByteTokenizer(),
         numerics=numerics,
         draft_source=draft_source,
     )

@@ -1,0 +1,90 @@
+#include "engine/precedence.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "engine/seats.h"
+
+namespace reame {
+namespace {
+
+// How far into the queue to look for a cached prompt, and how often a request can be passed over for one.
+constexpr int kLookahead = 32;
+constexpr int kMostOvertaken = 8;
+
+/// Priority is no more foreground than the default.
+Tier ground(const Request& request) { return std::min(request.tier, Tier::kDefault); }
+
+}  // namespace
+
+// A tenant that comes back starts level with the others: it has saved up nothing, and owes nothing.
+void Precedence::greet(const Request& request) {
+    std::erase_if(tokens_, [&](const auto& account) {
+        const auto its = [&](const Sequence& sequence) { return sequence.request.tenant == account.first; };
+        return std::ranges::none_of(running_, its) && std::ranges::none_of(waiting_, its);
+    });
+    const auto least =
+        std::ranges::min_element(tokens_, {}, [](const auto& account) { return account.second; });
+    tokens_.try_emplace(request.tenant, least == tokens_.end() ? 0 : least->second);
+}
+
+Sequences::const_iterator Precedence::next() const {
+    std::map<std::string_view, std::pair<int, std::int64_t>> served;
+    for (const auto& [tenant, tokens] : tokens_) served[tenant] = {seats_of(tenant), tokens};
+    const auto standing = [&](const Sequence& sequence) {
+        const Request& request = sequence.request;
+        return std::tuple(-static_cast<int>(ground(request)), served.at(request.tenant),
+                          -static_cast<int>(request.tier));
+    };
+
+    const auto oldest = std::ranges::min_element(waiting_, {}, standing);
+    if (oldest->preempted || oldest->overtaken >= kMostOvertaken) return oldest;
+    auto best = oldest;
+    int best_length = -1;
+    int seen = 0;
+    for (auto sequence = oldest; sequence != waiting_.end() && seen < kLookahead; ++sequence) {
+        if (sequence->request.tenant != oldest->request.tenant || standing(*sequence) != standing(*oldest))
+            continue;
+        ++seen;
+        if (const int length = resident_.find(sequence->request.root, sequence->reusable()).length;
+            length > best_length) {
+            best = sequence;
+            best_length = length;
+        }
+    }
+    return best;
+}
+
+Sequences::const_iterator Precedence::yielding_to(const Request& request) const {
+    const int own = seats_of(request.tenant);
+    auto found = running_.end();
+    for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
+        const Request& other = sequence->request;
+        // With a lead of only one seat, the two tenants would take it from each other for ever.
+        const bool yields = outranks(request, other) ||
+                            (ground(other) == ground(request) && seats_of(other.tenant) >= own + 2);
+        if (yields && (found == running_.end() || other.tier <= found->request.tier)) found = sequence;
+    }
+    return found;
+}
+
+Sequences::const_iterator Precedence::last() const {
+    auto found = running_.begin();
+    for (auto sequence = found; sequence != running_.end(); ++sequence) {
+        if (!outranks(sequence->request, found->request)) found = sequence;
+    }
+    return found;
+}
+
+bool Precedence::sits_out(const Sequence& sequence) const {
+    // An answer that someone is reading goes on. It adds little to a pass.
+    if (ground(sequence.request) == Tier::kDefault && sequence.tally.generated > 0) return false;
+    return std::ranges::any_of(
+        running_, [&](const Sequence& other) { return outranks(other.request, sequence.request); });
+}
+
+int Precedence::seats_of(const std::string& tenant) const {
+    return seats(running_, [&](const Request& request) { return request.tenant == tenant; });
+}
+
+}  // namespace reame

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/sequence.h"
+
+namespace reame {
+
+/// Whose turn it is. The foreground goes before the background; then the tenant with the fewest running
+/// sequences, or that has had the fewest tokens; then a tenant's highest tier; then a resident prompt.
+class Precedence {
+public:
+    Precedence(const Sequences& waiting, const Sequences& running, const Resident& resident)
+        : waiting_(waiting), running_(running), resident_(resident) {}
+
+    /// Comes before a request joins the queue.
+    void greet(const Request& request);
+    void charge(const Request& request, int tokens) { tokens_[request.tenant] += tokens; }
+
+    /// One of the waiting sequences, of which there must be some.
+    [[nodiscard]] Sequences::const_iterator next() const;
+    /// A running sequence that must make way for a waiting one, or the end.
+    [[nodiscard]] Sequences::const_iterator yielding_to(const Request& request) const;
+    /// The running sequence that is first to go when the cells run out.
+    [[nodiscard]] Sequences::const_iterator last() const;
+    /// Whether a running sequence leaves the next pass to a more urgent one.
+    [[nodiscard]] bool sits_out(const Sequence& sequence) const;
+
+private:
+    [[nodiscard]] int seats_of(const std::string& tenant) const;
+
+    const Sequences& waiting_;
+    const Sequences& running_;
+    const Resident& resident_;
+    std::map<std::string, std::int64_t> tokens_;  ///< What each tenant that has work here has had.
+};
+
+}  // namespace reame

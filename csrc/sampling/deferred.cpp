@@ -1,0 +1,69 @@
+#include "sampling/deferred.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace reame {
+namespace {
+
+constexpr std::size_t kLongestCue = 128;
+
+}  // namespace
+
+Deferred::Deferred(std::shared_ptr<const Lexicon> lexicon, const std::vector<std::string>& cues, Cue need,
+                   Begin begin)
+    : lexicon_(std::move(lexicon)), cues_(cues.begin(), cues.end()), need_(need), begin_(std::move(begin)) {}
+
+void Deferred::mask(std::span<float> logits) {
+    if (inner_) {
+        inner_->mask(logits);
+    } else if (need_ == Cue::kRequired) {
+        for (Token token = 0; token < std::ssize(logits); ++token) {
+            if (lexicon_->ends_generation(token)) logits[token] = -std::numeric_limits<float>::infinity();
+        }
+    }
+}
+
+bool Deferred::advance(Token token) {
+    if (lexicon_->ends_generation(token)) return inner_ ? inner_->advance(token) : need_ == Cue::kOptional;
+    if (inner_) {
+        const bool fits = inner_->advance(token);
+        inner_advances_ += fits ? 1 : 0;
+        return fits;
+    }
+    if (!lexicon_->vocabulary().contains(token)) return false;
+    starts_.push_back(text_.size());
+    text_ += lexicon_->vocabulary()[token].piece;
+    begin_at_new_cue();
+    return true;
+}
+
+void Deferred::rollback(int count) {
+    if (const int theirs = std::min(count, inner_advances_); theirs > 0) {
+        inner_->rollback(theirs);
+        inner_advances_ -= theirs;
+        count -= theirs;
+    }
+    if (count == 0) return;
+    inner_.reset();
+    text_.resize(starts_.at(starts_.size() - count));
+    starts_.resize(starts_.size() - count);
+}
+
+void Deferred::begin_at_new_cue() {
+    const std::string_view text = text_;
+    const char* newest = text.data() + starts_.back();
+    const std::string_view recent = text.substr(starts_.back() - std::min(starts_.back(), kLongestCue));
+    const char* end = recent.data() + recent.size();
+    const auto flags = recent.size() < text.size() ? std::regex_constants::match_not_bol
+                                                   : std::regex_constants::match_default;
+    for (const std::regex& cue : cues_) {
+        for (std::cregex_iterator match(recent.data(), end, cue, flags), last; match != last; ++match) {
+            if ((*match)[0].second <= newest) continue;
+            inner_ = begin_({(*match)[match->size() > 1 && (*match)[1].matched ? 1 : 0].first, end});
+            if (inner_) return;
+        }
+    }
+}
+
+}  // namespace reame

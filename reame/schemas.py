@@ -1,0 +1,53 @@
+"""JSON and JSON Schemas, as data."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+Schema = dict[str, Any]
+
+MOST_DEPTH = 128
+_HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
+_HOLD_VALUES = {"const", "enum", "default", "examples"}
+
+
+def to_json(value: object) -> str:
+    """Raises ValueError for what is not JSON, or is nested deeply enough to overflow a native stack."""
+    level: list[Any] = [value]
+    for _ in range(MOST_DEPTH):
+        containers = (each.values() if isinstance(each, dict) else each for each in level if _nests(each))
+        level = [inner for container in containers for inner in container if _nests(inner)]
+    if level:
+        raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
+    try:
+        return json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"it is not JSON ({error})") from None
+
+
+def _nests(value: object) -> bool:
+    return isinstance(value, dict | list | tuple)
+
+
+def subschemas(schema: object) -> Iterator[Schema]:
+    """The schema itself, and all those inside it."""
+    if isinstance(schema, list):
+        for each in schema:
+            yield from subschemas(each)
+    elif isinstance(schema, dict):
+        yield schema
+        for keyword, value in schema.items():
+            if keyword in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+                yield from subschemas(list(value.values()))
+            elif keyword not in _HOLD_VALUES:
+                yield from subschemas(value)
+
+
+def moved(text: str, place: Sequence[str | int]) -> Schema:
+    """The schema in `text`, with its references mended for standing at `place` in another."""
+    schema: Schema = json.loads(text)
+    root = "/".join(["#", *map(str, place)])
+    for each in subschemas(schema):
+        if isinstance(target := each.get("$ref"), str) and (target == "#" or target.startswith("#/")):
+            each["$ref"] = root + target[1:]
+    return schema

@@ -1,0 +1,99 @@
+"""Whose each API key is. A message about the key file names a line and quotes nothing of it."""
+
+import hashlib
+import hmac
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from reame.config import Settings
+from reame.config.ini import Entry, read_ini
+from reame.config.kinds import Boolean, Kind, TenantName
+from reame.config.settings import SPECS
+from reame.errors import ConfigError
+from reame.memory.origin import DEFAULT_TENANT
+
+log = logging.getLogger("reame")
+
+_FIELDS: dict[str, Kind] = {
+    "key": SPECS["api_key"].kind,
+    "admin": Boolean(),
+    "max_queue": SPECS["max_queue"].kind,
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant: str
+    admin: bool
+    """Whether it may see and change what is not its tenant's own."""
+    max_queue: int
+
+
+class Keys:
+    """The key of the settings, and those of the key file as it is now."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.required = settings.api_key is not None or settings.key_file is not None
+        self._owner = Caller(DEFAULT_TENANT, admin=True, max_queue=settings.max_queue)
+        self._own_key = {_digest(settings.api_key): self._owner} if settings.api_key else {}
+        self._path = settings.key_file
+        self._stamp = _stamp(self._path) if self._path else None
+        self._callers = self._read(self._path) if self._path else self._own_key
+
+    def caller(self, key: str) -> Caller | None:
+        if not self.required:
+            return self._owner
+        self._refresh()
+        given = _digest(key)
+        matches = [caller for known, caller in self._callers.items() if hmac.compare_digest(given, known)]
+        return matches[0] if matches else None
+
+    def _refresh(self) -> None:
+        if self._path and (stamp := _stamp(self._path)) != self._stamp:
+            self._stamp = stamp
+            try:
+                self._callers = self._read(self._path)
+            except ConfigError as error:
+                log.warning("%s The keys stay as they were.", error)
+
+    def _read(self, path: Path) -> dict[bytes, Caller]:
+        tenant_of: dict[bytes, str] = {}
+        rights: dict[str, dict[str, Any]] = {}
+        for entry in read_ini(path):
+            value, given = _parse(entry), rights.setdefault(entry.section, {})
+            if entry.key != "key":
+                if given.setdefault(entry.key, value) != value:
+                    raise ConfigError(f"{entry.where}: {entry.key} was already given another value.")
+                continue
+            digest = _digest(entry.value)
+            if digest in self._own_key or tenant_of.setdefault(digest, entry.section) != entry.section:
+                raise ConfigError(f"{entry.where}: this key is already another tenant's, or the API key.")
+        plain = replace(self._owner, admin=False)
+        listed = {digest: replace(plain, tenant=name, **rights[name]) for digest, name in tenant_of.items()}
+        return self._own_key | listed
+
+
+def _parse(entry: Entry) -> object:
+    if TenantName().parse(entry.section) is None:
+        raise ConfigError(f"{entry.where}: it must follow '[NAME]', with {TenantName.expected}.")
+    if entry.key not in _FIELDS:
+        raise ConfigError(f"{entry.where}: expected 'key = ...', 'admin = ...' or 'max_queue = ...'.")
+    kind = _FIELDS[entry.key]
+    if (value := kind.parse(entry.value)) is None:
+        raise ConfigError(f"{entry.where}: {entry.key} must be {kind.expected}.")
+    return value
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(key: str) -> bytes:
+    """Digests are all of one length, so that comparing them does not reveal a key's."""
+    return hashlib.sha256(key.encode()).digest()

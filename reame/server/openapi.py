@@ -1,0 +1,107 @@
+"""The OpenAPI description. Bodies are described by the models that read them."""
+
+import re
+from functools import cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+from pydantic.json_schema import models_json_schema
+
+from reame.server import reply_schemas as replies
+from reame.server.embeddings import EmbeddingRequest
+from reame.server.exchange import Json
+from reame.server.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
+from reame.server.response_request import ResponseRequest
+from reame.server.tokens import DetokenizeRequest, TokenizeRequest
+from reame.server.wire import WireObject
+
+
+class _Operation(NamedTuple):
+    summary: str
+    reply: Json | None
+    """None is plain text."""
+    body: type[WireObject] | None = None
+    event: Json | None = None
+
+
+_OPERATIONS = {
+    "post /v1/chat/completions": _Operation("Answer messages", replies.CHAT, ChatRequest, replies.CHAT_CHUNK),
+    "post /v1/completions": _Operation(
+        "Continue prompts", replies.COMPLETION, CompletionRequest, replies.COMPLETION
+    ),
+    "post /v1/responses": _Operation(
+        "Create a response", replies.RESPONSE, ResponseRequest, replies.RESPONSE_EVENT
+    ),
+    "delete /v1/responses/{response_id}": _Operation("Delete a stored response", replies.DELETED),
+    "post /v1/embeddings": _Operation("Embed texts", replies.EMBEDDINGS, EmbeddingRequest),
+    "post /v1/warm": _Operation("Compute a prefix ahead of time", replies.WARMED, WarmRequest),
+    "post /v1/forget": _Operation("Erase what a user has left", replies.FORGOTTEN, ForgetRequest),
+    "post /v1/sessions": _Operation("Create a session", replies.SESSION),
+    "get /v1/sessions/{session_id}": _Operation("Describe a session", replies.SESSION),
+    "delete /v1/sessions/{session_id}": _Operation("Delete a session", replies.DELETED),
+    "post /v1/sessions/{session_id}/save": _Operation("Save a session", replies.SESSION),
+    "post /v1/sessions/{session_id}/load": _Operation("Go back to a session's last save", replies.SESSION),
+    "get /v1/models": _Operation("List the one model", replies.MODELS),
+    "get /v1/models/{name}": _Operation("Describe the model", replies.MODEL),
+    "get /v1/usage": _Operation("Count what tenants have used", replies.ACCOUNTS),
+    "post /tokenize": _Operation("Turn text or messages into tokens", replies.TOKENS, TokenizeRequest),
+    "post /detokenize": _Operation("Turn tokens into text", replies.DETOKENIZED, DetokenizeRequest),
+    "get /tokenizer_info": _Operation("Describe the tokenizer", replies.TOKENIZER),
+    "get /health": _Operation("Check that the server answers", replies.HEALTH),
+    "get /metrics": _Operation("Read Prometheus metrics", None),
+    "get /openapi.json": _Operation("Read this description", {"type": "object"}),
+}
+_PLACE = "#/components/schemas/"
+
+
+@cache
+def description() -> Json:
+    bodies = [operation.body for operation in _OPERATIONS.values() if operation.body]
+    _, schemas = models_json_schema(
+        [(body, "validation") for body in bodies], ref_template=_PLACE + "{model}"
+    )
+    paths: Json = {}
+    for route, operation in _OPERATIONS.items():
+        method, path = route.split()
+        paths.setdefault(path, {})[method] = _describe(path, operation)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Reame", "version": version("reame")},
+        "paths": paths,
+        "components": {
+            "schemas": schemas["$defs"] | {"Error": replies.ERROR},
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _describe(path: str, operation: _Operation) -> Json:
+    error = {"$ref": _PLACE + "Error"}
+    content = _json(operation.reply) if operation.reply else {"text/plain": {"schema": replies.TEXT}}
+    if operation.event:
+        each = replies.either(operation.event, error) | {
+            "description": "The data of each event before [DONE]."
+        }
+        content["text/event-stream"] = {"schema": each}
+    described: Json = {
+        "summary": operation.summary,
+        "security": [] if path == "/health" else [{"key": []}, {}],
+        "parameters": [
+            {"name": name, "in": "path", "required": True, "schema": replies.TEXT}
+            for name in re.findall(r"{(\w+)}", path)
+        ],
+        "responses": {
+            "200": {"description": "Success.", "content": content},
+            "default": {"description": "A refusal or a failure.", "content": _json(error)},
+        },
+    }
+    if operation.body:
+        described["requestBody"] = {
+            "required": True,
+            "content": _json({"$ref": _PLACE + operation.body.__name__}),
+        }
+    return described
+
+
+def _json(schema: Json) -> Json:
+    return {"application/json": {"schema": schema}}

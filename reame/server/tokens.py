@@ -1,0 +1,68 @@
+"""The tokenizer's routes. They take the field names of both llama-server and vLLM."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Request
+from pydantic import Field, model_validator
+
+from reame.engine import Engine
+from reame.errors import RequestError
+from reame.server.exchange import Json
+from reame.server.messages import Messages
+from reame.server.requests import Defaults
+from reame.server.wire import WireObject, read_body
+
+
+class TokenizeRequest(WireObject):
+    prompt: str | None = None
+    content: str | None = None
+    messages: Messages | None = None
+    add_special_tokens: bool = True
+    """Goes with `prompt`."""
+    add_special: bool = False
+    """Goes with `content`."""
+
+    ignored = frozenset({"model"})
+
+    @model_validator(mode="after")
+    def _one_of_the_three(self) -> "TokenizeRequest":
+        if [self.prompt, self.content, self.messages].count(None) != 2:
+            raise RequestError("Give one of 'prompt', 'content' and 'messages'")
+        return self
+
+
+class DetokenizeRequest(WireObject):
+    tokens: Annotated[list[int], Field(fail_fast=True)]
+
+    ignored = frozenset({"model"})
+
+
+def token_routes(engine: Engine, defaults: Defaults) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/tokenize")
+    async def tokenize(request: Request) -> Json:
+        body = await read_body(request, TokenizeRequest)
+        messages = body.messages and defaults.open([message.plain() for message in body.messages])
+        bos = body.add_special_tokens if body.content is None else body.add_special
+        tokens = await asyncio.to_thread(
+            engine.tokenize, messages or body.prompt or body.content or "", bos=bos
+        )
+        return {"tokens": tokens, "count": len(tokens), "max_model_len": engine.context_length}
+
+    @router.post("/detokenize")
+    async def detokenize(request: Request) -> Json:
+        text = await asyncio.to_thread(
+            engine.detokenize, (await read_body(request, DetokenizeRequest)).tokens
+        )
+        return {"prompt": text, "content": text}
+
+    @router.get("/tokenizer_info")
+    def describe() -> Json:
+        return (
+            dict.fromkeys(["bos_token", "eos_token", "pad_token", "chat_template"])
+            | engine._describe_tokenizer()
+        )
+
+    return router

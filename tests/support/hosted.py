@@ -1,0 +1,29 @@
+"""Serves an engine from a thread of the test's own process, so that the engine may be scripted."""
+
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from reame.config import load_settings
+from reame.server import Defaults, listen, url_of
+from reame.server.app import create_app
+from reame.server.service import Service
+from tests.support.server import Server
+
+
+@contextmanager
+def hosting(engine, **given):
+    settings = load_settings({"port": 0, **given})
+    app = create_app(Service(engine), Defaults(), settings)
+    web = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False))
+    with listen(settings) as listener:
+        server = Server(None, None, url_of(listener), settings.api_key)
+        thread = threading.Thread(target=web.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            with server.http, server.client:
+                yield server
+        finally:
+            web.should_exit = True
+            thread.join()
