@@ -32,7 +32,8 @@ sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
 	for checks in address,undefined thread; do \
 		folder=build/sanitize-$${checks%,*}; \
 		cmake -S . -B $$folder -G Ninja --log-level=WARNING -Dpybind11_DIR="$$(python -m pybind11 --cmakedir)" \
-			-DCMAKE_CXX_FLAGS="-g1 -fsanitize=$$checks -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" && \
+			-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-Og -g1 -D_GLIBCXX_ASSERTIONS" \
+			-DCMAKE_CXX_FLAGS="-fsanitize=$$checks -fno-sanitize-recover=all" && \
 		cmake --build $$folder --target reame-stress -- --quiet && \
 		$(FIXED_ADDRESSES) $$folder/csrc/reame-stress || exit 1; \
 	done

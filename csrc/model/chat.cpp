@@ -115,6 +115,12 @@ Chat::Chat(std::shared_ptr<const Model> model, const common_chat_templates& temp
             if (model_->vocabulary()[token].control) markers.push_back(token);
         }
     }
+    for (Token token = 0; token < model_->vocabulary().size(); ++token) {
+        if (model_->vocabulary()[token].control &&
+            call_grammar.find("<[" + std::to_string(token) + "]>") != std::string::npos) {
+            markers.push_back(token);
+        }
+    }
     stops = applied.additional_stops;
 
     auto parser = std::make_shared<common_chat_parser_params>(applied);

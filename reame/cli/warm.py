@@ -16,6 +16,7 @@ from reame.cli.conversation import opening
 from reame.cli.documents import find_files, path_tags, read_document
 from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
+from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.text import with_line_feeds
 from reame.errors import ConfigError, RequestError, StorageError
@@ -42,6 +43,9 @@ def warm(
     system: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The system message that requests will have.")
     ] = None,
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The JSON Schema that requests will have.")
+    ] = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Warm each file as the start of a /v1/completions prompt.")
     ] = False,
@@ -53,7 +57,7 @@ def warm(
     """Compute documents ahead of time, into the cache on disk.
 
     Each file is warmed as the start of the user's message, which is where 'reame run MODEL QUESTION < FILE'
-    puts it. Give the --system, --kernels and --kv-cache-type of the requests that are to find it.
+    puts it. Give the --system, --schema, --kernels and --kv-cache-type of the requests that are to find it.
     """
     settings = load_settings({"model": model, **parse_flags(flags)}, config)
     if settings.cache_mb == 0:
@@ -64,6 +68,7 @@ def warm(
         raise ConfigError("One of the file names is empty.")
     terminal.check_text(system, "--system")
 
+    fields = None if schema is None else read_schema(schema)
     framing = _Framing(system, raw, keep_line_endings)
     tally = _Tally()
     with ExitStack() as stack:
@@ -74,7 +79,7 @@ def warm(
                 terminal.note(framing.explain())
             try:
                 # A request carries one tag. Those after the first find the text computed, and only tag it.
-                usage, *_ = [engine.warm(framing.prompt(text), user=tag) for tag in tags]
+                usage, *_ = [engine.warm(framing.prompt(text), schema=fields, user=tag) for tag in tags]
             except RequestError as error:
                 tally.refuse(file, str(error))
             else:

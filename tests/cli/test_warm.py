@@ -95,3 +95,13 @@ def test_it_runs_at_low_priority(reame_home, tiny_model, letter):
         assert b"letter.txt" in process.stdout.readline()
         assert os.getpriority(os.PRIO_PROCESS, process.pid) == min(19, os.nice(0) + 10)
         process.communicate(b"The end.", PATIENCE)
+
+
+def test_a_file_is_warmed_after_the_schema_that_requests_will_show(tiny_model, reame_home, tmp_path):
+    (schema := tmp_path / "schema.json").write_text('{"const": 7}')
+    (letter := tmp_path / "letter.txt").write_text("word " * 40)
+    run_reame(reame_home, "warm", tiny_model("llama"), letter, "--schema", schema)
+    asked = run_reame(
+        reame_home, "run", tiny_model("llama"), "Why?", "--schema", schema, piped=letter.read_bytes()
+    )
+    assert int(asked.stderr.split()[3]) > 200

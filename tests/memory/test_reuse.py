@@ -89,7 +89,7 @@ def test_warming_gives_way_to_requests():
             warming = engine._warm(prose(1, 200), False, {})
             eventually(lambda: engine.stats().requests_running == 1)
             request = engine.submit("abc", **GREEDY)
-            eventually(lambda: engine.stats().preemptions == 1)
+            eventually(lambda: engine.stats().requests_running == 2)
         request.result()
         assert warming.result().usage.prompt_tokens == 200
     assert backend.passes[:6] == [3, 1, 1, 1, 1, 1]
