@@ -2,17 +2,25 @@
 
 #include <algorithm>
 #include <limits>
+#include <mutex>
 
 namespace reame {
 namespace {
 
 constexpr std::size_t kLongestCue = 128;
 
+/// Compiling fills a cache in libstdc++'s locale, with no lock of its own.
+std::vector<std::regex> compile(const std::vector<std::string>& patterns) {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    return {patterns.begin(), patterns.end()};
+}
+
 }  // namespace
 
 Deferred::Deferred(std::shared_ptr<const Lexicon> lexicon, const std::vector<std::string>& cues, Cue need,
                    Begin begin)
-    : lexicon_(std::move(lexicon)), cues_(cues.begin(), cues.end()), need_(need), begin_(std::move(begin)) {}
+    : lexicon_(std::move(lexicon)), cues_(compile(cues)), need_(need), begin_(std::move(begin)) {}
 
 void Deferred::mask(std::span<float> logits) {
     if (inner_) {
