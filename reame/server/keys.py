@@ -62,7 +62,9 @@ class Keys:
         tenant_of: dict[bytes, str] = {}
         rights: dict[str, dict[str, Any]] = {}
         for entry in read_ini(path):
-            value, given = _parse(entry), rights.setdefault(entry.section, {})
+            if (value := _parse(entry)) is None:
+                continue
+            given = rights.setdefault(entry.section, {})
             if entry.key != "key":
                 if given.setdefault(entry.key, value) != value:
                     raise ConfigError(f"{entry.where}: {entry.key} was already given another value.")
@@ -76,10 +78,13 @@ class Keys:
 
 
 def _parse(entry: Entry) -> object:
+    """The line's value, or None where it is left empty."""
     if TenantName().parse(entry.section) is None:
         raise ConfigError(f"{entry.where}: it must follow '[NAME]', with {TenantName.expected}.")
     if entry.key not in _FIELDS:
         raise ConfigError(f"{entry.where}: expected 'key = ...', 'admin = ...' or 'max_queue = ...'.")
+    if not entry.value:
+        return None
     kind = _FIELDS[entry.key]
     if (value := kind.parse(entry.value)) is None:
         raise ConfigError(f"{entry.where}: {entry.key} must be {kind.expected}.")

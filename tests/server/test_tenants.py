@@ -7,7 +7,7 @@ import pytest
 
 from reame.config import load_settings
 from reame.errors import ConfigError
-from reame.server.keys import Keys
+from reame.server.keys import Caller, Keys
 from tests.support.hosted import hosting
 from tests.support.scripted import scripted_engine
 from tests.support.server import serving, wait_until
@@ -119,6 +119,14 @@ def test_a_bad_key_file_is_refused_by_line_and_never_quoted(key_file, text):
     with pytest.raises(ConfigError, match="line") as refusal:
         Keys(load_settings({"key_file": key_file}))
     assert "s3cret" not in str(refusal.value)
+
+
+def test_an_empty_value_in_the_key_file_is_unset_and_lets_nobody_in(key_file):
+    key_file.write_text("[a]\nkey =\nkey = k\nadmin =\nmax_queue =\n")
+    settings = load_settings({"key_file": key_file})
+    keys = Keys(settings)
+    assert keys.caller("k") == Caller("a", admin=False, max_queue=settings.max_queue)
+    assert keys.caller("") is None
 
 
 def test_a_full_queue_is_a_429_for_that_tenant_and_a_slow_reader_holds_up_nobody(smollm2, key_file):
