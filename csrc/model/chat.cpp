@@ -135,11 +135,16 @@ Message Chat::read(const std::string& answer, bool complete) const {
     if (!has_parts()) return message;
     const auto input = common_chat_input_tokenize(llama_model_get_vocab(model_->handle()), answer);
     common_chat_msg parsed;
-    try {
-        call_with_stack(kParserStack, [&] { parsed = common_chat_parse(input, !complete, *parser_); });
-    } catch (const std::exception&) {
-        return complete ? read(answer, false) : message;
-    }
+    const auto parses = [&](bool in_part) {
+        try {
+            call_with_stack(kParserStack, [&] { parsed = common_chat_parse(input, in_part, *parser_); });
+            return true;
+        } catch (const std::exception&) {
+            return false;
+        }
+    };
+    const bool whole = complete && parses(false);
+    if (!whole && !parses(true)) return message;
     message.content = parsed.content;
     message.reasoning = parsed.reasoning_content;
     for (const auto& call : parsed.tool_calls)

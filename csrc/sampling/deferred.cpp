@@ -59,14 +59,14 @@ void Deferred::rollback(int count) {
 }
 
 void Deferred::begin_at_new_cue() {
-    const std::string_view text = text_;
-    const char* newest = text.data() + starts_.back();
-    const std::string_view recent = text.substr(starts_.back() - std::min(starts_.back(), kLongestCue));
-    const char* end = recent.data() + recent.size();
-    const auto flags = recent.size() < text.size() ? std::regex_constants::match_not_bol
-                                                   : std::regex_constants::match_default;
+    const char* start = text_.c_str();
+    const char* end = start + text_.size();
+    const char* newest = start + starts_.back();
+    const char* recent = newest - std::min(starts_.back(), kLongestCue);
+    const auto flags =
+        recent > start ? std::regex_constants::match_not_bol : std::regex_constants::match_default;
     for (const std::regex& cue : cues_) {
-        for (std::cregex_iterator match(recent.data(), end, cue, flags), last; match != last; ++match) {
+        for (std::cregex_iterator match(recent, end, cue, flags), last; match != last; ++match) {
             if ((*match)[0].second <= newest) continue;
             inner_ = begin_({(*match)[match->size() > 1 && (*match)[1].matched ? 1 : 0].first, end});
             if (inner_) return;
