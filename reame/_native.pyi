@@ -384,6 +384,7 @@ class Finished:
     tokens: list[int]
     tally: Tally
     error: str
+    dead_end: bool
     data: bytes
 
 class Load:

@@ -93,7 +93,7 @@ def _open_memory(model: LoadedModel, settings: Settings, places: Upkeep) -> Memo
         retain_seconds=settings.retain,
         threads=settings.threads or usable_cores(),
     )
-    return Memory(identity, disk, places.home, policy)
+    return Memory(identity, disk, places, policy)
 
 
 def _name_weights(model: LoadedModel, disk: Store | None) -> bytes:

@@ -18,6 +18,8 @@ _HEAT_STEP = 0.05
 _MOST_HEAT_STEPS = 4
 # Choices take the seeds next to the request's, and each of them may hold a Conclave.
 _SEED_STEP = 2**32
+# The last number of an answer that was cut short is not its result.
+_WHOLE = {"stop", "tool_calls"}
 
 _NUMBER = re.compile(
     r"((?<![\w)])[-\N{MINUS SIGN}])?(\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.(\d+))?"
@@ -48,13 +50,13 @@ class Conclave:
         self._options = members[0].options
 
     def enough(self, replies: Sequence[Reply | None]) -> int | None:
-        counted, decided = self._count(replies)
+        counted, decided = self._count(replies, _WHOLE)
         if not decided:
             return None
         return max(len(reply.tokens) for reply in counted) if self._options.deterministic else 0
 
     def conclude(self, replies: Sequence[Reply]) -> Reply:
-        counted, _ = self._count(replies)
+        counted = self._count(replies, _WHOLE)[0] or self._count(replies, {"length"})[0]
         votes = Counter(map(self._result, counted))
         consensus = max(votes.values())
         leaders = [reply for reply in counted if votes[self._result(reply)] == consensus]
@@ -67,11 +69,9 @@ class Conclave:
         )
         return replace(winner, vote=vote)
 
-    def _count(self, replies: Sequence[Reply | None]) -> tuple[list[Reply], bool]:
+    def _count(self, replies: Sequence[Reply | None], endings: set[str]) -> tuple[list[Reply], bool]:
         """The replies that it takes to reach a majority, in the order of the members, or else all."""
-        finished = {
-            i: reply for i, reply in enumerate(replies) if reply and reply.finish_reason != "cancelled"
-        }
+        finished = {i: reply for i, reply in enumerate(replies) if reply and reply.finish_reason in endings}
         votes: Counter[str] = Counter()
         counted = []
         decided = False

@@ -23,6 +23,8 @@ _WARMING = {
     *("user", "cache_salt", "tenant"),
     *("system", "schema", "labels", "tools", "tool_choice", "thinking", "chat_template_kwargs"),
 }
+# Far more than text has on average, so that a prompt that fits is hardly ever tokenised twice.
+_CHARACTERS_A_TOKEN = 16
 
 
 class Dispatcher:
@@ -48,6 +50,7 @@ class Dispatcher:
         """Starts `count` answers, or none."""
         options = Options.parse(given)
         check_choices(count, options)
+        self._refuse_flood(prompt, options)
         self._encoder.check_tokens(list(options.logit_bias), "logit_bias")
         self._memory.obey_erasures()
         origin = self._origin(options)
@@ -64,7 +67,7 @@ class Dispatcher:
             )
             for index in range(count)
         ]
-        return [self._runner.submit(order) for order in orders]
+        return self._runner.submit_together(orders)
 
     def warm(self, prompt: ReadPrompt, given: Mapping[str, object], *, public: bool) -> Generation:
         options = Options.parse(given)
@@ -74,6 +77,7 @@ class Dispatcher:
             raise RequestError(f"Invalid {idle[0]}: it has no bearing on warming.", idle[0])
         if public and options.cache_salt:
             raise RequestError("A public prefix is everyone's, and so takes no cache_salt.", "cache_salt")
+        self._refuse_flood(prompt, options)
         self._memory.obey_erasures()
         if isinstance(prompt, Conversation):  # Whatever is asked later follows the last message's text.
             end = (len(prompt.messages) - 1, len(prompt.messages[-1].content))
@@ -124,14 +128,32 @@ class Dispatcher:
         constraint = self._constraints.start(options, order.prompt, self._origin(options).root)
         return replace(order, options=options, constraint=constraint)
 
+    def _refuse_flood(self, prompt: ReadPrompt, options: Options) -> None:
+        """Megabytes take many seconds to tokenise, when their start already shows that they cannot fit."""
+        if isinstance(prompt, Conversation):  # A template may leave out some of what the model said.
+            text = "".join(message.content for message in prompt.messages if message.role != "assistant")
+        else:
+            text = prompt + options.suffix if isinstance(prompt, str) else ""
+        size = _CHARACTERS_A_TOKEN * self._context
+        while size < len(text):
+            if (length := len(self._encoder.tokenizer.encode(text[:size], begins=False))) > 2 * self._context:
+                raise self._too_long(prompt, f"over {length}")
+            size *= 2
+
     def _check_length(self, prompt: ReadPrompt, length: int) -> None:
-        name = "messages" if isinstance(prompt, Conversation) else "prompt"
         if length == 0:
-            raise RequestError("The prompt is empty.", name)
+            raise RequestError("The prompt is empty.", _name(prompt))
         if length >= self._context:
-            raise RequestError(
-                f"The prompt has {length} tokens, and the context holds {self._context} with the answer. "
-                "Shorten it, or raise the context length.",
-                name,
-                "context_length_exceeded",
-            )
+            raise self._too_long(prompt, str(length))
+
+    def _too_long(self, prompt: ReadPrompt, length: str) -> RequestError:
+        return RequestError(
+            f"The prompt has {length} tokens, and the context holds {self._context} with the answer. "
+            "Shorten it, or raise the context length.",
+            _name(prompt),
+            "context_length_exceeded",
+        )
+
+
+def _name(prompt: ReadPrompt) -> str:
+    return "messages" if isinstance(prompt, Conversation) else "prompt"

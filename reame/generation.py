@@ -1,12 +1,13 @@
 """The caller's handle on a running request."""
 
 import asyncio
+import copy
 import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
-from reame.errors import GenerationError
+from reame.errors import ReameError
 from reame.reply import Piece, Reply
 
 
@@ -76,11 +77,11 @@ class Feed:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._pieces: list[Piece] = []
-        self._outcome: Reply | str | None = None
+        self._outcome: Reply | ReameError | None = None
         self._sleepers: list[asyncio.Future[None]] = []
 
-    def write(self, piece: Piece, outcome: Reply | str | None = None) -> None:
-        """`outcome`, a reply or the message of an error, ends the feed."""
+    def write(self, piece: Piece, outcome: Reply | ReameError | None = None) -> None:
+        """An `outcome` ends the feed."""
         with self._changed:
             if piece:
                 self._pieces.append(piece)
@@ -107,9 +108,10 @@ class Feed:
             await sleeper
 
     def reply(self) -> Reply:
-        if not isinstance(self._outcome, Reply):
-            raise GenerationError(self._outcome)
-        return self._outcome
+        """Only once it has ended."""
+        if isinstance(self._outcome, ReameError):
+            raise copy.copy(self._outcome)  # Each reader gets a traceback of its own.
+        return cast(Reply, self._outcome)
 
     def _ready(self, past: int | None) -> bool:
         return self._outcome is not None or (past is not None and len(self._pieces) > past)

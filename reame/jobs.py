@@ -7,12 +7,12 @@ from typing import cast
 
 from reame import _native, logprobs
 from reame.answers import AnswerReader
+from reame.errors import GenerationError, ReameError, RequestError
 from reame.generation import Feed
 from reame.orders import Order
 from reame.reply import FinishReason, Piece, Reply, Timings, Usage
 
-Outcome = Reply | str
-"""A reply, or the message of an error."""
+Outcome = Reply | ReameError
 
 
 @dataclass(eq=False)
@@ -55,10 +55,13 @@ class Run:
 
     def finish(self, event: _native.Finished) -> None:
         self.read(event)
-        if event.reason is _native.FinishReason.error:
-            self.outcome = f"The model failed: {event.error}."
+        if event.dead_end:
+            name = _constraint_name(self.order)
+            self.outcome = RequestError(f"Invalid {name}: {event.error}.", name)
+        elif event.reason is _native.FinishReason.error:
+            self.outcome = GenerationError(f"The model failed: {event.error}.")
         elif event.reason is _native.FinishReason.cancelled and not self.stopped:
-            self.outcome = "The engine was closed before this request had finished."
+            self.outcome = GenerationError("The engine was closed before this request had finished.")
         else:
             self.outcome = _computed(self.order, Piece.join(self.pieces), event)
 
@@ -110,8 +113,8 @@ class Job:
         return reply.piece, _with_joint_costs(self.order, reply, replies)
 
     @property
-    def _failure(self) -> str | None:
-        return next((run.outcome for run in self.runs.values() if isinstance(run.outcome, str)), None)
+    def _failure(self) -> ReameError | None:
+        return next((run.outcome for run in self.runs.values() if isinstance(run.outcome, ReameError)), None)
 
 
 def free_of_cost(order: Order, completion_tokens: int) -> tuple[Usage, Timings]:
@@ -128,6 +131,11 @@ def free_of_cost(order: Order, completion_tokens: int) -> tuple[Usage, Timings]:
         draft_n_accepted=0,
         replayed=True,
     )
+
+
+def _constraint_name(order: Order) -> str:
+    options = order.options
+    return "tools" if options.callable_tools else "schema" if options.grammar is None else "grammar"
 
 
 def _computed(order: Order, whole: Piece, event: _native.Finished) -> Reply:

@@ -57,6 +57,7 @@ class Order:
 
     def request(self, request_id: int, sources: Sequence[_native.DraftSource]) -> _native.Request:
         options, group, chat = self.options, self.group, self.prompt.chat
+        stops = () if options.must_call else options.stop  # They could only cut the call short.
         return _native.Request(
             id=request_id,
             prompt=self.prompt.tokens,
@@ -64,7 +65,7 @@ class Order:
             stored=self.visit is not None,
             max_tokens=self.max_tokens,
             sampling=options.sampling(),
-            stops=[*options.stop, *chat.stops] if chat else options.stop,
+            stops=[*stops, *chat.stops] if chat else stops,
             shown=chat.markers if chat else (),
             ignore_eos=options.ignore_eos,
             stream=self.stream,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from reame.logprobs import Logprobs, join
 from reame.messages import Message, ToolCall
+from reame.schemas import is_json
 
 FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 
@@ -127,13 +128,14 @@ class Reply:
     def of(
         whole: Piece, tokens: Sequence[int], reason: FinishReason, usage: Usage, timings: Timings
     ) -> "Reply":
+        called = whole.tool_calls and all(is_json(call.arguments) for call in whole.tool_calls)
         return Reply(
             text=whole.text,
             logprobs=whole.logprobs,
             tokens=tuple(tokens),
             reasoning=whole.reasoning,
             tool_calls=whole.tool_calls,
-            finish_reason="tool_calls" if whole.tool_calls and reason == "stop" else reason,
+            finish_reason="tool_calls" if called and reason == "stop" else reason,
             usage=usage,
             timings=timings,
         )

@@ -3,7 +3,9 @@
 import itertools
 import logging
 import threading
+from collections.abc import Sequence
 from queue import SimpleQueue
+from typing import cast
 
 from reame import _native
 from reame.drafting import Drafting
@@ -13,6 +15,7 @@ from reame.jobs import Job, Listener, Run, free_of_cost
 from reame.memory.blocks import Block
 from reame.memory.lookup import Found
 from reame.memory.memory import Memory
+from reame.memory.replies import StoredReply
 from reame.memory.tiers import Visit
 from reame.orders import Order
 from reame.recorder import Recorder
@@ -47,25 +50,27 @@ class Runner:
         self._loader.start()
 
     def submit(self, order: Order) -> Generation:
-        listener = Listener(order)
-        key = replay_key(order) if self._replay else None
+        return self.submit_together([order])[0]
+
+    def submit_together(self, orders: Sequence[Order]) -> list[Generation]:
+        """They reach the engine in one step, so that none finishes before another can share its prompt."""
+        keys = [replay_key(order) if self._replay else None for order in orders]
         # Every stream's text passes through the lock, so the disk is not read under it.
-        stored = self._memory.stored_reply(key) if key else None
+        stored = {key: self._memory.stored_reply(key) for key in set(keys) if key}
         with self._lock:
             if self._closed:
                 raise GenerationError("The engine is closed.")
-            if key and (stored := stored or self._memory.stored_reply(key, ram_only=True)):
-                self.recorder.replayed(order, stored, key)
-                reply = from_stored(order, stored)
-                listener.end(reply.piece, reply)
-                return Generation(listener.feed, cancel=lambda: None)
-
-            job = self._joinable.get((key, order.options.service_tier)) or self._start(order, key)
-            job.listeners.append(listener)
-            listener.feed.write(Piece.join(job.streamed))
-            if order.visit:
-                self._memory.tiers.enter(order.visit)
-        return Generation(listener.feed, cancel=lambda: self._cancel(job, listener))
+            new: list[Job] = []
+            sources = [
+                (key and (stored[key] or self._memory.stored_reply(key, ram_only=True)))
+                or self._job_for(order, key, new)
+                for order, key in zip(orders, keys, strict=True)
+            ]
+            self._start(new)
+            return [
+                self._listen(order, source) if isinstance(source, Job) else self._play(order, source, key)
+                for order, key, source in zip(orders, keys, sources, strict=True)
+            ]
 
     def close(self) -> None:
         with self._lock:
@@ -76,17 +81,40 @@ class Runner:
         self._loader.join()
         self._drafting.remember(self.native, now=True)
 
-    def _start(self, order: Order, key: bytes | None) -> Job:
-        job = Job(order, key)
-        job.runs = {next(self._ids): Run(each) for each in (order.panel.members if order.panel else [order])}
-        self.native.submit_together(
-            [run.order.request(run_id, self._drafting.sources(run.order)) for run_id, run in job.runs.items()]
-        )
-        self._jobs.update(dict.fromkeys(job.runs, job))
-        if key:
-            self._joinable[key, order.options.service_tier] = job
-        self._memory.tiers.writer.set_model_busy(True)
+    def _job_for(self, order: Order, key: bytes | None, new: list[Job]) -> Job:
+        """One that computes the same already, or else one that is added to `new`."""
+        twins = (job for job in new if key and job.replay_key == key)
+        if not (job := self._joinable.get((key, order.options.service_tier)) or next(twins, None)):
+            new.append(job := Job(order, key))
+            members = order.panel.members if order.panel else [order]
+            job.runs = {next(self._ids): Run(each) for each in members}
         return job
+
+    def _start(self, jobs: Sequence[Job]) -> None:
+        if not jobs:
+            return
+        orders = {run_id: run.order for job in jobs for run_id, run in job.runs.items()}
+        self.native.submit_together(
+            [order.request(run_id, self._drafting.sources(order)) for run_id, order in orders.items()]
+        )
+        for job in jobs:
+            self._jobs.update(dict.fromkeys(job.runs, job))
+            if job.replay_key:
+                self._joinable[job.replay_key, job.order.options.service_tier] = job
+        self._memory.tiers.writer.set_model_busy(True)
+
+    def _listen(self, order: Order, job: Job) -> Generation:
+        job.listeners.append(listener := Listener(order))
+        listener.feed.write(Piece.join(job.streamed))
+        if order.visit:
+            self._memory.tiers.enter(order.visit)
+        return Generation(listener.feed, cancel=lambda: self._cancel(job, listener))
+
+    def _play(self, order: Order, stored: StoredReply, key: bytes | None) -> Generation:
+        self.recorder.replayed(order, stored, cast(bytes, key))
+        listener, reply = Listener(order), from_stored(order, stored)
+        listener.end(reply.piece, reply)
+        return Generation(listener.feed, cancel=lambda: None)
 
     def _clear(self) -> None:
         self.native.clear()
@@ -179,7 +207,7 @@ class Runner:
             for listener in job.listeners:
                 self._leave(listener.order)
             for listener in job.waiting:
-                if listener.order is job.order or isinstance(outcome, str):
+                if listener.order is job.order or not isinstance(outcome, Reply):
                     listener.end(last, outcome)
                 else:
                     listener.end(last, from_stored(listener.order, to_stored(outcome)))

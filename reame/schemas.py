@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 Schema = dict[str, Any]
@@ -23,6 +24,13 @@ def to_json(value: object) -> str:
         return json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
     except (TypeError, ValueError) as error:
         raise ValueError(f"it is not JSON ({error})") from None
+
+
+def is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return True
+    return False
 
 
 def _nests(value: object) -> bool:
@@ -47,7 +55,10 @@ def moved(text: str, place: Sequence[str | int]) -> Schema:
     """The schema in `text`, with its references mended for standing at `place` in another."""
     schema: Schema = json.loads(text)
     root = "/".join(["#", *map(str, place)])
+    own_name = str(schema.pop("$id", "")).removesuffix("#")  # It would stay the base of its references.
     for each in subschemas(schema):
-        if isinstance(target := each.get("$ref"), str) and (target == "#" or target.startswith("#/")):
-            each["$ref"] = root + target[1:]
+        if isinstance(target := each.get("$ref"), str):
+            name, _, pointer = target.partition("#")
+            if name in ("", own_name):
+                each["$ref"] = root + pointer if pointer[:1] in ("", "/") else f"#{pointer}"
     return schema

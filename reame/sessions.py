@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from reame._native import Blob
 from reame.errors import RequestError, StorageError
 from reame.memory.blocks import Block
 from reame.memory.lookup import cut_into_blocks
 from reame.memory.memory import Memory
 from reame.memory.origin import DEFAULT_TENANT, Origin
-from reame.memory.saved_sessions import SessionRecord
-from reame.memory.session_table import not_found
+from reame.memory.saved_sessions import SessionRecord, not_found
 from reame.memory.tiers import Visit
 from reame.messages import Conversation, Message
 from reame.options import Options
@@ -72,11 +72,7 @@ class Sessions:
         self._check_owner(session_id, tenant)
         with self._table.holding(session_id) as held:
             record = self._with_tokens(held)
-            visit = replace(self._visit(record), captured=[])
-            self._compute(record, visit)
-            # Of two copies the later counts, even if the clock was set back in between.
-            record = replace(record, saved_at=max(time.time(), (record.saved_at or 0) + 0.001))
-            self._table.saved.write(record, self._line(record), visit.captured or [])
+            record = self._table.saved.write(record, self._line(record), self._compute(record))
             self._memory.obey_erasures()
             if not self._table.settle(session_id):
                 self._table.saved.delete(session_id)
@@ -91,7 +87,7 @@ class Sessions:
             if (saved := self._table.saved.read(session_id)) is None:
                 raise RequestError("The session has never been saved.", "session", "session_not_saved")
             record = self._with_tokens(saved)
-            self._compute(record, self._visit(record))
+            self._compute(record)
             self._table.settle(session_id)
         return _describe(record, unsaved_changes=False)
 
@@ -101,11 +97,15 @@ class Sessions:
         self._table.delete(session_id)
 
     def _branch(self, session_id: str | None, tenant: str) -> str:
-        """A copy of a session, or an empty one. Later branches push it out unless it is saved."""
+        """A copy of a session, or an empty one. It is to be deleted, or else kept."""
         self._memory.obey_erasures()
         if session_id is not None:
             self._check_owner(session_id, tenant)
         return self._table.branch(session_id, SessionRecord(tenant=tenant, created_at=time.time()))
+
+    def _keep_branch(self, session_id: str, tenant: str) -> None:
+        """Later branches push it out unless it is saved."""
+        self._table.keep_branch(session_id, tenant)
 
     @contextmanager
     def _turn(self, session_id: str, prompt: ReadPrompt, origin: Origin, options: Options) -> Iterator[Turn]:
@@ -166,14 +166,16 @@ class Sessions:
     def _visit(self, record: SessionRecord) -> Visit:
         return Visit(self._origin(record), session=self._table.saved.blocks(record.id, self._line(record)))
 
-    def _compute(self, record: SessionRecord, visit: Visit) -> None:
-        """Makes the history resident, restoring what can be and computing the rest."""
+    def _compute(self, record: SessionRecord) -> list[tuple[Block, Blob]]:
+        """Makes the history resident, and gives the blocks that the saved session lacks."""
+        visit = replace(self._visit(record), captured=[])
         if tokens := record.tokens[: self._context]:
             order = Order(
                 prompt=Encoded(tokens), options=Options(tenant=record.tenant), max_tokens=0, visit=visit
             )
             with self._runner.submit(order) as generation:
                 generation.result()
+        return visit.captured or []
 
 
 def _describe(record: SessionRecord, unsaved_changes: bool) -> Session:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from reame.messages import Message, ToolCall
-from reame.schemas import Schema, moved, subschemas, to_json
+from reame.schemas import Schema, is_json, moved, subschemas, to_json
 
 MOST_TOOLS = 128
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
@@ -106,7 +106,7 @@ def read_call(text: str, tools: Sequence[Tool], *, ended: bool) -> tuple[str, li
     for tool in tools:
         if text.startswith(tool.opening):
             # The last brace closes the call and not its arguments, unless the answer was cut there.
-            closes = not ended or _is_json(text)
+            closes = not ended or is_json(text)
             arguments = text.removeprefix(tool.opening).removesuffix("}" if closes else "")
             return "", [ToolCall("", tool.name, arguments)]
     undecided = not ended and any(tool.opening.startswith(text) for tool in tools)
@@ -131,10 +131,3 @@ def _plain(message: Message, names: Mapping[str, str]) -> Message:
 
 def _opening(name: str) -> str:
     return f'{{"name": {json.dumps(name)}, "arguments": '
-
-
-def _is_json(text: str) -> bool:
-    with suppress(ValueError, RecursionError):
-        json.loads(text)
-        return True
-    return False

@@ -67,6 +67,18 @@ def test_the_rest_may_stop_only_once_there_is_a_majority():
     assert conclave_of(3).enough(said("7", "7", None)) == 0
 
 
+def test_answers_that_were_cut_short_vote_only_when_all_were():
+    conclave = conclave_of(3, temperature=0)
+    cut = [
+        replace(reply, finish_reason="length")
+        for reply in said("12 times 1", "so, 12 times 1", "12 times 14")
+    ]
+    assert conclave.enough([*cut[:2], None]) is None
+    winner = conclave.conclude([*cut[:2], *said("168")])
+    assert (winner.text, winner.vote.consensus, winner.vote.counted) == ("168", 1, 1)
+    assert conclave.conclude(cut).text == "12 times 1"
+
+
 def test_prose_falls_back_on_the_medoid():
     replies = said("cats purr", "cats and dogs play", "dogs play outside")
     assert conclave_of(3).conclude(replies).text == "cats and dogs play"

@@ -161,3 +161,22 @@ def test_the_source_folder_explains_itself_when_it_hides_an_installed_copy():
         [sys.executable, "-S", "-c", "import reame"], cwd=checkout, capture_output=True, text=True
     )
     assert "Run Python from another folder" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "prompt", ["a" * 8_000_000, [{"role": "user", "content": "a" * 8_000_000}]], ids=["raw", "chat"]
+)
+def test_a_flood_of_text_is_refused_by_its_start(prompt):
+    seen = []
+
+    class Counting(ByteTokenizer):
+        def encode(self, text, *, begins=True):
+            seen.append(len(text))
+            return super().encode(text)
+
+    with scripted_engine(tokenizer=Counting()) as engine:
+        for ask in (engine.submit, engine.warm):
+            with pytest.raises(reame.RequestError, match="has over") as refusal:
+                ask(prompt)
+            assert refusal.value.code == "context_length_exceeded"
+    assert sum(seen) < 1_000_000

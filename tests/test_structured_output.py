@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from reame import Engine, GenerationError, RequestError, _native
+from reame import Engine, RequestError, _native
 from tests.support.constraints import closed
 from tests.support.scripted import cold_reply, scripted_backend, scripted_engine
 
@@ -70,7 +70,7 @@ def test_a_grammar_that_fails_on_the_way_fails_its_request_alone():
     with scripted_engine() as engine:
         doomed = engine.submit("Go", grammar="root ::= [ab] [ab] [z-a]")
         other = engine.submit("Go", temperature=0, max_tokens=20)
-        with pytest.raises(GenerationError, match="no token for"):
+        with pytest.raises(RequestError, match=r"Invalid grammar: .* no token for"):
             doomed.result()
         assert other.result().text == cold_reply("Go", temperature=0, max_tokens=20).text
 

@@ -192,3 +192,21 @@ def test_what_cannot_be_honoured_is_refused_by_name(tiny_model, options, name):
     with reame.Engine(tiny_model("llama"), threads=1) as engine, pytest.raises(reame.RequestError) as refusal:
         engine.chat(QUESTION, **options)
     assert refusal.value.param == name
+
+
+def test_a_stop_string_spares_a_forced_call_and_a_call_that_it_cuts_is_not_called_one(talker):
+    forced = answer(talker, TURIN, **BOTH, tool_choice="required", stop=["rin"])
+    assert (calls(forced), forced.finish_reason) == ([("weather", {"city": "Turin"})], "tool_calls")
+    assert answer(talker, f"<call>{TURIN}</call>", **BOTH, stop=["rin"]).finish_reason == "stop"
+
+
+@pytest.mark.parametrize("base", ["", "urn:example:heat"])
+def test_a_tool_may_name_its_schema(talker, base):
+    parameters = BOUNDED["function"]["parameters"] | {
+        "$id": "urn:example:heat",
+        "properties": {"level": {"$ref": f"{base}#/$defs/level"}},
+    }
+    tool = {"type": "function", "function": {"name": "heat", "parameters": parameters}}
+    text = '{"name": "heat", "arguments": {"level": 0.5}}'
+    reply = answer(talker, text, tools=[tool], tool_choice="required", temperature=0)
+    assert calls(reply) == [("heat", {"level": 0.5})]

@@ -84,6 +84,7 @@ struct Finished {
     Tokens tokens;
     Tally tally;
     std::string error;
+    bool dead_end;  ///< The error is the constraint's.
 };
 
 using Event = std::variant<Fetch, Saved, Text, Finished>;

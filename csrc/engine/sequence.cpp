@@ -57,7 +57,8 @@ Finished Sequence::conclude() {
             .scores = std::move(scores),
             .tokens = Tokens(tokens.end() - tally.generated, tokens.end()),
             .tally = tally,
-            .error = error};
+            .error = error,
+            .dead_end = dead_end};
 }
 
 }  // namespace reame

@@ -65,6 +65,7 @@ struct Sequence {
     int cancel_after = std::numeric_limits<int>::max();
     std::optional<FinishReason> finish;
     std::string error;
+    bool dead_end = false;
     Tally tally;
     std::optional<Clock::time_point> admitted;
 };

@@ -14,6 +14,7 @@ constexpr int kLongestLag = 8;
 void fail(Sequence& sequence, const std::exception& error) {
     sequence.finish = FinishReason::kError;
     sequence.error = error.what();
+    sequence.dead_end = dynamic_cast<const DeadEnd*>(&error) != nullptr;
 }
 
 }  // namespace

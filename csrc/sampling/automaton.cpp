@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <unordered_set>
 
+#include "sampling/constraint.h"
+
 namespace reame {
 namespace {
 
@@ -171,7 +173,7 @@ Automaton::Edges Automaton::edges_of(const Stacks& stacks, Kind kind) {
 void Automaton::spend(std::size_t work) {
     work_ += work;
     if (work_ > kMostWork || held_ > kMostHeld) {
-        throw std::runtime_error("the grammar is too ambiguous: it reads one text in too many ways");
+        throw DeadEnd("the grammar is too ambiguous: it reads one text in too many ways");
     }
 }
 

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "model/backend.h"
 
 namespace reame {
+
+/// A text cannot be carried on within its constraint. The constraint is at fault, and not the model.
+struct DeadEnd : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
 
 /// Limits one generation to a language, such as a JSON Schema's or a grammar's. It is the engine's from
 /// the moment its request is posted. A method that throws fails that request alone.

@@ -129,7 +129,7 @@ private:
             allowed[token] = lexicon_->ends_generation(token) ? complete() : after(place, token).alive();
         }
         if (!complete() && std::ranges::none_of(allowed, std::identity())) {
-            throw std::runtime_error("the grammar asks for text that this model has no token for");
+            throw DeadEnd("the grammar asks for text that this model has no token for");
         }
         if (masks_.size() == kMostMasks) masks_.clear();
         if (key != Automaton::kDead) masks_[key] = allowed;

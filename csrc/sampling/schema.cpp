@@ -87,7 +87,7 @@ private:
 
     void check() const {
         if (const char* error = api().matcher_get_error(matcher_.get())) {
-            throw std::runtime_error("the schema cannot be followed: " + reason(error));
+            throw DeadEnd("the schema cannot be followed: " + reason(error));
         }
     }
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 from importlib import metadata
 from types import FrameType
 from typing import Annotated
@@ -51,9 +52,7 @@ def _reame(
 
 
 def main() -> None:
-    args = sys.argv[1:]
-    if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
-        args.insert(0, "run")
+    args = _command_first(sys.argv[1:])
     terminal.set_up()
     signal.signal(signal.SIGTERM, _unwind)
     try:
@@ -61,6 +60,15 @@ def main() -> None:
     except (ReameError, OSError) as error:
         terminal.complain(error)
         sys.exit(1)
+
+
+def _command_first(args: Sequence[str]) -> Sequence[str]:
+    match args:
+        case ["--config", file, "run" | "warm" | "forget" | "cache" as command, *rest]:
+            return [command, "--config", file, *rest]
+        case [first, *_] if first.startswith("-") and first not in ("-h", "--help", "--version"):
+            return ["run", *args]
+    return args
 
 
 def _unwind(number: int, frame: FrameType | None) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,7 +77,11 @@ def clear(
     terminal.check_text(tenant, "--tenant")
     name = None if model is None else _stored_name(model)
     upkeep = _open(context, config, cache_directory)
-    erased = upkeep.erase(Scope(model=name, tenant=tenant))
+    models = {name} | {each for each in upkeep.models() if name and _source(each) == _source(name)}
+    tenants = {tenant, tenant and tenant.lower()}  # The server keeps its tenants' names in lower case.
+    erased: Counter[str] = Counter()
+    for each_model, each_tenant in product(models, tenants):
+        erased.update(upkeep.erase(Scope(model=each_model, tenant=each_tenant)))
     given = {"model": name, "tenant": tenant}
     whose = " and".join(f" of the {what} {value!r}" for what, value in given.items() if value is not None)
     _report(erased, f"The cache in {upkeep.cache_directory} holds nothing{whose}.")
@@ -122,6 +127,13 @@ def _stored_name(model: str) -> str:
         return model.lower()
     is_path = model.lower().endswith(".gguf") or model.startswith(("/", ".", "~")) or os.path.isfile(model)  # noqa: PTH113
     return split_name(Path(model).name)[0] if is_path else model
+
+
+def _source(name: str) -> str:
+    """Equal for the names of one model."""
+    from reame.models import CATALOG
+
+    return next((entry.repository for entry in CATALOG if entry.name == name), name).lower()
 
 
 def _report(erased: Mapping[str, int], nothing: str) -> None:

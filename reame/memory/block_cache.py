@@ -70,6 +70,7 @@ class BlockCache:
     def keep(self, visit: Visit, block: Block, data: Blob) -> None:
         if visit.captured is not None:
             visit.captured.append((block, data))
+            return
         if block.end <= visit.public_until and not block.is_state:
             return
         origin = visit.origin

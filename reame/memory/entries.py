@@ -41,6 +41,9 @@ class Entries:
     def totals(self) -> Totals:
         return _totals(self._database.query(_TOTALS, [self.table]))
 
+    def models(self) -> list[str]:
+        return [str(name) for (name,) in self._database.query(f"SELECT DISTINCT model FROM {self.table}")]
+
     def touch(self, keys: Iterable[bytes], origin: Origin, *, hit: bool) -> None:
         """Records that a request used these entries, which now hold its text as much as anyone's."""
         with self._database.transaction() as connection:

@@ -1,6 +1,7 @@
 """The log through which an erasure reaches every running process, and caches that are opened later."""
 
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from reame.home import private_directory
 from reame.memory.files import sync, write_private
-from reame.memory.origin import Scope
+from reame.memory.origin import Scope, digest
 
 _VERSION = 1
 
@@ -19,8 +20,11 @@ class Erasure(NamedTuple):
 
 
 class ErasureLog:
-    def __init__(self, home: Path) -> None:
+    """As the users of one cache see it. Forgetting a tag holds for all caches, and clearing for one."""
+
+    def __init__(self, home: Path, cache_directory: Path) -> None:
         self.path = home / "erasures.jsonl"
+        self._cache = digest(os.fsencode(os.path.realpath(cache_directory)))[:16].hex()
 
     def append(self, scope: Scope) -> None:
         record = {
@@ -29,6 +33,7 @@ class ErasureLog:
             "model": scope.model,
             "tenant": scope.tenant,
             "tag": scope.tag,
+            "cache": None if scope.tag else self._cache,
         }
         private_directory(self.path.parent)
         # The first newline ends whatever a crash left half written.
@@ -60,5 +65,6 @@ class ErasureLog:
             with suppress(ValueError, KeyError, TypeError):
                 record = json.loads(line)
                 scope = Scope(model=record["model"], tenant=record["tenant"], tag=record["tag"])
-                erasures.append(Erasure(scope, float(record["at"])))
+                if record.get("cache") in (None, self._cache):
+                    erasures.append(Erasure(scope, float(record["at"])))
         return erasures, offset + len(lines) + len(newline)

@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from reame.memory.block_cache import BlockCache
 from reame.memory.eraser import Eraser
-from reame.memory.erasures import Erasure, ErasureLog
+from reame.memory.erasures import Erasure
 from reame.memory.origin import Identity, Scope
 from reame.memory.preload import Outdated, preload
 from reame.memory.replies import StoredReply
@@ -19,6 +18,7 @@ from reame.memory.session_table import SessionTable
 from reame.memory.store import Store
 from reame.memory.tiers import Tiers
 from reame.memory.tries import Tries
+from reame.memory.upkeep import Upkeep
 
 log = logging.getLogger("reame")
 
@@ -36,13 +36,13 @@ class Policy:
 
 
 class Memory:
-    def __init__(self, identity: Identity, disk: Store | None, home: Path, policy: Policy) -> None:
+    def __init__(self, identity: Identity, disk: Store | None, places: Upkeep, policy: Policy) -> None:
         self.identity = identity
         self.tiers = Tiers(Store(None, policy.ram_bytes), disk, private=policy.private)
         self.blocks = BlockCache(identity, self.tiers, policy.threads)
         self.tries = Tries(self.tiers, policy.ram_bytes)
-        self.sessions = SessionTable(SavedSessions(home))
-        self.eraser = Eraser(ErasureLog(home), self.tiers, self.sessions.saved)
+        self.sessions = SessionTable(SavedSessions(places.home))
+        self.eraser = Eraser(places.erasures, self.tiers, self.sessions.saved)
         self.eraser.listeners += [lambda _: self.tries.reset(), self.sessions.erase]
         self._policy = policy
         self._next_sweep = 0.0

@@ -6,15 +6,16 @@ import logging
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from reame._native import Blob
-from reame.errors import StorageError
+from reame.errors import RequestError, StorageError
 from reame.home import private_directory
 from reame.memory.blocks import Block
 from reame.memory.erasures import Erasure
@@ -84,9 +85,14 @@ class SessionBlocks:
 class SavedSessions:
     def __init__(self, home: Path) -> None:
         self._directory = home / "sessions"
+        self._failed_saves: set[tuple[str, float | None]] = set()
+        """The id and time of each. One of its copies may have reached the disk."""
 
     def ids(self) -> list[str]:
         return sorted(path.name for path in self._directory.glob("sess_*") if _ID.fullmatch(path.name))
+
+    def has(self, session_id: str) -> bool:
+        return (self._directory / session_id).exists()
 
     def read(self, session_id: str) -> SessionRecord | None:
         """The newer sound copy, from which the other is mended. Raises when neither can be read."""
@@ -106,10 +112,15 @@ class SavedSessions:
 
     def write(
         self, record: SessionRecord, line: Sequence[Block], blocks: Sequence[tuple[Block, Blob]]
-    ) -> None:
-        """`blocks` are those of `line` that the session does not have yet."""
+    ) -> SessionRecord:
+        """Saves a session over the version that it grew from, and no other. `blocks` are those of `line`
+        that it does not have yet."""
         with self._locked():
+            # Of two copies the later counts, even if the clock was set back in between.
+            record = replace(record, saved_at=max(time.time(), self._check_base(record) + 0.001))
+            self._failed_saves.add(attempt := (record.id, record.saved_at))
             self._write_copies(record)
+            self._failed_saves.remove(attempt)
             shelf = self._shelf(record.id)
             wanted = {block.key for block in (*line, *_final_state(line))}
             try:
@@ -123,6 +134,7 @@ class SavedSessions:
                 log.warning(
                     "Session %s was saved without its KV (%s), and will be recomputed.", record.id, error
                 )
+        return record
 
     def delete(self, session_id: str) -> bool:
         folder = self._directory / session_id
@@ -140,6 +152,17 @@ class SavedSessions:
         """Sessions go by their tags alone: clearing the cache leaves them."""
         ids = self.ids() if erasure.scope.tag else []
         return sum(self._is_doomed(each, erasure) and self.delete(each) for each in ids)
+
+    def _check_base(self, record: SessionRecord) -> float:
+        """The time of the latest save, unless another process has saved or deleted the session since."""
+        if record.saved_at is not None and not self.has(record.id):
+            raise not_found(record.id)
+        base = record.saved_at or 0
+        latest = max([base, *(copy.saved_at or 0 for copy in self._read_copies(record.id))])
+        if latest > base and (record.id, latest) not in self._failed_saves:
+            message = "Another server has saved the session since. Load it, and send the later turns again."
+            raise RequestError(message, "session", "session_changed")
+        return latest
 
     def _is_doomed(self, session_id: str, erasure: Erasure) -> bool:
         folder = self._directory / session_id
@@ -176,6 +199,10 @@ class SavedSessions:
                 yield
         except OSError as error:
             raise StorageError(f"Cannot write to {self._directory}: {error.strerror or error}.") from error
+
+
+def not_found(session_id: str) -> RequestError:
+    return RequestError(f"There is no session {session_id[:64]!r}.", "session", "session_not_found")
 
 
 def _final_state(line: Sequence[Block]) -> list[Block]:

@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from reame.errors import RequestError
 from reame.memory.erasures import Erasure
-from reame.memory.saved_sessions import SavedSessions, SessionRecord
+from reame.memory.saved_sessions import SavedSessions, SessionRecord, not_found
 
 # Unsaved turns exist nowhere else, so at the limit a new session is refused and no old one is dropped.
 _MOST_UNSAVED = 10_000  # For each tenant.
@@ -23,8 +23,8 @@ class SessionTable:
         """Each with the time of its last change."""
         self._held: dict[str, SessionRecord | None] = {}
         """The sessions in use. None for one that was deleted or erased meanwhile."""
-        self._branches: dict[str, deque[str]] = defaultdict(deque)
-        """Each tenant's, oldest first."""
+        self._branches: dict[str, dict[str, None]] = defaultdict(dict)
+        """The ids that each tenant keeps, oldest first."""
         self._lock = threading.RLock()
 
     def add(self, record: SessionRecord) -> None:
@@ -39,19 +39,24 @@ class SessionTable:
             if source is not None:
                 new = replace(self.current(source)[0], id=new.id, created_at=new.created_at, saved_at=None)
             self.add(new)
-            branches = self._branches[new.tenant]
-            branches.append(new.id)
-            if len(branches) > _MOST_BRANCHES:
-                oldest = self._unsaved.get(branches.popleft())
-                if oldest and oldest[0].saved_at is None and oldest[0].id not in self._held:
-                    del self._unsaved[oldest[0].id]
         return new.id
+
+    def keep_branch(self, session_id: str, tenant: str) -> None:
+        with self._lock:
+            branches = self._branches[tenant]
+            branches[session_id] = None
+            if len(branches) > _MOST_BRANCHES:
+                del branches[oldest := next(iter(branches))]
+                if self._was_never_saved(oldest) and oldest not in self._held:
+                    del self._unsaved[oldest]
 
     def current(self, session_id: str) -> tuple[SessionRecord, bool]:
         """The session, and whether it has unsaved changes."""
         with self._lock:
             if session_id in self._unsaved:
-                return self._unsaved[session_id][0], True
+                if self._was_never_saved(session_id) or self.saved.has(session_id):
+                    return self._unsaved[session_id][0], True
+                del self._unsaved[session_id]  # Another process has deleted it.
         if record := self.saved.read(session_id):
             return record, False
         raise not_found(session_id)
@@ -94,6 +99,8 @@ class SessionTable:
             was_unsaved = self._unsaved.pop(session_id, None)
             if session_id in self._held:
                 self._held[session_id] = None
+            for branches in self._branches.values():
+                branches.pop(session_id, None)
         if not self.saved.delete(session_id) and not was_unsaved:
             raise not_found(session_id)
 
@@ -101,17 +108,15 @@ class SessionTable:
         expired_before = erasure.scope.unused_since or 0
         with self._lock:
             for session_id, (record, changed_at) in list(self._unsaved.items()):
-                if record.is_erased_by(erasure) or (
-                    changed_at < expired_before and session_id not in self._held
-                ):
+                expired = changed_at < expired_before and record.saved_at is None
+                if record.is_erased_by(erasure) or (expired and session_id not in self._held):
                     del self._unsaved[session_id]
             for session_id, held in self._held.items():
                 if held and held.is_erased_by(erasure):
                     self._held[session_id] = None
 
+    def _was_never_saved(self, session_id: str) -> bool:
+        return session_id in self._unsaved and self._unsaved[session_id][0].saved_at is None
+
     def _unsaved_of(self, tenant: str) -> int:
         return sum(record.tenant == tenant for record, _ in self._unsaved.values())
-
-
-def not_found(session_id: str) -> RequestError:
-    return RequestError(f"There is no session {session_id[:64]!r}.", "session", "session_not_found")

@@ -24,7 +24,7 @@ class Visit:
     """It was made in order to be remembered."""
     session: SessionBlocks | None = None
     captured: list[tuple[Block, Blob]] | None = None
-    """When a list, collects every block that the session lacks."""
+    """When a list, collects every block that the session lacks, in place of the cache."""
     seen_until: int = 0
     """How many of its tokens an earlier request had too."""
     public_until: int = 0
@@ -32,6 +32,10 @@ class Visit:
     skipped_block: bool = False
     erased: bool = False
     """It was forgotten while it ran, and may leave nothing more behind."""
+
+    @property
+    def may_write(self) -> bool:
+        return not self.erased and self.captured is None
 
 
 class Tiers:
@@ -62,7 +66,7 @@ class Tiers:
 
     def in_ram(self, visit: Visit, change: Callable[[Store], None]) -> None:
         with self._lock:
-            if not visit.erased:
+            if visit.may_write:
                 change(self.ram)
 
     def on_disk(
@@ -71,7 +75,7 @@ class Tiers:
         """Queues a change. False when it will not be made."""
         with self._lock:
             disk = self.disk
-            if disk is None or visit.erased or self.writer.resting:
+            if disk is None or not visit.may_write or self.writer.resting:
                 return False
             return self.writer.submit(Task(lambda: change(disk), visit.origin, size, key))
 

@@ -35,6 +35,16 @@ class Upkeep:
     def of(cls, cache_directory: Path | None) -> "Upkeep":
         return cls(home(), (cache_directory or home() / "cache").absolute())
 
+    @property
+    def erasures(self) -> ErasureLog:
+        return ErasureLog(self.home, self.cache_directory)
+
+    def models(self) -> set[str]:
+        """The names under which anything is stored."""
+        with suppress(StorageError), self._store() as store:
+            return {name for table in store.tables for name in table.models()}
+        return set()
+
     def contents(self) -> tuple[dict[str, Totals], dict[tuple[str, str], Savings]]:
         """The size of each kind of entry, and what each model and tenant has saved."""
         with self._store() as store:
@@ -46,7 +56,7 @@ class Upkeep:
 
     def erase(self, scope: Scope) -> dict[str, int]:
         """Says how many entries of each kind went. Saved sessions go by their tags alone."""
-        log, erased = ErasureLog(self.home), Counter[str]()
+        log, erased = self.erasures, Counter[str]()
         with suppress(StorageError), self._store() as store:
             store.database.check()  # Damage could hide entries. It drops the index, and with it the blocks.
         # Once before the log is written, as the disk may be full of just what is to go; and once after,

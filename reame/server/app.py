@@ -42,7 +42,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
     app.include_router(_memory_routes(service, defaults))
     app.include_router(session_routes(service.engine))
     app.include_router(embedding_routes(service))
-    app.include_router(token_routes(service.engine, defaults))
+    app.include_router(token_routes(service, defaults))
     app.include_router(_status_routes(service))
     return app
 

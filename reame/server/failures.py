@@ -10,8 +10,12 @@ from starlette.responses import JSONResponse
 from reame.errors import GenerationError, ReameError, RequestError, StorageError
 
 
-class Interrupted(ReameError):
-    """A generation was cancelled. If its client is still there to hear of it, the server is stopping."""
+class ShuttingDown(ReameError):
+    """A generation was cancelled because the server is stopping."""
+
+
+class ClientLeft(ReameError):
+    """A generation was cancelled because nobody waits for it."""
 
 
 class QueueFull(ReameError):
@@ -42,11 +46,11 @@ class Failure:
                 return Failure(_STATUS_OF_CODE.get(error.code, 400), str(error), error.param, error.code)
             case HTTPException():
                 return Failure(error.status_code, error.detail)
-            case ClientDisconnect():
-                return Failure(400, "The connection closed before the request was complete.")
+            case ClientDisconnect() | ClientLeft():  # Only the log sees it. The status is nginx's.
+                return Failure(499, "The connection closed before the request was complete.")
             case QueueFull():
                 return Failure(429, str(error), code="queue_full")
-            case Interrupted():
+            case ShuttingDown():
                 return Failure(503, "The server is shutting down.", code="shutting_down")
             case GenerationError():
                 return Failure(500, str(error), code="generation_failed")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, Field, PlainValidator, model_validator
 
 from reame.errors import RequestError
+from reame.options import MOST_SEQUENCES
 from reame.prompts import Prompt
 from reame.server.messages import Content, Messages, Tool
 from reame.server.wire import WireObject
@@ -147,8 +148,8 @@ _UNCHANGED = ("labels", "tools", "tool_choice")
 class ChoicesRequest(GenerationRequest, Framing):
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
-    n: Annotated[int, Field(ge=1)] = 1
-    best_of: int | None = None
+    n: Annotated[int, Field(ge=1, le=MOST_SEQUENCES)] = 1
+    best_of: Annotated[int, Field(le=MOST_SEQUENCES)] | None = None
     prediction: Prediction | None = None
     session: str | None = None
 

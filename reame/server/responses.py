@@ -176,7 +176,9 @@ class Response(Exchange):
         return [event | {"sequence_number": next(self._numbers)} for event in events]
 
     def _conclude(self, reply: Reply) -> Json:
-        self._kept = self._request.store
+        if self._session and self._request.store:
+            self._engine.sessions._keep_branch(self._session, self._tenant)
+            self._kept = True
         status, usage = _status(reply), reply.usage
         return (
             self._shape(status)

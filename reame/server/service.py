@@ -14,12 +14,16 @@ from reame.generation import Generation
 from reame.reply import Reply
 from reame.server.admission import Admission, Ticket
 from reame.server.exchange import Exchange, Json
-from reame.server.failures import Failure, Interrupted
+from reame.server.failures import ClientLeft, Failure, ShuttingDown
+from reame.server.lanes import Lanes
 from reame.server.metrics import Metrics
 from reame.server.streaming import EventStream
 
 Work = Generation | asyncio.Task[Any]
 Result = TypeVar("Result")
+
+# Enough for a short request to get past a long document and a schema that is being compiled.
+_STARTING_THREADS = 4
 
 
 class Service:
@@ -31,14 +35,15 @@ class Service:
         self.admission = Admission(self.metrics)
         self._running: set[Work] = set()
         self._stopping = False
+        self._lanes = Lanes("reame-start", _STARTING_THREADS)
 
     def answer(self, exchange: Exchange) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             generations: list[Generation] = []
             try:
-                with self.admission.admit(scope, exchange.generations) as ticket:
+                with self.admission.admit(scope, exchange.generations) as ticket, _in_its_own_words(exchange):
                     # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
-                    await asyncio.to_thread(_start, exchange, generations)
+                    await self._lanes.run(scope, lambda: exchange.start(generations))
                     with self._attend(generations, receive):
                         if exchange.stream:
                             await self._relay(exchange, generations, ticket, EventStream(send))
@@ -55,7 +60,7 @@ class Service:
         return _Deferred(respond)
 
     def perform(self, work: Callable[[Ticket], Awaitable[Json]]) -> Response:
-        """For work that takes the model's time and generates nothing."""
+        """For work that takes time and generates nothing."""
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             with self.admission.admit(scope) as ticket:
@@ -63,7 +68,7 @@ class Service:
                 with self._attend([task], receive):
                     await asyncio.wait([task])
             if task.cancelled():
-                raise Interrupted
+                raise self._interruption()
             await JSONResponse(task.result())(scope, receive, send)
 
         return _Deferred(respond)
@@ -73,6 +78,9 @@ class Service:
         self._stopping = True
         for work in self._running:
             work.cancel()
+
+    def _interruption(self) -> ReameError:
+        return ShuttingDown() if self._stopping else ClientLeft()
 
     @contextmanager
     def _attend(self, works: Sequence[Work], receive: Receive) -> Iterator[None]:
@@ -110,7 +118,7 @@ class Service:
 
         await stream.open(*exchange.opening())
         try:
-            with stream.heartbeat(exchange.heartbeat):
+            with stream.heartbeat(exchange.heartbeat), _in_its_own_words(exchange):
                 last = exchange.closing(await _all([relay_one(*each) for each in enumerate(generations)]))
         except ReameError as error:
             # The status has gone, and clients take a stream that merely ends for a success.
@@ -122,13 +130,14 @@ class Service:
             reply = await generation
         ticket.record(reply, counts_prompt=index % exchange.per_prompt == 0)
         if reply.finish_reason == "cancelled":
-            raise Interrupted
+            raise self._interruption()
         return reply
 
 
-def _start(exchange: Exchange, generations: list[Generation]) -> None:
+@contextmanager
+def _in_its_own_words(exchange: Exchange) -> Iterator[None]:
     try:
-        exchange.start(generations)
+        yield
     except RequestError as error:
         error.param = exchange.field_names.get(error.param, error.param)
         raise

@@ -1,16 +1,16 @@
 """The tokenizer's routes. They take the field names of both llama-server and vLLM."""
 
-import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
-from reame.engine import Engine
 from reame.errors import RequestError
 from reame.server.exchange import Json
+from reame.server.lanes import Lanes
 from reame.server.messages import Messages
 from reame.server.requests import Defaults
+from reame.server.service import Service
 from reame.server.wire import WireObject, read_body
 
 
@@ -38,25 +38,30 @@ class DetokenizeRequest(WireObject):
     ignored = frozenset({"model"})
 
 
-def token_routes(engine: Engine, defaults: Defaults) -> APIRouter:
-    router = APIRouter()
+def token_routes(service: Service, defaults: Defaults) -> APIRouter:
+    router, engine = APIRouter(), service.engine
+    lanes = Lanes("reame-tokens", threads=1)
 
     @router.post("/tokenize")
-    async def tokenize(request: Request) -> Json:
+    async def tokenize(request: Request) -> Response:
         body = await read_body(request, TokenizeRequest)
         messages = body.messages and defaults.open([message.plain() for message in body.messages])
         bos = body.add_special_tokens if body.content is None else body.add_special
-        tokens = await asyncio.to_thread(
-            engine.tokenize, messages or body.prompt or body.content or "", bos=bos
-        )
-        return {"tokens": tokens, "count": len(tokens), "max_model_len": engine.context_length}
+
+        def work() -> Json:
+            tokens = engine.tokenize(messages or body.prompt or body.content or "", bos=bos)
+            return {"tokens": tokens, "count": len(tokens), "max_model_len": engine.context_length}
+
+        return service.perform(lambda _: lanes.run(request.scope, work))
 
     @router.post("/detokenize")
-    async def detokenize(request: Request) -> Json:
-        text = await asyncio.to_thread(
-            engine.detokenize, (await read_body(request, DetokenizeRequest)).tokens
-        )
-        return {"prompt": text, "content": text}
+    async def detokenize(request: Request) -> Response:
+        body = await read_body(request, DetokenizeRequest)
+
+        def work() -> Json:
+            return dict.fromkeys(["prompt", "content"], engine.detokenize(body.tokens))
+
+        return service.perform(lambda _: lanes.run(request.scope, work))
 
     @router.get("/tokenizer_info")
     def describe() -> Json:

@@ -1,6 +1,7 @@
 """How a request's JSON is read: each field is honoured, known to be harmless, or refused by name."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -12,6 +13,8 @@ from reame.errors import RequestError
 
 # A prompt of a million tokens is about half of this.
 MOST_BODY_BYTES = 8 << 20
+# What pydantic puts among the steps to a value: that it is a key, or which type of a union was tried.
+_LABEL = re.compile(r"str|int|float|bool|[\w-]*\[.*\]")
 
 
 class WireObject(BaseModel):
@@ -93,11 +96,15 @@ def parse(data: bytes | bytearray, kind: type[Body]) -> Body:
 
 def _explain(error: ValidationError) -> RequestError:
     first = error.errors(include_url=False, include_input=False)[0]
-    path, message, code = list(first["loc"]), first["msg"], None
+    path, message, code = (
+        [step for step in first["loc"] if not _LABEL.fullmatch(str(step))],
+        first["msg"],
+        None,
+    )
     if isinstance(cause := first.get("ctx", {}).get("error"), RequestError):
         path += [cause.param] if cause.param else []
         message, code = str(cause), cause.code
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path if step != "[key]")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     param = "".join(steps).removeprefix(".")
     ending = "" if message.endswith("?") else "."
     return RequestError(f"{param or 'The request body'}: {message}{ending}", param or None, code)

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.support.scripted import scripted_engine
 from tests.support.server import run_reame, serving
 
 NOTES = " ".join(f"Room {n} has {n * 3} chairs." for n in range(10))
@@ -47,7 +48,7 @@ def test_looking_creates_nothing(reame_home, command):
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["--model", "tiny-llama"], ["--model", "gone/tiny-llama.gguf", "--tenant", "default"]]
+    "flags", [[], ["--model", "tiny-llama"], ["--model", "gone/tiny-llama.gguf", "--tenant", "Default"]]
 )
 def test_clearing_leaves_only_saved_sessions(home, flags):
     assert run_reame(home, "cache", "clear", *flags).stdout.startswith("Erased blocks")
@@ -99,3 +100,25 @@ def test_verify_fails_on_a_session_that_is_lost(home):
     done = run_reame(home, "cache", "verify")
     assert done.returncode == 1
     assert session.name in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [
+        ("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        ("huggingfacetb/smollm2-135M-instruct", "smollm2-135m"),
+        ("Some/Model", "some/model"),
+    ],
+)
+def test_a_model_is_cleared_by_any_of_its_names(reame_home, stored, given):
+    with scripted_engine(name=stored) as engine:
+        engine.warm(NOTES)
+    assert "holds nothing" in run_reame(reame_home, "cache", "clear", "--model", "smollm2-360m").stdout
+    assert run_reame(reame_home, "cache", "clear", "--model", given).stdout.startswith("Erased blocks")
+
+
+def test_the_config_file_may_come_before_the_command(reame_home, tmp_path):
+    (config := tmp_path / "reame.ini").write_text(f"[cache]\ndirectory = {tmp_path / 'elsewhere'}\n")
+    assert run_reame(reame_home, "--config", config, "cache").stdout.startswith(
+        f"Cache: {tmp_path / 'elsewhere'}"
+    )

@@ -161,7 +161,7 @@ def test_a_failed_erasure_is_reported_and_tried_again(monkeypatch):
 def test_when_the_log_cannot_be_written_this_engine_still_forgets(reame_home):
     with start(replay=True) as engine:
         plant(engine)
-        ErasureLog(reame_home).path.symlink_to(reame_home / "missing" / "log")
+        ErasureLog(reame_home, reame_home / "cache").path.symlink_to(reame_home / "missing" / "log")
         with pytest.raises(StorageError, match="Cannot tell running servers"):
             engine.forget(ANN)
         assert traces(SECRET) == []
@@ -205,16 +205,31 @@ def test_clearing_one_model_spares_the_others_and_all_sessions():
         assert engine.sessions.get(saved.id) == saved
 
 
+def test_clearing_one_cache_leaves_another_running_or_not(tmp_path):
+    with start(cache_directory=tmp_path / "kept") as engine:
+        ask(engine, HARMLESS)
+        Upkeep.of(tmp_path / "cleared").erase(Scope())
+        assert cached(engine, HARMLESS) == len(HARMLESS) - 1
+    Upkeep.of(tmp_path / "cleared").erase(Scope())
+    (tmp_path / "link").symlink_to(tmp_path / "kept")
+    with start(cache_directory=tmp_path / "kept") as engine:
+        assert cached(engine, HARMLESS) == len(HARMLESS) - 1
+        Upkeep.of(tmp_path / "link").erase(Scope())
+        assert cached(engine, HARMLESS) == 0
+
+
 def test_retention_expires_all_but_saved_sessions_and_what_is_in_use(monkeypatch):
     with start(replay=True, retain="30d") as engine:
         ask(engine, SECRET)
         unsaved = engine.sessions.create().id
         saved = children.save_a_chat(engine, "hello")
+        engine.chat([{"role": "user", "content": "and?"}], session=saved.id, max_tokens=2)
+        saved = engine.sessions.get(saved.id)
         flush(engine)
         clock = time.time
         monkeypatch.setattr(time, "time", lambda: clock() + 31 * 86400)
         ask(engine, HARMLESS)
-        eventually(lambda: not memory(engine).sessions._unsaved)
+        eventually(lambda: unsaved not in memory(engine).sessions._unsaved)
         flush(engine)
         assert traces(SECRET) == []
         assert engine.sessions.get(saved.id) == saved

@@ -55,7 +55,7 @@ def test_its_session_loads_without_prefill(reame_home):
 
 
 def test_its_erasures_are_read_and_its_tags_still_erase(reame_home):
-    scopes = [erasure.scope for erasure in ErasureLog(reame_home).read_from(0)[0]]
+    scopes = [erasure.scope for erasure in ErasureLog(reame_home, reame_home / "cache").read_from(0)[0]]
     assert scopes == [Scope(model="retired", tenant="default"), Scope(tag=hash_tag("bob"))]
     assert traces(PROMPT)
     erased = Upkeep.of(None).erase(Scope(tag=hash_tag("ann")))

@@ -162,19 +162,26 @@ def test_a_failed_save_says_so_and_loses_nothing(monkeypatch):
         assert len(engine.sessions.save(talk.id).messages) == 6
 
 
-@pytest.mark.parametrize("damaged", ["sessions", "cache"])
-def test_either_copy_of_the_kv_serves_when_the_other_is_damaged(reame_home, rewinds, damaged):
+def tear_kv(folder):
+    for path in folder.rglob("*.kv"):
+        path.write_bytes(b"torn")
+
+
+def test_a_sessions_kv_serves_when_the_caches_is_damaged(reame_home, rewinds):
     talk, _ = saved_talk(user, rewinds)
-    for path in files(reame_home / damaged):
-        if path.suffix == ".kv":
-            path.write_bytes(b"torn")
+    tear_kv(reame_home / "cache")
     assert computed_by_loading(talk, rewinds, ram_cache_mb=0) == 0
+
+
+def test_the_cache_serves_the_turns_that_it_has_when_a_sessions_kv_is_damaged(reame_home):
+    talk, saved = saved_talk(user)
+    tear_kv(reame_home / "sessions")
+    assert 0 < computed_by_loading(talk, True, ram_cache_mb=0) < saved.tokens - len(OPENING)
 
 
 def test_saving_again_mends_damaged_kv(reame_home, rewinds):
     talk, _ = saved_talk(user, rewinds, cache_mb=0)
-    for path in reame_home.rglob("*.kv"):
-        path.write_bytes(b"torn")
+    tear_kv(reame_home)
     with start(rewinds, cache_mb=0) as engine:
         engine.sessions.save(talk.id)
     assert computed_by_loading(talk, rewinds, cache_mb=0) == 0
@@ -203,3 +210,40 @@ def test_a_session_outlives_the_cache_and_the_models_memory(reame_home):
         shutil.rmtree(reame_home / "cache")
         leave_the_model(engine)
         assert talk.say(engine, "more").usage.cached_tokens == saved.tokens
+
+
+def test_a_save_never_overwrites_another_servers(kind):
+    talk, _ = saved_talk(kind)
+    with start() as first, start() as second:
+        first.submit(kind("one way"), session=talk.id, **GREEDY).result()
+        talk.say(second, "another way")
+        theirs = second.sessions.save(talk.id)
+        with pytest.raises(RequestError) as refusal:
+            first.sessions.save(talk.id)
+        assert refusal.value.code == "session_changed"
+        assert first.sessions.get(talk.id).unsaved_changes
+        assert first.sessions.load(talk.id) == theirs
+        talk.say(first, "go on")
+        assert first.sessions.save(talk.id) == second.sessions.get(talk.id)
+
+
+@pytest.mark.parametrize("use", ["get", "save"])
+def test_a_session_that_another_server_deleted_does_not_come_back(use):
+    talk, _ = saved_talk(user)
+    with start() as first, start() as second:
+        talk.say(first, "unsaved")
+        second.sessions.delete(talk.id)
+        with pytest.raises(RequestError, match="no session"):
+            getattr(first.sessions, use)(talk.id)
+    assert not any(path.name == "session.jsonl" for path in files())
+
+
+def test_saving_and_loading_put_nothing_in_the_cache(kind):
+    with start() as engine:
+        session = engine.sessions.create().id
+        engine.submit(kind(OPENING), session=session, cache_prompt=False, **GREEDY).result()
+        engine.sessions.save(session)
+        leave_the_model(engine)
+        engine.sessions.load(session)
+        engine.sessions.delete(session)
+    assert traces(OPENING) == []

@@ -143,3 +143,8 @@ def test_both_token_limits_hold():
         assert (
             chat(max_tokens=first, max_completion_tokens=second).engine_options(Defaults())["max_tokens"] == 3
         )
+
+
+@pytest.mark.parametrize("field", [{"stop": 5}, {"tool_choice": 5}, {"n": 10**4000}, {"best_of": 129}])
+def test_a_refusal_names_the_field_and_no_more(field):
+    assert [refusal(chat, **field).param] == list(field)

@@ -67,3 +67,13 @@ def test_a_refusal_names_the_field_before_any_stream_opens(server, fields, param
     with pytest.raises(openai.BadRequestError, match=words) as refused:
         server.chat("Hi", stream=True, **fields)
     assert refused.value.param == param
+
+
+def test_a_constraint_that_leads_nowhere_is_the_clients_fault(server):
+    constraints = {
+        "grammar": 'root ::= "a" "\\x04"',
+        "response_format": {"type": "json_schema", "json_schema": {"schema": {"const": "\U00040000"}}},
+    }
+    for name, constraint in constraints.items():
+        refused = server.http.post("/v1/completions", json={"prompt": "a", name: constraint})
+        assert (refused.status_code, refused.json()["error"]["param"]) == (400, name)

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import logging
 import threading
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import httpx
 
@@ -103,3 +105,28 @@ def test_a_bug_is_an_openai_error_that_keeps_its_details():
     response = post(broken)
     assert (response.status_code, response.json()["error"]["type"]) == (500, "server_error")
     assert "private detail" not in response.text
+
+
+def test_a_client_that_leaves_is_not_logged_as_a_fault_of_the_server(caplog):
+    caplog.set_level(logging.INFO, "reame.requests")
+    app = create_app(
+        Service(SimpleNamespace(name="m", context_length=64, awarm=_never)), Defaults(), Settings()
+    )
+    scope = {
+        "type": "http",
+        "method": "POST",
+        "path": "/v1/warm",
+        "query_string": b"",
+        "headers": [(b"host", b"localhost")],
+    }
+    messages = [{"type": "http.disconnect"}, {"type": "http.request", "body": b'{"prompt": "a"}'}]
+
+    async def receive():
+        return messages.pop()
+
+    asyncio.run(app(scope, receive, AsyncMock()))
+    assert "POST /v1/warm 499" in caplog.text
+
+
+async def _never(*args, **options):
+    await asyncio.Event().wait()

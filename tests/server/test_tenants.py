@@ -1,5 +1,7 @@
 import logging
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -7,9 +9,10 @@ import pytest
 
 from reame.config import load_settings
 from reame.errors import ConfigError
+from reame.memory import session_table
 from reame.server.keys import Caller, Keys
 from tests.support.hosted import hosting
-from tests.support.scripted import scripted_engine
+from tests.support.scripted import ByteTokenizer, scripted_engine
 from tests.support.server import serving, wait_until
 
 KEYS = """
@@ -91,6 +94,47 @@ def test_only_an_admin_sees_across_tenants(shared):
     )
     assert call(shared, "ann", "/metrics").status_code == 403
     assert "reame_time_to_first_token_seconds_count 1.0" in call(shared, "boss", "/metrics").text
+
+
+def test_a_tenant_that_keeps_the_tokenizer_busy_holds_up_no_other(key_file):
+    release = threading.Event()
+
+    class Slow(ByteTokenizer):
+        def encode(self, text, *, begins=True):
+            if text == "huge":
+                release.wait()
+            return super().encode(text)
+
+    paths = ["/tokenize", "/v1/completions"] * 40
+    with (
+        scripted_engine(tokenizer=Slow()) as engine,
+        hosting(engine, key_file=key_file) as server,
+        ThreadPoolExecutor(len(paths)) as pool,
+    ):
+        try:
+            held = [pool.submit(call, server, "bob", path, prompt="huge") for path in paths]
+            wait_until(lambda: call(server, "bob", "/v1/usage").json()["tenants"]["bob"]["queued"] == 80)
+            assert call(server, "ann", "/tokenize", prompt="ab").json()["count"] == 2
+            assert call(server, "ann", "/v1/completions", prompt="a", max_tokens=1).status_code == 200
+        finally:
+            release.set()
+        assert {each.result().status_code for each in held} == {200}
+
+
+def test_only_a_response_that_is_stored_pushes_out_an_older_one(shared, monkeypatch):
+    monkeypatch.setattr(session_table, "_MOST_BRANCHES", 2)
+
+    def respond(**fields):
+        return call(shared, "ann", "/v1/responses", input="Hi", max_output_tokens=1, **fields)
+
+    first = respond().json()["id"]
+    for _ in range(3):
+        assert respond(temperature=-1).status_code == 400
+        call(shared, "ann", f"/v1/responses/{respond().json()['id']}", "DELETE").raise_for_status()
+        assert respond(previous_response_id=first, store=False).status_code == 200
+    for _ in range(2):
+        respond().raise_for_status()
+    assert respond(previous_response_id=first).json()["error"]["code"] == "previous_response_not_found"
 
 
 def test_the_key_file_is_read_again_and_a_broken_one_changes_nothing(shared, key_file, caplog):
