@@ -63,7 +63,7 @@ struct ByteBlock {
     /// The sum of each 32 values, for formats that subtract a minimum from their weights.
     std::array<std::int16_t, kColumns / 32> sums;
     /// What `dot_bytes` starts each 16 values from, for weights that are stored 32 too high.
-    std::array<std::array<std::int16_t, 2>, kColumns / 16> offsets;
+    std::array<std::uint32_t, kColumns / 16> offsets;
     float scale;
 
     static float quantize(const float* row, std::int64_t columns, ByteBlock* block, std::int64_t stride) {
@@ -82,7 +82,7 @@ private:
         sums = {};
         for (std::size_t group = 0; group < offsets.size(); ++group) {
             const auto [low, high] = V::short_sums(&values[16 * group]);
-            offsets[group] = {static_cast<std::int16_t>(-32 * low), static_cast<std::int16_t>(-32 * high)};
+            offsets[group] = V::partial_of(-32 * low, -32 * high);
             sums[group / 2] = static_cast<std::int16_t>(sums[group / 2] + low + high);
         }
     }

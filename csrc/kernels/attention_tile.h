@@ -114,6 +114,7 @@ template <typename V, typename Values>
 void add_values(const Values& values, const TileFloats<V>& weights, unsigned visible, int vectors,
                 typename V::Floats* output, typename V::Floats& total) {
     constexpr int kSlab = 8;  // As many sums as hide the latency of two multipliers.
+    constexpr int kUsualHead = 64;
     const auto before = total;
     for (int first = 0; first < vectors; first += kSlab) {
         with_constant<kSlab>(std::min(kSlab, vectors - first), [&](auto count) {
@@ -126,7 +127,7 @@ void add_values(const Values& values, const TileFloats<V>& weights, unsigned vis
                 unroll<count>([&](auto i) { sums[i] = V::fma(weight, slab.at(cell, i), sums[i]); });
                 sum_of_weights += weight;
             };
-            if (count == kSlab && visible == kWholeTile) {
+            if (count * V::kLanes >= kUsualHead && visible == kWholeTile) {
 #pragma GCC unroll 4
                 for (int cell = 0; cell < kTileCells; ++cell) add(cell);
             } else {

@@ -85,13 +85,25 @@ struct Avx2 {
         return _mm256_shuffle_epi8(x, lanes | _mm256_set1_epi32(picks));
     }
 
-    /// Adds to each short, with wrap-around, the products of its two unsigned and two signed bytes.
-    static Ints dot_bytes(Ints shorts, Ints unsigned_bytes, Ints signed_bytes) {
-        return in_register(_mm256_add_epi16(shorts, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
-    }
     /// Adds to each word the products of its two pairs of shorts.
     static Ints dot_shorts(Ints words, Ints a, Ints b) {
         return in_register(_mm256_add_epi32(words, _mm256_madd_epi16(a, b)));
+    }
+
+    // A partial sum of byte products, in whatever form is quickest. Here it is two shorts that may wrap
+    // around, each for two of a lane's bytes, and must end as values that shorts can hold.
+
+    static std::uint32_t partial_of(int low, int high) {
+        return (static_cast<std::uint32_t>(low) & 0xFFFFU) | static_cast<std::uint32_t>(high) << 16;
+    }
+    /// Adds to each lane's partial sum the products of its four unsigned and four signed bytes.
+    static Ints dot_bytes(Ints partial, Ints unsigned_bytes, Ints signed_bytes) {
+        return in_register(_mm256_add_epi16(partial, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
+    }
+    /// What `add_scaled` takes for a number that stands in both shorts of its lane.
+    static Ints factor_of(Ints shorts) { return shorts; }
+    static Ints add_scaled(Ints words, Ints partial, Ints factor) {
+        return dot_shorts(words, partial, factor);
     }
 
     static void store_shorts(std::int16_t* to, Ints a, Ints b) {
@@ -103,7 +115,7 @@ struct Avx2 {
         _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                             _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
     }
-    /// The sums of the 16 bytes at `from` that `dot_bytes` sends to a lane's low and high short.
+    /// The sums of the 16 bytes at `from` that lie in the low and in the high half of their word.
     static std::array<std::int16_t, 2> short_sums(const std::int8_t* from) {
         __m128i sums =
             _mm_maddubs_epi16(_mm_set1_epi8(1), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));

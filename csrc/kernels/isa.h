@@ -2,7 +2,14 @@
 
 // Names the instruction set that this backend is compiled for, if the kernels cover it.
 
-#if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#if defined(__AVX512BW__) && defined(__AVX512VNNI__) && defined(__FMA__) && defined(__F16C__)
+#include "kernels/avx512.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "avx512"
+namespace reame::kernels {
+using Isa = Avx512;
+}
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "kernels/avx2.h"
 #define REAME_HAS_KERNELS
 #define REAME_ISA_NAME "avx2"

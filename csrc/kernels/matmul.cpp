@@ -18,13 +18,12 @@ namespace {
 
 using Index = std::int64_t;
 
-constexpr Index kRows = kPanelRows<Isa>;
 // Enough tokens to make unpacking cheap, and few enough that their activations stay in L2.
 constexpr Index kBandTokens = 64;
 // A little more than memory delivers to one core within its latency.
 constexpr std::ptrdiff_t kPrefetchBytes = 3072;
 
-Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kRows); }
+Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kPanelRows); }
 
 /// A token's row of the activations or of the product, counted across their outer dimensions.
 float* row_of(const ggml_tensor& tensor, Index token) {
@@ -40,7 +39,7 @@ class Product {
     using Packed = Format::Packed;
     using Input = Format::Input;
     using Sums = PanelFloats<Isa>;
-    static_assert(sizeof(Packed) == kRows * sizeof(typename Format::Source));
+    static_assert(sizeof(Packed) == kPanelRows * sizeof(typename Format::Source));
 
 public:
     static std::size_t packed_size(const ggml_tensor& weights) {
@@ -52,8 +51,9 @@ public:
         const Index blocks = blocks_of(weights);
         const auto* next = static_cast<const Format::Source*>(source);
         for (Index row = 0; row < weights.ne[1]; ++row) {
-            Packed* panel = static_cast<Packed*>(weights.data) + (row / kRows * blocks);
-            for (Index i = 0; i < blocks; ++i) Format::pack(*next++, static_cast<int>(row % kRows), panel[i]);
+            Packed* panel = static_cast<Packed*>(weights.data) + (row / kPanelRows * blocks);
+            for (Index i = 0; i < blocks; ++i)
+                Format::pack(*next++, static_cast<int>(row % kPanelRows), panel[i]);
         }
     }
 
@@ -110,9 +110,10 @@ private:
 
     void run(Index panel_index, Index first_token) const {
         const Index width = band_width(first_token);
-        const Index first_row = panel_index * kRows;
+        const Index first_row = panel_index * kPanelRows;
         float* const* results = results_ + first_token;
-        for (Index i = 0; i < width; ++i) __builtin_prefetch(results[i] + first_row + kRows - 1, /*write=*/1);
+        for (Index i = 0; i < width; ++i)
+            __builtin_prefetch(results[i] + first_row + kPanelRows - 1, /*write=*/1);
         std::array<Sums, kBandTokens> sums;
         std::fill_n(sums.begin(), width, Sums{});
         const auto last_tile = static_cast<int>(((width - 1) % kTileTokens) + 1);
@@ -124,7 +125,7 @@ private:
         const Index rows = product_.ne[0] - first_row;
         for (Index i = 0; i < width; ++i) {
             for (auto& sum : sums[i]) sum *= Isa::splat(factors_[first_token + i]);
-            if (rows >= kRows) {
+            if (rows >= kPanelRows) {
                 std::memcpy(results[i] + first_row, &sums[i], sizeof(Sums));
             } else {
                 std::memcpy(results[i] + first_row, &sums[i], rows * sizeof(float));

@@ -24,25 +24,23 @@
 
 namespace reame::kernels {
 
-/// Two vectors of rows by four tokens keep the multipliers busy within 16 registers.
-constexpr int kPanelVectors = 2;
-constexpr int kTileTokens = 4;
-
-template <typename V>
-constexpr int kPanelRows = kPanelVectors * V::kLanes;
+/// A taller panel would be read in longer bursts, which stall a narrow pass.
+constexpr int kPanelRows = 16;
+constexpr int kPanelVectors = kPanelRows / Isa::kLanes;
+/// Eight sums at a time keep the multipliers busy, within 16 registers.
+constexpr int kTileTokens = 8 / kPanelVectors;
 
 /// A value for each row of a panel: as it is stored, and in vectors.
-template <typename V, typename T>
-using PerRow = std::array<T, kPanelRows<V>>;
-template <typename V>
-using PanelWords = PerRow<V, std::uint32_t>;
+template <typename T>
+using PerRow = std::array<T, kPanelRows>;
+using PanelWords = PerRow<std::uint32_t>;
 template <typename V>
 using PanelInts = std::array<typename V::Ints, kPanelVectors>;
 template <typename V>
 using PanelFloats = std::array<typename V::Floats, kPanelVectors>;
 
 template <typename V, typename T>
-auto load_rows(const PerRow<V, T>& stored, int vector) {
+auto load_rows(const PerRow<T>& stored, int vector) {
     return V::load(stored.data() + (std::ptrdiff_t{vector} * V::kLanes));
 }
 
@@ -55,7 +53,7 @@ inline std::uint32_t word_at(const void* bytes) {
 /// Four words of 6-bit bytes in the room of three: the fourth lies in the others' top bits.
 template <typename V>
 struct SixBitWords {
-    std::array<PanelWords<V>, 3> words;
+    std::array<PanelWords, 3> words;
 
     void set(int row, const std::array<std::uint32_t, 4>& values) {
         for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << ((2 * i) + 2) & 0xC0C0C0C0U);

@@ -18,15 +18,15 @@ struct Q4KFormat {
     struct Packed {
         /// The scales of groups 0 to 3 and 4 to 7, then their minima.
         SixBitWords<V> groups;
-        PerRow<V, Half> scale;
-        PerRow<V, Half> min_scale;
+        PerRow<Half> scale;
+        PerRow<Half> min_scale;
         /// An even group in the low nibbles, and the next in the high.
-        std::array<std::array<PanelWords<V>, kGroupWords>, kGroups / 2> weights;
+        std::array<std::array<PanelWords, kGroupWords>, kGroups / 2> weights;
     };
 
     struct Unpacked {
         std::array<std::array<PanelInts<V>, kGroupWords>, kGroups> weights;
-        std::array<PanelInts<V>, kGroups> group_scales;  ///< Each in both shorts of its lane.
+        std::array<PanelInts<V>, kGroups> group_scales;
         std::array<PanelInts<V>, kGroups / 2> min_pairs;
         PanelFloats<V> scale;
         PanelFloats<V> negated_min_scale;
@@ -50,8 +50,9 @@ struct Q4KFormat {
     static void unpack(const Packed& packed, Unpacked& block) {
         unroll<kPanelVectors>([&](auto vector) {
             const auto groups = packed.groups.get(vector);
-            unroll<kGroups>(
-                [&](auto i) { block.group_scales[i][vector] = V::pick_bytes(groups[i / 4], i % 4, i % 4); });
+            unroll<kGroups>([&](auto i) {
+                block.group_scales[i][vector] = V::factor_of(V::pick_bytes(groups[i / 4], i % 4, i % 4));
+            });
             unroll<kGroups / 2>([&](auto i) {
                 block.min_pairs[i][vector] = V::pick_bytes(groups[2 + (i / 2)], i % 2 * 2, (i % 2 * 2) + 1);
             });
@@ -75,14 +76,14 @@ struct Q4KFormat {
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
             ahead.run<kPrefetches / kGroups>();
             // A short takes 16 products of at most 15 * 127, which it can hold.
-            std::array<PanelInts<V>, Tokens> shorts{};
+            std::array<PanelInts<V>, Tokens> partials{};
             unroll<kGroupWords>([&](auto word) {
-                add_products<V, V::dot_bytes>(shorts, block.weights[group][word], [&](int token) {
+                add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
                     return &inputs[token].values[(32 * group) + (4 * word)];
                 });
             });
             for_tile<Tokens>([&](auto token, auto vector) {
-                dots[token][vector] = V::dot_shorts(dots[token][vector], shorts[token][vector],
+                dots[token][vector] = V::add_scaled(dots[token][vector], partials[token][vector],
                                                     block.group_scales[group][vector]);
             });
         }

@@ -16,14 +16,14 @@ struct Q6KFormat {
     static constexpr int kPrefetches = 4 * kGroups;
 
     struct Packed {
-        std::array<PanelWords<V>, kGroups / 4> group_scales;
-        PerRow<V, Half> scale;
+        std::array<PanelWords, kGroups / 4> group_scales;
+        PerRow<Half> scale;
         std::array<SixBitWords<V>, kGroups> weights;
     };
 
     struct Unpacked {
         std::array<std::array<PanelInts<V>, kGroupWords>, kGroups> weights;
-        std::array<PanelInts<V>, kGroups> group_scales;  ///< Each in both shorts of its lane.
+        std::array<PanelInts<V>, kGroups> group_scales;
         PanelFloats<V> scale;
     };
 
@@ -41,7 +41,7 @@ struct Q6KFormat {
     static void unpack(const Packed& packed, Unpacked& block) {
         for_tile<kGroups>([&](auto i, auto vector) {
             const auto scales = load_rows<V>(packed.group_scales[i / 4], vector);
-            block.group_scales[i][vector] = V::low_bytes(V::pick_bytes(scales, i % 4, i % 4));
+            block.group_scales[i][vector] = V::factor_of(V::low_bytes(V::pick_bytes(scales, i % 4, i % 4)));
         });
         unroll<kPanelVectors>([&](auto vector) { block.scale[vector] = load_rows<V>(packed.scale, vector); });
         for (int group = 0; group < kGroups; ++group) {
@@ -60,17 +60,17 @@ struct Q6KFormat {
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
             ahead.run<kPrefetches / kGroups>();
             // A short may wrap on the way, but it ends as 8 products of at most 32 * 127, which it can hold.
-            std::array<PanelInts<V>, Tokens> shorts{};
+            std::array<PanelInts<V>, Tokens> partials{};
             for_tile<Tokens>([&](auto token, auto vector) {
-                shorts[token][vector] = V::splat_word(&inputs[token].offsets[group]);
+                partials[token][vector] = V::splat_word(&inputs[token].offsets[group]);
             });
             unroll<kGroupWords>([&](auto word) {
-                add_products<V, V::dot_bytes>(shorts, block.weights[group][word], [&](int token) {
+                add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
                     return &inputs[token].values[(16 * group) + (4 * word)];
                 });
             });
             for_tile<Tokens>([&](auto token, auto vector) {
-                dots[token][vector] = V::dot_shorts(dots[token][vector], shorts[token][vector],
+                dots[token][vector] = V::add_scaled(dots[token][vector], partials[token][vector],
                                                     block.group_scales[group][vector]);
             });
         }

@@ -15,8 +15,8 @@ struct Q8Format {
 
     struct Packed {
         /// Columns 0, 2, 1, 3 of each four, so that the shorts' low bytes are a pair, as are the high.
-        std::array<PanelWords<V>, kColumns / 4> weights;
-        PerRow<V, Half> scale;
+        std::array<PanelWords, kColumns / 4> weights;
+        PerRow<Half> scale;
     };
 
     struct Unpacked {

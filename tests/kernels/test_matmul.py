@@ -96,7 +96,7 @@ def test_a_token_has_the_same_bits_at_every_width_and_thread_count(kind):
     activations = rng.normal(size=(135, weights[1][1]))
     whole = multiply(weights, activations)
 
-    for width in [*range(1, 10), 63, 64, 65, 129]:
+    for width in [*range(1, 18), 63, 64, 65, 129]:
         chosen = rng.permutation(len(activations))[:width]
         found = multiply(weights, activations[chosen], threads=width % 3 + 1)
         assert found.tobytes() == whole[chosen].tobytes(), width

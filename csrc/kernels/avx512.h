@@ -1,0 +1,97 @@
+#pragma once
+
+#include "kernels/avx2.h"
+
+namespace reame::kernels {
+
+/// The operations of `Avx2`, which says what each does, at twice the width and with VNNI.
+struct Avx512 {
+    static constexpr int kLanes = 16;
+    using Floats = float __attribute__((vector_size(64)));
+    using Ints = long long __attribute__((vector_size(64)));
+
+    static Floats splat(float value) { return _mm512_set1_ps(value); }
+    static Floats load(const float* from) { return _mm512_loadu_ps(from); }
+    static Floats load(const Half* from) {
+        return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+    }
+    static void store(float* to, Floats x) { _mm512_storeu_ps(to, x); }
+    static float to_float(Half half) { return Avx2::to_float(half); }
+    static Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
+    static Ints round(Floats x) { return _mm512_cvtps_epi32(x); }
+    static Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+    static Floats abs(Floats x) { return _mm512_abs_ps(x); }
+    static Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+    static Floats power_of_two(Ints n) {
+        return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_add_epi32(n, _mm512_set1_epi32(127)), 23));
+    }
+    static Floats select(unsigned bits, Floats set, Floats clear) {
+        return _mm512_mask_blend_ps(static_cast<__mmask16>(bits), clear, set);
+    }
+    static float largest(Floats x) { return _mm512_reduce_max_ps(x); }
+    static Floats totals(const std::array<Floats, kLanes>& x) {
+        const auto pairs = [](Floats a, Floats b) -> Floats {
+            return _mm512_mask_blend_ps(0xCCCC, a, b) + _mm512_shuffle_ps(a, b, 0x4E);
+        };
+        const auto quads = [&](int first) -> Floats {
+            const Floats a = pairs(x[first], x[first + 1]);
+            const Floats b = pairs(x[first + 2], x[first + 3]);
+            return _mm512_shuffle_ps(a, b, 0x88) + _mm512_shuffle_ps(a, b, 0xDD);
+        };
+        const auto halves = [](Floats a, Floats b) -> Floats {
+            return _mm512_shuffle_f32x4(a, b, 0x88) + _mm512_shuffle_f32x4(a, b, 0xDD);
+        };
+        return halves(halves(quads(0), quads(4)), halves(quads(8), quads(12)));
+    }
+
+    static Ints load(const std::uint32_t* from) { return _mm512_loadu_si512(from); }
+    static Ints splat_word(const void* from) {
+        std::int32_t word = 0;
+        std::memcpy(&word, from, sizeof(word));
+        return _mm512_set1_epi32(word);
+    }
+    static Ints splat_byte(std::uint8_t byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
+    static Ints shift_right(Ints words, int bits) { return _mm512_srli_epi32(words, bits); }
+    static Ints low_bytes(Ints x) { return _mm512_maddubs_epi16(_mm512_set1_epi16(1), x); }
+    static Ints high_bytes(Ints x) { return _mm512_srai_epi16(x, 8); }
+    static Ints pick_bytes(Ints x, int first, int second) {
+        const Ints lanes = _mm512_set4_epi32(0xC000C, 0x80008, 0x40004, 0);
+        const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
+        return _mm512_shuffle_epi8(x, lanes | _mm512_set1_epi32(picks));
+    }
+
+    // Both dot products are in assembly, because GCC copies the sum around each use of their intrinsics.
+    static Ints dot_shorts(Ints words, Ints a, Ints b) {
+        asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a), "v"(b));
+        return words;
+    }
+
+    // A partial sum is a whole word.
+    static std::uint32_t partial_of(int low, int high) { return low + high; }
+    static Ints dot_bytes(Ints partial, Ints unsigned_bytes, Ints signed_bytes) {
+        asm("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(unsigned_bytes), "v"(signed_bytes));
+        return partial;
+    }
+    static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }
+    static Ints add_scaled(Ints words, Ints partial, Ints factor) {
+        return in_register(_mm512_add_epi32(words, _mm512_mullo_epi32(partial, factor)));
+    }
+
+    static void store_shorts(std::int16_t* to, Ints a, Ints b) {
+        const Ints order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+        _mm512_storeu_si512(to, _mm512_permutexvar_epi64(order, _mm512_packs_epi32(a, b)));
+    }
+    static void store_bytes(std::int8_t* to, Ints a, Ints b, Ints c, Ints d) {
+        const Ints mixed = _mm512_packs_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
+        const Ints order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, mixed));
+    }
+    static std::array<std::int16_t, 2> short_sums(const std::int8_t* from) { return Avx2::short_sums(from); }
+
+    static Ints in_register(Ints x) {
+        asm volatile("" : "+v"(x));
+        return x;
+    }
+};
+
+}  // namespace reame::kernels
