@@ -60,17 +60,12 @@ struct Avx512 {
         return _mm512_shuffle_epi8(x, lanes | _mm512_set1_epi32(picks));
     }
 
-    // Both dot products are in assembly, because GCC copies the sum around each use of their intrinsics.
-    static Ints dot_shorts(Ints words, Ints a, Ints b) {
-        asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a), "v"(b));
-        return words;
-    }
+    static Ints dot_shorts(Ints words, Ints a, Ints b) { return _mm512_dpwssd_epi32(words, a, b); }
 
     // A partial sum is a whole word.
     static std::uint32_t partial_of(int low, int high) { return low + high; }
     static Ints dot_bytes(Ints partial, Ints unsigned_bytes, Ints signed_bytes) {
-        asm("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(unsigned_bytes), "v"(signed_bytes));
-        return partial;
+        return _mm512_dpbusd_epi32(partial, unsigned_bytes, signed_bytes);
     }
     static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }
     static Ints add_scaled(Ints words, Ints partial, Ints factor) {
