@@ -62,8 +62,7 @@ class Sessions:
 
     def get(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> Session:
         self._memory.obey_erasures()
-        self._check_owner(session_id, tenant)
-        record, unsaved_changes = self._table.current(session_id)
+        record, unsaved_changes = self._check_owner(session_id, tenant)
         return _describe(self._with_tokens(record) if record.messages else record, unsaved_changes)
 
     def save(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> Session:
@@ -139,9 +138,12 @@ class Sessions:
             self._table.release(session_id)
             raise
 
-    def _check_owner(self, session_id: str, tenant: str) -> None:
-        if self._table.current(session_id)[0].tenant != tenant:
+    def _check_owner(self, session_id: str, tenant: str) -> tuple[SessionRecord, bool]:
+        """Gives the session that it had to read, and whether that has unsaved changes."""
+        record, unsaved_changes = self._table.current(session_id)
+        if record.tenant != tenant:
             raise not_found(session_id)
+        return record, unsaved_changes
 
     def _with_tokens(self, record: SessionRecord) -> SessionRecord:
         """A chat is rendered anew, and so goes on under any model. Raw tokens suit one tokenizer."""

@@ -4,6 +4,7 @@
 #include <llama.h>
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 
 #include "model/prompt_writer.h"
@@ -17,39 +18,57 @@ namespace {
 constexpr std::size_t kParserStack = std::size_t{256} << 20U;
 
 /// A template's `tojson` forgets which text was the caller's. A zero-width space keeps a marker there text.
-std::string defused(std::string text, const Vocabulary& vocabulary) {
-    for (const auto& entry : vocabulary.entries) {
-        if (!entry.control || entry.piece.size() < 2) continue;
-        const std::string in_json = common_json(entry.piece).dump();
-        for (const std::string& marker : {entry.piece, in_json.substr(1, in_json.size() - 2)}) {
+class Defuser {
+public:
+    explicit Defuser(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+
+    std::string operator()(std::string text) {
+        if (!markers_) markers_ = find_markers();  // Most chats have nothing to defuse.
+        for (const std::string& marker : *markers_) {
             const auto second =
                 std::find_if_not(marker.begin() + 1, marker.end(), Utf8Reader::is_continuation);
             string_replace_all(text, marker, std::string(marker).insert(second - marker.begin(), "\u200b"));
         }
+        return text;
     }
-    return text;
-}
+
+private:
+    /// Each as it is, and as JSON spells it.
+    [[nodiscard]] std::vector<std::string> find_markers() const {
+        std::vector<std::string> markers;
+        for (const auto& entry : vocabulary_.entries) {
+            if (!entry.control || entry.piece.size() < 2) continue;
+            const std::string in_json = common_json(entry.piece).dump();
+            markers.push_back(entry.piece);
+            markers.push_back(in_json.substr(1, in_json.size() - 2));
+        }
+        return markers;
+    }
+
+    const Vocabulary& vocabulary_;
+    std::optional<std::vector<std::string>> markers_;
+};
 
 common_chat_templates_inputs inputs_of(const std::vector<Message>& messages, const ChatOptions& options,
                                        const Vocabulary& vocabulary) {
+    Defuser defused(vocabulary);
     common_chat_templates_inputs inputs;
     for (const Message& message : messages) {
         auto& theirs = inputs.messages.emplace_back();
         theirs.role = message.role;
-        theirs.content = message.role == "tool" ? defused(message.content, vocabulary) : message.content;
+        theirs.content = message.role == "tool" ? defused(message.content) : message.content;
         theirs.reasoning_content = message.reasoning;
         theirs.tool_name = message.name;
         theirs.tool_call_id = message.tool_call_id;
         for (const auto& [id, name, arguments] : message.tool_calls) {
-            theirs.tool_calls.push_back(
-                {defused(name, vocabulary), defused(arguments, vocabulary), defused(id, vocabulary)});
+            theirs.tool_calls.push_back({defused(name), defused(arguments), defused(id)});
         }
     }
     for (const auto& [name, description, parameters] : options.tools) {
-        inputs.tools.push_back({name, defused(description, vocabulary), defused(parameters, vocabulary)});
+        inputs.tools.push_back({name, defused(description), defused(parameters)});
     }
     for (const auto& [name, value] : options.variables) {
-        inputs.chat_template_kwargs[name] = defused(value, vocabulary);
+        inputs.chat_template_kwargs[name] = defused(value);
     }
     inputs.tool_choice = options.may_call ? COMMON_CHAT_TOOL_CHOICE_AUTO : COMMON_CHAT_TOOL_CHOICE_NONE;
     inputs.parallel_tool_calls = options.several_calls;
