@@ -13,6 +13,7 @@ from reame.config.kinds import Boolean, Kind, TenantName
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
 from reame.memory.origin import DEFAULT_TENANT
+from reame.memory.weights import stamp
 
 log = logging.getLogger("reame")
 
@@ -51,8 +52,8 @@ class Keys:
         return matches[0] if matches else None
 
     def _refresh(self) -> None:
-        if self._path and (stamp := _stamp(self._path)) != self._stamp:
-            self._stamp = stamp
+        if self._path and (now := _stamp(self._path)) != self._stamp:
+            self._stamp = now
             try:
                 self._callers = self._read(self._path)
             except ConfigError as error:
@@ -91,12 +92,11 @@ def _parse(entry: Entry) -> object:
     return value
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def _stamp(path: Path) -> str | None:
     try:
-        status = path.stat()
+        return stamp(path)
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _digest(key: str) -> bytes:

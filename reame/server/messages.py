@@ -1,7 +1,7 @@
 """Messages and tools, as a chat request has them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -9,7 +9,7 @@ from reame.errors import RequestError
 from reame.messages import MOST_MESSAGES
 from reame.server.wire import WireObject, unsupported
 
-_TEXT_TYPES = ("text", "input_text", "output_text", "reasoning_text")
+_TextType = Literal["text", "input_text", "output_text", "reasoning_text"]
 
 
 class Breakpoint(WireObject):
@@ -19,7 +19,7 @@ class Breakpoint(WireObject):
 
 
 class TextPart(WireObject):
-    type: Literal["text", "input_text", "output_text", "reasoning_text"]
+    type: _TextType
     text: str
     prompt_cache_breakpoint: Breakpoint | None = None
 
@@ -32,7 +32,7 @@ def _as_text_parts(content: object) -> object:
     if not isinstance(content, list):
         raise RequestError("Input should be a string or a list of text parts")
     for part in content:
-        if isinstance(part, dict) and part.get("type", "text") not in _TEXT_TYPES:
+        if isinstance(part, dict) and part.get("type", "text") not in get_args(_TextType):
             raise unsupported(f"A part of type {str(part['type'])[:64]!r}")
     return content
 

@@ -1,6 +1,6 @@
 """The bodies of requests to generate or warm. Ranges are the engine's to check, and are not repeated here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, PlainValidator, model_validator
 from reame.errors import RequestError
 from reame.options import MOST_SEQUENCES
 from reame.prompts import Prompt
-from reame.server.messages import Content, Messages, Tool
+from reame.server.messages import Content, Message, Messages, Tool
 from reame.server.wire import WireObject
 
 Options = dict[str, Any]
@@ -33,10 +33,14 @@ class Defaults:
             usual |= {"conclave": self.conclave, "schema": None if "grammar" in options else self.schema}
         return usual | options
 
-    def open(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        if self.system is None or any(message["role"] in ("system", "developer") for message in messages):
-            return messages
-        return [{"role": "system", "content": self.system}, *messages]
+    def system_for(self, roles: Iterable[str | None]) -> str | None:
+        """None where the client has a system message of its own."""
+        return None if any(role in ("system", "developer") for role in roles) else self.system
+
+    def open(self, messages: list[Message]) -> list[dict[str, Any]]:
+        plain = [message.plain() for message in messages]
+        system = self.system_for(message.role for message in messages)
+        return plain if system is None else [{"role": "system", "content": system}, *plain]
 
 
 class StreamOptions(BaseModel):
@@ -204,7 +208,7 @@ class ChatRequest(ChoicesRequest):
         return self
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
-        return defaults.open([message.plain() for message in self.messages])
+        return defaults.open(self.messages)
 
 
 def _prompts(prompt: object) -> list[str | list[int]]:
@@ -259,9 +263,7 @@ class WarmRequest(Framing):
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
         """Just what a chat or a completion with these fields would start with."""
-        return (
-            self.prompt[0] if self.prompt else defaults.open([each.plain() for each in self.messages or []])
-        )
+        return self.prompt[0] if self.prompt else defaults.open(self.messages or [])
 
     def engine_options(self, defaults: Defaults) -> Options:
         usual = {} if self.labels else {"schema": defaults.schema}

@@ -129,9 +129,8 @@ class ResponseRequest(GenerationRequest):
         if form := self.text.format:
             options["schema"] = {"type": "object"} if form.type == "json_object" else form.schema_
         choice = self.tool_choice
-        has_system = any(item.role in ("system", "developer") for item in self.input)
         return defaults.fill(options) | {
-            "system": self.instructions or (None if has_system else defaults.system),
+            "system": self.instructions or defaults.system_for(item.role for item in self.input),
             "tools": [{"type": "function", "function": tool.model_dump()} for tool in self.tools],
             "tool_choice": choice
             if isinstance(choice, str)

@@ -45,7 +45,7 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
     @router.post("/tokenize")
     async def tokenize(request: Request) -> Response:
         body = await read_body(request, TokenizeRequest)
-        messages = body.messages and defaults.open([message.plain() for message in body.messages])
+        messages = body.messages and defaults.open(body.messages)
         bos = body.add_special_tokens if body.content is None else body.add_special
 
         def work() -> Json:
