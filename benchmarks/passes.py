@@ -30,14 +30,15 @@ CASES = (
     Case("8 tokens, 1,024 of context", 8, CONTEXT),
     Case("8 tokens, empty context", 8, 0),
     Case("Prefill of 512 tokens", 512, 0, prefill=True),
+    Case("Prefill of 256 tokens, 1,024 of context", 256, CONTEXT, prefill=True),
 )
 
 
 class Contender:
-    def __init__(self, path: Path, *, own_kernels: bool, threads: int) -> None:
+    def __init__(self, path: Path, *, own_kernels: bool, threads: int, kv_type: str) -> None:
         model = _native.Model(str(path), own_kernels=own_kernels)
         self.numerics = model.numerics
-        self._backend = _native.LlamaBackend(model, cells=2 * CONTEXT, threads=threads)
+        self._backend = _native.LlamaBackend(model, cells=2 * CONTEXT, threads=threads, kv_type=kv_type)
         self._random = random.Random(0)
         self._run(Case("context", CONTEXT, 0, prefill=True), FILLED)
 
@@ -92,13 +93,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=existing_file, help="a GGUF file, such as `reame pull` prints")
     parser.add_argument("--threads", type=positive, default=2)
+    parser.add_argument("--kv-type", choices=("f16", "q8_0", "q4_0"), default="f16")
     parser.add_argument("--rounds", type=positive, default=11, help="turns at each narrow pass")
     parser.add_argument("--prefill-rounds", type=positive, default=3)
     options = parser.parse_args()
 
-    ours = Contender(options.model, own_kernels=True, threads=options.threads)
-    stock = Contender(options.model, own_kernels=False, threads=options.threads)
-    print(f"{options.model.name}, {options.threads} threads, {ours.numerics}")
+    ours = Contender(options.model, own_kernels=True, threads=options.threads, kv_type=options.kv_type)
+    stock = Contender(options.model, own_kernels=False, threads=options.threads, kv_type=options.kv_type)
+    print(f"{options.model.name}, {options.threads} threads, {options.kv_type} KV, {ours.numerics}")
     print("Milliseconds: median (least to most).\n")
     print("| Pass | Reame | Stock | Ratio |\n|---|---|---|---|")
     for case in CASES:

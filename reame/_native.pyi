@@ -74,8 +74,11 @@ class Kernels(enum.Enum):
 
 _Array: TypeAlias = tuple[str, Sequence[int], bytes]
 
+def instruction_set() -> str | None:
+    """That of the kernels which run on this CPU, if any do."""
+
 def probe_matmul(
-    weights: _Array, activations: _Array, *, kernels: Kernels, threads: int
+    weights: _Array, activations: _Array, *, experts: _Array | None = None, kernels: Kernels, threads: int
 ) -> NDArray[np.float32]: ...
 def probe_attention(
     *,

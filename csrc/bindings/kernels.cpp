@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "model/kernel_probe.h"
+#include "model/runtime.h"
 
 namespace reame::bindings {
 namespace {
@@ -32,12 +33,15 @@ void bind_kernels(py::module_& module) {
         .value("REFERENCE", probe::Kernels::kReference)
         .finalize();
 
+    module.def("instruction_set", [] { return own_kernels() != nullptr ? own_kernels()->instruction_set : nullptr; });
+
     module.def(
         "probe_matmul",
-        [](const Packed& weights, const Packed& activations, probe::Kernels kernels, int threads) {
-            return flat(probe::multiply(view(weights), view(activations), kernels, threads));
+        [](const Packed& weights, const Packed& activations, const std::optional<Packed>& experts,
+           probe::Kernels kernels, int threads) {
+            return flat(probe::multiply(view(weights), view(activations), view(experts), kernels, threads));
         },
-        "weights"_a, "activations"_a, py::kw_only(), "kernels"_a, "threads"_a);
+        "weights"_a, "activations"_a, py::kw_only(), "experts"_a = py::none(), "kernels"_a, "threads"_a);
 
     module.def(
         "probe_attention",

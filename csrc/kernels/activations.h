@@ -3,11 +3,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "kernels/isa.h"
+#include "kernels/unroll.h"
 
-// The integer forms of a token's activations. `quantize` writes a token's blocks `stride` blocks apart,
-// and returns the factor that its results still need.
+// The forms of a token's activations that the formats multiply. `quantize` writes a token's blocks `stride`
+// blocks apart, and returns the factor that its results still need.
 
 namespace reame::kernels {
 
@@ -35,8 +37,39 @@ struct Step {
     }
 };
 
-/// 16 bits, with one step for the whole token. For 8-bit weights, whose products with bytes overflow a
-/// short, this takes no more instructions than bytes would, and loses less.
+/// Rounds as many values as `bytes` holds, and returns their step.
+template <typename V, std::size_t Count>
+float round_to_bytes(const float* values, std::array<std::int8_t, Count>& bytes) {
+    const Step<V> step(values, Count, INT8_MAX);
+    for (std::size_t first = 0; first < Count; first += 32) {
+        std::array<typename V::Ints, 32 / V::kLanes> rounded;
+        unroll<32 / V::kLanes>([&](auto i) { rounded[i] = step.round(values + first, i); });
+        V::store_bytes(&bytes[first], rounded);
+    }
+    return step.size;
+}
+
+/// `quantize` for a block that needs nothing of the rest of its row.
+template <typename Block>
+struct SelfContained {
+    static float quantize(const float* row, std::int64_t columns, Block* block, std::int64_t stride) {
+        for (const float* end = row + columns; row != end; row += Block::kColumns, block += stride)
+            block->set(row);
+        return 1.0F;
+    }
+};
+
+/// Not rounded at all.
+struct FloatBlock : SelfContained<FloatBlock> {
+    static constexpr int kColumns = 32;
+
+    std::array<float, kColumns> values;
+
+    void set(const float* row) { std::memcpy(values.data(), row, sizeof(values)); }
+};
+
+/// 16 bits, with one step for the whole token. Where the products of 8-bit weights with bytes overflow a
+/// partial sum, this takes no more instructions than bytes would, and loses less.
 template <typename V>
 struct ShortBlock {
     static constexpr int kColumns = 32;
@@ -54,9 +87,31 @@ struct ShortBlock {
     }
 };
 
-/// 8 bits, with a step for each block, as ggml has for the K-quants.
+/// 8 bits with one step, for a block of weights that have one scale and are stored `Bias` too high.
+template <typename V, int Columns, int Bias>
+struct ByteBlock : SelfContained<ByteBlock<V, Columns, Bias>> {
+    static constexpr int kColumns = Columns;
+
+    std::array<std::int8_t, kColumns> values;
+    std::uint32_t offset;  ///< What `dot_bytes` starts from, to take the bias out again.
+    float scale;
+
+    void set(const float* row) {
+        scale = round_to_bytes<V>(row, values);
+        int low = 0;
+        int high = 0;
+        for (int i = 0; i < kColumns; i += 16) {
+            const auto sums = V::short_sums(&values[i]);
+            low += sums[0];
+            high += sums[1];
+        }
+        offset = V::partial_of(-Bias * low, -Bias * high);
+    }
+};
+
+/// 8 bits with one step, for the K-quants, whose blocks are divided into groups.
 template <typename V>
-struct ByteBlock {
+struct GroupedBlock : SelfContained<GroupedBlock<V>> {
     static constexpr int kColumns = 256;
 
     std::array<std::int8_t, kColumns> values;
@@ -66,19 +121,8 @@ struct ByteBlock {
     std::array<std::uint32_t, kColumns / 16> offsets;
     float scale;
 
-    static float quantize(const float* row, std::int64_t columns, ByteBlock* block, std::int64_t stride) {
-        for (const float* end = row + columns; row != end; row += kColumns, block += stride) block->set(row);
-        return 1.0F;
-    }
-
-private:
     void set(const float* row) {
-        const Step<V> step(row, kColumns, INT8_MAX);
-        scale = step.size;
-        for (int i = 0; i < kColumns; i += 4 * V::kLanes) {
-            V::store_bytes(&values[i], step.round(row + i, 0), step.round(row + i, 1), step.round(row + i, 2),
-                           step.round(row + i, 3));
-        }
+        scale = round_to_bytes<V>(row, values);
         sums = {};
         for (std::size_t group = 0; group < offsets.size(); ++group) {
             const auto [low, high] = V::short_sums(&values[16 * group]);

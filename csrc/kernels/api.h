@@ -28,6 +28,7 @@ public:
 struct Api {
     /// The version and the instruction set. It changes whenever any bit of a result may.
     const char* name;
+    const char* instruction_set;
     /// Applies to the models that the calling thread loads from now on.
     void (*claim_weights)(Claim claim);
     /// Takes over attention in the graphs that run on `pool`. `positions` must live until `detach`.

@@ -29,7 +29,10 @@ bool is_covered(const AttentionNode& node) {
     const auto holds = [](const ggml_tensor& tensor, ggml_type type) {
         return tensor.type == type && tensor.nb[0] == ggml_type_size(type);
     };
-    return holds(node.q, GGML_TYPE_F32) && holds(node.k, GGML_TYPE_F16) && holds(node.v, GGML_TYPE_F16) &&
+    const auto is_cache = [&](const ggml_tensor& tensor) {
+        return holds(tensor, GGML_TYPE_F16) || holds(tensor, GGML_TYPE_Q8_0) || holds(tensor, GGML_TYPE_Q4_0);
+    };
+    return holds(node.q, GGML_TYPE_F32) && is_cache(node.k) && is_cache(node.v) &&
            node.k.ne[2] == node.v.ne[2] && node.k.ne[3] == 1 && node.v.ne[3] == 1 &&
            (node.mask == nullptr || (holds(*node.mask, GGML_TYPE_F16) && node.mask->ne[2] == 1));
 }

@@ -155,6 +155,9 @@ private:
     void sweep(const ggml_tensor& cache, const Prepare& prepare, const Use& use) {
         const int group = node_.group();
         const int end_head = first_head_ + heads_;
+        const auto size = static_cast<int>(cache.ne[0]);
+        const std::size_t bytes = ggml_row_size(cache.type, size);
+        const bool reads_in_place = cache.type == GGML_TYPE_F16 && size % V::kLanes == 0;
         TileFloats<V>* scores = scores_;
         for (const Tile& tile : bundle_.tiles) {
             const Offsets offsets = offsets_of(tile, cache);
@@ -167,7 +170,6 @@ private:
                 const int end = std::min(end_head, (kv_head + 1) * group);
                 const int users = (end - begin) * std::popcount(tile.viewers);
                 const auto* head = AttentionNode::at<const std::byte>(cache, 0, kv_head, 0);
-                const auto size = static_cast<int>(cache.ne[0]);
                 const StoredTile<V> stored{.head = head, .offsets = offsets.data()};
                 const StoredTile<V> ahead{.head = head, .offsets = next.data()};
 
@@ -178,15 +180,15 @@ private:
                     for_rows(tile.viewers, begin, end, [&](const Row& row) {
                         for (const int stop = std::min(fetched + share, kTileCells); fetched < stop;
                              ++fetched) {
-                            ahead.prefetch(fetched, size);
+                            ahead.prefetch(fetched, bytes);
                         }
                         use(source, tile, row, scores[row.index]);
                     });
                 };
-                if (users <= kMostDirectUsers && size % V::kLanes == 0) {
+                if (users <= kMostDirectUsers && reads_in_place) {
                     use_all(stored);
                 } else {
-                    converted_.convert(stored, size);
+                    converted_.convert(stored, cache.type, size);
                     use_all(converted_);
                 }
             }

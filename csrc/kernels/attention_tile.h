@@ -1,5 +1,8 @@
 #pragma once
 
+#define GGML_COMMON_DECL_CPP
+#include <ggml-common.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -20,17 +23,18 @@ namespace reame::kernels {
 template <typename V>
 using TileFloats = std::array<typename V::Floats, kTileCells / V::kLanes>;
 
-/// One head of a tile, where it lies in the cache.
+/// One head of a tile, where it lies in the cache. Only half precision can be read in place.
 template <typename V>
 struct StoredTile {
     const std::byte* head;
     const std::size_t* offsets;  ///< Of each cell, in bytes.
 
-    [[nodiscard]] const Half* row(int cell) const {
-        return reinterpret_cast<const Half*>(head + offsets[cell]);
+    template <typename T = Half>
+    [[nodiscard]] const T* row(int cell) const {
+        return reinterpret_cast<const T*>(head + offsets[cell]);
     }
-    void prefetch(int cell, int size) const {
-        for (int i = 0; i < size; i += kCacheLine / sizeof(Half)) __builtin_prefetch(row(cell) + i);
+    void prefetch(int cell, std::size_t bytes) const {
+        for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(row<std::byte>(cell) + i);
     }
     /// The same without the first vectors of each cell.
     [[nodiscard]] StoredTile from(std::ptrdiff_t vector) const {
@@ -52,7 +56,43 @@ struct ConvertedTile {
 
     [[nodiscard]] ConvertedTile from(std::ptrdiff_t vector) const { return {&at(0, vector)}; }
 
-    void convert(const StoredTile<V>& stored, int size) const {
+    void convert(const StoredTile<V>& stored, ggml_type type, int size) const {
+        switch (type) {
+            case GGML_TYPE_Q8_0:
+                return convert_blocks<block_q8_0>(stored, size);
+            case GGML_TYPE_Q4_0:
+                return convert_blocks<block_q4_0>(stored, size);
+            default:
+                return convert_halves(stored, size);
+        }
+    }
+
+private:
+    static constexpr int kBlockVectors = 32 / V::kLanes;
+
+    static V::Floats values_of(const block_q8_0& block, int vector) {
+        return V::to_floats(V::widen(&block.qs[vector * V::kLanes]));
+    }
+    static V::Floats values_of(const block_q4_0& block, int vector) {
+        constexpr std::int32_t kNibble = 0xF;
+        const int first = vector * V::kLanes;
+        const auto bytes = V::widen(&block.qs[first % 16]);
+        const auto nibbles = (first < 16 ? bytes : V::shift_right(bytes, 4)) & V::splat_word(&kNibble);
+        return V::to_floats(nibbles) - V::splat(8);
+    }
+
+    template <typename Block>
+    void convert_blocks(const StoredTile<V>& stored, int size) const {
+        for (int cell = 0; cell < kTileCells; ++cell) {
+            const auto* block = stored.template row<Block>(cell);
+            for (int first = 0; first < size / V::kLanes; first += kBlockVectors, ++block) {
+                const auto scale = V::splat(V::to_float(block->d));
+                unroll<kBlockVectors>([&](auto i) { at(cell, first + i) = values_of(*block, i) * scale; });
+            }
+        }
+    }
+
+    void convert_halves(const StoredTile<V>& stored, int size) const {
         const int whole = size / V::kLanes;
         for (int first = 0; first < kTileCells; first += V::kLanes) {
             for (int vector = 0; vector < whole; ++vector) {

@@ -4,16 +4,21 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
+
+#include "kernels/memory.h"
 
 namespace reame::kernels {
-
-using Half = std::uint16_t;
 
 /// The vector operations that the kernels are written in. A vector has `kLanes` lanes of 32 bits, and
 /// an integer lane is read as one word, two shorts or four bytes.
 struct Avx2 {
     static constexpr int kLanes = 8;
+    /// How many vectors of sums keep the multipliers busy, and leave registers for their operands.
+    static constexpr int kSums = 8;
+    /// Whether a partial sum has 32 bits, so that no product of bytes is too large for it.
+    static constexpr bool kWidePartials = false;
+    /// Whether `dot_bytes` reads its weights as signed. Below 128 it makes no difference.
+    static constexpr bool kSignedWeights = false;
     // The intrinsics' own types carry an attribute that a template argument would drop.
     using Floats = float __attribute__((vector_size(32)));
     using Ints = long long __attribute__((vector_size(32)));
@@ -68,13 +73,16 @@ struct Avx2 {
         return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
     }
     /// The four bytes at `from`, in every lane.
-    static Ints splat_word(const void* from) {
-        std::int32_t word = 0;
-        std::memcpy(&word, from, sizeof(word));
-        return _mm256_set1_epi32(word);
+    static Ints splat_word(const void* from) { return _mm256_set1_epi32(value_at<int>(from)); }
+    /// The same, in the form that `dot_bytes` and `dot_shorts` take as their last operand.
+    static Ints operand(const void* from) { return splat_word(from); }
+    /// A signed byte for each lane.
+    static Ints widen(const void* bytes) {
+        return _mm256_cvtepi8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(bytes)));
     }
     static Ints splat_byte(std::uint8_t byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
     static Ints shift_right(Ints words, int bits) { return _mm256_srli_epi32(words, bits); }
+    static Ints shift_left(Ints words, int bits) { return _mm256_slli_epi32(words, bits); }
     /// The signed low, or high, byte of each short, as a short.
     static Ints low_bytes(Ints x) { return _mm256_maddubs_epi16(_mm256_set1_epi16(1), x); }
     static Ints high_bytes(Ints x) { return _mm256_srai_epi16(x, 8); }
@@ -96,10 +104,11 @@ struct Avx2 {
     static std::uint32_t partial_of(int low, int high) {
         return (static_cast<std::uint32_t>(low) & 0xFFFFU) | static_cast<std::uint32_t>(high) << 16;
     }
-    /// Adds to each lane's partial sum the products of its four unsigned and four signed bytes.
-    static Ints dot_bytes(Ints partial, Ints unsigned_bytes, Ints signed_bytes) {
-        return in_register(_mm256_add_epi16(partial, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
+    /// Adds to each lane's partial sum the products of its four weights and four signed bytes.
+    static Ints dot_bytes(Ints partial, Ints weights, Ints signed_bytes) {
+        return in_register(_mm256_add_epi16(partial, _mm256_maddubs_epi16(weights, signed_bytes)));
     }
+    static Ints words_of(Ints partial) { return _mm256_madd_epi16(partial, _mm256_set1_epi16(1)); }
     /// What `add_scaled` takes for a number that stands in both shorts of its lane.
     static Ints factor_of(Ints shorts) { return shorts; }
     static Ints add_scaled(Ints words, Ints partial, Ints factor) {
@@ -110,8 +119,9 @@ struct Avx2 {
         _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                             _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xD8));
     }
-    static void store_bytes(std::int8_t* to, Ints a, Ints b, Ints c, Ints d) {
-        const Ints mixed = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+    /// Stores 32 lanes as bytes.
+    static void store_bytes(std::int8_t* to, const std::array<Ints, 4>& x) {
+        const Ints mixed = _mm256_packs_epi16(_mm256_packs_epi32(x[0], x[1]), _mm256_packs_epi32(x[2], x[3]));
         _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
                             _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
     }

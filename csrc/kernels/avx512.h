@@ -7,6 +7,9 @@ namespace reame::kernels {
 /// The operations of `Avx2`, which says what each does, at twice the width and with VNNI.
 struct Avx512 {
     static constexpr int kLanes = 16;
+    static constexpr int kSums = 8;
+    static constexpr bool kWidePartials = true;
+    static constexpr bool kSignedWeights = false;
     using Floats = float __attribute__((vector_size(64)));
     using Ints = long long __attribute__((vector_size(64)));
 
@@ -45,15 +48,15 @@ struct Avx512 {
     }
 
     static Ints load(const std::uint32_t* from) { return _mm512_loadu_si512(from); }
-    static Ints splat_word(const void* from) {
-        std::int32_t word = 0;
-        std::memcpy(&word, from, sizeof(word));
-        return _mm512_set1_epi32(word);
+    static Ints splat_word(const void* from) { return _mm512_set1_epi32(value_at<int>(from)); }
+    static Ints operand(const void* from) { return splat_word(from); }
+    static Ints widen(const void* bytes) {
+        return _mm512_cvtepi8_epi32(_mm_loadu_si128(static_cast<const __m128i*>(bytes)));
     }
     static Ints splat_byte(std::uint8_t byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
     static Ints shift_right(Ints words, int bits) { return _mm512_srli_epi32(words, bits); }
+    static Ints shift_left(Ints words, int bits) { return _mm512_slli_epi32(words, bits); }
     static Ints low_bytes(Ints x) { return _mm512_maddubs_epi16(_mm512_set1_epi16(1), x); }
-    static Ints high_bytes(Ints x) { return _mm512_srai_epi16(x, 8); }
     static Ints pick_bytes(Ints x, int first, int second) {
         const Ints lanes = _mm512_set4_epi32(0xC000C, 0x80008, 0x40004, 0);
         const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
@@ -62,24 +65,19 @@ struct Avx512 {
 
     static Ints dot_shorts(Ints words, Ints a, Ints b) { return _mm512_dpwssd_epi32(words, a, b); }
 
-    // A partial sum is a whole word.
     static std::uint32_t partial_of(int low, int high) { return low + high; }
-    static Ints dot_bytes(Ints partial, Ints unsigned_bytes, Ints signed_bytes) {
-        return _mm512_dpbusd_epi32(partial, unsigned_bytes, signed_bytes);
+    static Ints dot_bytes(Ints partial, Ints weights, Ints signed_bytes) {
+        return _mm512_dpbusd_epi32(partial, weights, signed_bytes);
     }
+    static Ints words_of(Ints partial) { return partial; }
     static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }
     static Ints add_scaled(Ints words, Ints partial, Ints factor) {
         return in_register(_mm512_add_epi32(words, _mm512_mullo_epi32(partial, factor)));
     }
 
-    static void store_shorts(std::int16_t* to, Ints a, Ints b) {
-        const Ints order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
-        _mm512_storeu_si512(to, _mm512_permutexvar_epi64(order, _mm512_packs_epi32(a, b)));
-    }
-    static void store_bytes(std::int8_t* to, Ints a, Ints b, Ints c, Ints d) {
-        const Ints mixed = _mm512_packs_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
-        const Ints order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-        _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, mixed));
+    static void store_bytes(std::int8_t* to, const std::array<Ints, 2>& x) {
+        _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtsepi32_epi8(x[0]));
+        _mm_storeu_si128(reinterpret_cast<__m128i*>(to) + 1, _mm512_cvtsepi32_epi8(x[1]));
     }
     static std::array<std::int16_t, 2> short_sums(const std::int8_t* from) { return Avx2::short_sums(from); }
 

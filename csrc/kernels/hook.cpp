@@ -64,7 +64,8 @@ public:
 
 private:
     [[nodiscard]] bool multiplies_our_weights(const ggml_tensor& node) const {
-        if (node.op != GGML_OP_MUL_MAT) return false;
+        const bool is_dense = node.op == GGML_OP_MUL_MAT && node.src[0]->ne[2] == 1;
+        if (!is_dense && node.op != GGML_OP_MUL_MAT_ID) return false;
         const ggml_tensor& weights = *node.src[0];
         const ggml_tensor& activations = *node.src[1];
         return weights.buffer != nullptr && weights.buffer->buft == &type_ && weights.view_src == nullptr &&
@@ -77,7 +78,8 @@ private:
     AttentionTraits attention_;
 };
 
-constexpr Api kApi{.name = "reame-1-" REAME_ISA_NAME,
+constexpr Api kApi{.name = "reame-2-" REAME_ISA_NAME,
+                   .instruction_set = REAME_ISA_NAME,
                    .claim_weights = [](Claim claim) { current_claim() = claim; },
                    .attach = attach_attention,
                    .detach = detach_attention};

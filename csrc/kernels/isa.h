@@ -16,4 +16,11 @@ using Isa = Avx512;
 namespace reame::kernels {
 using Isa = Avx2;
 }
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+#include "kernels/neon.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "neon"
+namespace reame::kernels {
+using Isa = Neon;
+}
 #endif

@@ -8,30 +8,21 @@
 
 #include <algorithm>
 
-#include "kernels/q4_k.h"
+#include "kernels/floats.h"
+#include "kernels/q4_q5_k.h"
 #include "kernels/q6_k.h"
-#include "kernels/q8_0.h"
+#include "kernels/q8_by_shorts.h"
+#include "kernels/routing.h"
+#include "kernels/scaled.h"
 #include "kernels/work_queue.h"
 
 namespace reame::kernels {
 namespace {
 
-using Index = std::int64_t;
-
-// Enough tokens to make unpacking cheap, and few enough that their activations stay in L2.
-constexpr Index kBandTokens = 64;
 // A little more than memory delivers to one core within its latency.
 constexpr std::ptrdiff_t kPrefetchBytes = 3072;
 
 Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kPanelRows); }
-
-/// A token's row of the activations or of the product, counted across their outer dimensions.
-float* row_of(const ggml_tensor& tensor, Index token) {
-    const Index outer = token / tensor.ne[1];
-    return reinterpret_cast<float*>(
-        static_cast<std::byte*>(tensor.data) + (token % tensor.ne[1] * tensor.nb[1]) +
-        (outer % tensor.ne[2] * tensor.nb[2]) + (outer / tensor.ne[2] * tensor.nb[3]));
-}
 
 /// One product, as one thread sees it. A task is a panel of rows by a band of tokens.
 template <typename Format>
@@ -43,37 +34,44 @@ class Product {
 
 public:
     static std::size_t packed_size(const ggml_tensor& weights) {
-        return panels_of(weights) * blocks_of(weights) * sizeof(Packed);
+        return weights.ne[2] * panels_of(weights) * blocks_of(weights) * sizeof(Packed);
     }
 
-    /// The rows that fill up the last panel keep the zeros of a new buffer.
+    /// The rows that fill up a matrix's last panel keep the zeros of a new buffer.
     static void pack(ggml_tensor& weights, const void* source) {
         const Index blocks = blocks_of(weights);
         const auto* next = static_cast<const Format::Source*>(source);
-        for (Index row = 0; row < weights.ne[1]; ++row) {
-            Packed* panel = static_cast<Packed*>(weights.data) + (row / kPanelRows * blocks);
-            for (Index i = 0; i < blocks; ++i)
-                Format::pack(*next++, static_cast<int>(row % kPanelRows), panel[i]);
+        auto* matrix = static_cast<Packed*>(weights.data);
+        for (Index expert = 0; expert < weights.ne[2]; ++expert, matrix += panels_of(weights) * blocks) {
+            for (Index row = 0; row < weights.ne[1]; ++row) {
+                Packed* panel = matrix + (row / kPanelRows * blocks);
+                for (Index i = 0; i < blocks; ++i)
+                    Format::pack(*next++, static_cast<int>(row % kPanelRows), panel[i]);
+            }
         }
     }
 
     static std::size_t work_size(const ggml_tensor& product, int threads) {
-        return kCacheLine + (threads * sizeof(WorkQueue::Share)) +
+        return kCacheLine + (threads * (sizeof(WorkQueue::Share) + Routing::scratch_size(product))) +
                (ggml_nrows(&product) *
                 ((blocks_of(*product.src[0]) * sizeof(Input)) + sizeof(float*) + sizeof(float)));
     }
 
     static void multiply(const ggml_compute_params& params, ggml_tensor& product) {
-        const Product self(params, product);
-        const WorkQueue queue(self.shares_, params.nth, divide_up(self.tokens_, kBandTokens) * self.panels_);
+        Product self(params, product);
+        const std::span<const Band> bands = self.routing_.bands();
+        const WorkQueue queue(self.shares_, params.nth, std::ssize(bands) * self.panels_);
         queue.open(params.ith);
-        const auto* first =
-            reinterpret_cast<const std::byte*>(self.panel(queue.first_of(params.ith) % self.panels_));
-        for (std::ptrdiff_t i = 0; i < kPrefetchBytes; i += kCacheLine) __builtin_prefetch(first + i);
+        if (!bands.empty()) {
+            const Index task = queue.first_of(params.ith);
+            const auto* first = reinterpret_cast<const std::byte*>(
+                self.panel(bands[task / self.panels_], task % self.panels_));
+            for (std::ptrdiff_t i = 0; i < kPrefetchBytes; i += kCacheLine) __builtin_prefetch(first + i);
+        }
         self.quantize(self.tokens_ * params.ith / params.nth, self.tokens_ * (params.ith + 1) / params.nth);
         ggml_barrier(params.threadpool);
         queue.drain(params.ith,
-                    [&](Index task) { self.run(task % self.panels_, task / self.panels_ * kBandTokens); });
+                    [&](Index task) { self.run(bands[task / self.panels_], task % self.panels_); });
     }
 
 private:
@@ -85,46 +83,54 @@ private:
           panels_(panels_of(*product.src[0])),
           blocks_(blocks_of(*product.src[0])),
           shares_(reinterpret_cast<WorkQueue::Share*>(align_up(params.wdata, kCacheLine))),
-          results_(reinterpret_cast<float**>(shares_ + params.nth)),
+          routing_(product, reinterpret_cast<std::byte*>(shares_ + params.nth), params.ith),
+          results_(reinterpret_cast<float**>(reinterpret_cast<std::byte*>(shares_ + params.nth) +
+                                             (params.nth * Routing::scratch_size(product)))),
           inputs_(reinterpret_cast<Input*>(results_ + tokens_)),
           factors_(reinterpret_cast<float*>(inputs_ + (tokens_ * blocks_))) {}
 
-    [[nodiscard]] const Packed* panel(Index index) const {
-        return static_cast<const Packed*>(product_.src[0]->data) + (index * blocks_);
-    }
-    [[nodiscard]] Index band_width(Index first_token) const {
-        return std::min(kBandTokens, tokens_ - first_token);
+    [[nodiscard]] const Packed* panel(const Band& band, Index index) const {
+        return static_cast<const Packed*>(product_.src[0]->data) +
+               (((band.expert * panels_) + index) * blocks_);
     }
 
     /// A band's activations are laid out in the order of their use: by block, then by token.
-    void quantize(Index begin, Index end) const {
-        const ggml_tensor& activations = *product_.src[1];
-        for (Index token = begin; token < end; ++token) {
-            const Index first = token - (token % kBandTokens);
-            results_[token] = row_of(product_, token);
-            factors_[token] =
-                Input::quantize(row_of(activations, token), activations.ne[0],
-                                inputs_ + (first * blocks_) + (token - first), band_width(first));
-        }
+    void quantize(Index begin, Index end) {
+        struct {
+            const float* row = nullptr;
+            const Input* inputs = nullptr;
+            Index stride = 0;
+            float factor = 0;
+        } last;
+        routing_.deal(begin, end, [&](const float* row, float* result, const Band& band, Index place) {
+            Input* inputs = inputs_ + (band.first * blocks_) + place;
+            if (row == last.row) {  // The same token, for another of its experts.
+                for (Index i = 0; i < blocks_; ++i) inputs[i * band.width] = last.inputs[i * last.stride];
+            } else {
+                last = {row, inputs, band.width,
+                        Input::quantize(row, product_.src[1]->ne[0], inputs, band.width)};
+            }
+            results_[band.first + place] = result;
+            factors_[band.first + place] = last.factor;
+        });
     }
 
-    void run(Index panel_index, Index first_token) const {
-        const Index width = band_width(first_token);
+    void run(const Band& band, Index panel_index) const {
         const Index first_row = panel_index * kPanelRows;
-        float* const* results = results_ + first_token;
-        for (Index i = 0; i < width; ++i)
+        float* const* results = results_ + band.first;
+        for (Index i = 0; i < band.width; ++i)
             __builtin_prefetch(results[i] + first_row + kPanelRows - 1, /*write=*/1);
         std::array<Sums, kBandTokens> sums;
-        std::fill_n(sums.begin(), width, Sums{});
-        const auto last_tile = static_cast<int>(((width - 1) % kTileTokens) + 1);
+        std::fill_n(sums.begin(), band.width, Sums{});
+        const auto last_tile = static_cast<int>(((band.width - 1) % kTileTokens) + 1);
         with_constant<kTileTokens>(last_tile, [&](auto tokens) {
-            accumulate<tokens>(panel(panel_index), blocks_, inputs_ + (first_token * blocks_), width,
-                               sums.data());
+            accumulate<tokens>(panel(band, panel_index), blocks_, inputs_ + (band.first * blocks_),
+                               band.width, sums.data());
         });
 
         const Index rows = product_.ne[0] - first_row;
-        for (Index i = 0; i < width; ++i) {
-            for (auto& sum : sums[i]) sum *= Isa::splat(factors_[first_token + i]);
+        for (Index i = 0; i < band.width; ++i) {
+            for (auto& sum : sums[i]) sum *= Isa::splat(factors_[band.first + i]);
             if (rows >= kPanelRows) {
                 std::memcpy(results[i] + first_row, &sums[i], sizeof(Sums));
             } else {
@@ -154,9 +160,10 @@ private:
     Index tokens_;
     Index panels_;
     Index blocks_;
-    // These four lie in the work buffer that the threads share.
+    // The rest lies in the work buffer that the threads share, in this order.
     WorkQueue::Share* shares_;
-    float** results_;  ///< The row of the product that each token has.
+    Routing routing_;
+    float** results_;  ///< The row of the product that each token has. These three go band by band.
     Input* inputs_;
     float* factors_;
 };
@@ -167,17 +174,32 @@ constexpr Matmul kMatmul{.packed_size = Product<Format>::packed_size,
                          .work_size = Product<Format>::work_size,
                          .multiply = Product<Format>::multiply};
 
+using Q8Format =
+    std::conditional_t<Isa::kWidePartials, ScaledFormat<Isa, Q8Coding<Isa>>, Q8ByShortsFormat<Isa>>;
+
 }  // namespace
 
 const Matmul* matmul_for(const ggml_tensor& weights) {
-    if (weights.ne[2] != 1 || weights.ne[3] != 1) return nullptr;
+    if (weights.ne[3] != 1 || weights.ne[0] % FloatBlock::kColumns != 0) return nullptr;
     switch (weights.type) {
+        case GGML_TYPE_F32:
+            return &kMatmul<FloatFormat<Isa, float>>;
+        case GGML_TYPE_F16:
+            return &kMatmul<FloatFormat<Isa, Half>>;
         case GGML_TYPE_Q8_0:
-            return &kMatmul<Q8Format<Isa>>;
-        case GGML_TYPE_Q4_K:
-            return &kMatmul<Q4KFormat<Isa>>;
+            return &kMatmul<Q8Format>;
+        case GGML_TYPE_Q5_0:
+            return &kMatmul<ScaledFormat<Isa, Q5Coding>>;
+        case GGML_TYPE_Q4_0:
+            return &kMatmul<ScaledFormat<Isa, Q4Coding>>;
+        case GGML_TYPE_TQ2_0:
+            return &kMatmul<ScaledFormat<Isa, TernaryCoding>>;
         case GGML_TYPE_Q6_K:
             return &kMatmul<Q6KFormat<Isa>>;
+        case GGML_TYPE_Q5_K:
+            return &kMatmul<MinimumFormat<Isa, 5>>;
+        case GGML_TYPE_Q4_K:
+            return &kMatmul<MinimumFormat<Isa, 4>>;
         default:
             return nullptr;
     }

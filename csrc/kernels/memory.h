@@ -4,11 +4,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace reame::kernels {
 
+using Half = std::uint16_t;
+
 constexpr int kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+
+/// Reads from any address, aligned or not.
+template <typename T>
+T value_at(const void* bytes) {
+    T value{};
+    std::memcpy(&value, bytes, sizeof(value));
+    return value;
+}
 
 /// The first address from `pointer` on that is a multiple of `alignment`.
 inline std::byte* align_up(void* pointer, std::size_t alignment) {

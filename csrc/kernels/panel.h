@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "kernels/isa.h"
 #include "kernels/unroll.h"
@@ -17,7 +16,8 @@
 // A format is a class template over the instruction set, with:
 //   Source, kColumns   ggml's block, and how many weights it holds
 //   Input              a block of activations
-//   Packed, pack       that block of every row of a panel, as it is stored: no larger than in ggml
+//   Packed, pack       that block of every row of a panel, as it is stored: no larger than in ggml,
+//                      and zero before `pack`
 //   Unpacked, unpack   the same, ready to multiply; made once for many tokens
 //   multiply<Tokens>   adds the block's products to each token's sums, and calls `Prefetcher::run`
 //                      for as many lines as `Packed` has
@@ -27,8 +27,7 @@ namespace reame::kernels {
 /// A taller panel would be read in longer bursts, which stall a narrow pass.
 constexpr int kPanelRows = 16;
 constexpr int kPanelVectors = kPanelRows / Isa::kLanes;
-/// Eight sums at a time keep the multipliers busy, within 16 registers.
-constexpr int kTileTokens = 8 / kPanelVectors;
+constexpr int kTileTokens = Isa::kSums / kPanelVectors;
 
 /// A value for each row of a panel: as it is stored, and in vectors.
 template <typename T>
@@ -44,31 +43,7 @@ auto load_rows(const PerRow<T>& stored, int vector) {
     return V::load(stored.data() + (std::ptrdiff_t{vector} * V::kLanes));
 }
 
-inline std::uint32_t word_at(const void* bytes) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, bytes, sizeof(word));
-    return word;
-}
-
-/// Four words of 6-bit bytes in the room of three: the fourth lies in the others' top bits.
-template <typename V>
-struct SixBitWords {
-    std::array<PanelWords, 3> words;
-
-    void set(int row, const std::array<std::uint32_t, 4>& values) {
-        for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << ((2 * i) + 2) & 0xC0C0C0C0U);
-    }
-
-    [[nodiscard]] std::array<typename V::Ints, 4> get(int vector) const {
-        std::array<typename V::Ints, 4> values{};
-        unroll<3>([&](auto i) {
-            const auto stored = load_rows<V>(words[i], vector);
-            values[i] = stored & V::splat_byte(0x3F);
-            values[3] |= V::shift_right(stored ^ values[i], (2 * i) + 2);
-        });
-        return values;
-    }
-};
+inline std::uint32_t word_at(const void* bytes) { return value_at<std::uint32_t>(bytes); }
 
 /// Fetches weights ahead of their use, a few lines at a time. Fetched in one burst, they would stall the
 /// arithmetic that is meant to hide them.
@@ -98,7 +73,7 @@ void add_products(std::array<PanelInts<V>, Tokens>& sums, const PanelInts<V>& we
     PanelInts<V> held;
     unroll<kPanelVectors>([&](auto vector) { held[vector] = V::in_register(weights[vector]); });
     unroll<Tokens>([&](auto token) {
-        const auto word = V::splat_word(word_of(token));
+        const auto word = V::operand(word_of(token));
         unroll<kPanelVectors>(
             [&](auto vector) { sums[token][vector] = Dot(sums[token][vector], held[vector], word); });
     });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/activations.h"
-#include "kernels/panel.h"
+#include "kernels/narrow_words.h"
 
 namespace reame::kernels {
 
@@ -9,7 +9,7 @@ namespace reame::kernels {
 template <typename V>
 struct Q6KFormat {
     using Source = block_q6_K;
-    using Input = ByteBlock<V>;
+    using Input = GroupedBlock<V>;
     static constexpr int kColumns = 256;
     static constexpr int kGroups = 16;
     static constexpr int kGroupWords = 4;

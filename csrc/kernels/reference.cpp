@@ -10,8 +10,12 @@ namespace {
 
 std::vector<float> row_of(const ggml_tensor& tensor, std::int64_t row, std::int64_t head) {
     std::vector<float> floats(tensor.ne[0]);
-    ggml_get_type_traits(tensor.type)
-        ->to_float(AttentionNode::at<void>(tensor, row, head, 0), floats.data(), tensor.ne[0]);
+    if (tensor.type == GGML_TYPE_F32) {
+        std::copy_n(AttentionNode::at<float>(tensor, row, head, 0), floats.size(), floats.begin());
+    } else {
+        ggml_get_type_traits(tensor.type)
+            ->to_float(AttentionNode::at<void>(tensor, row, head, 0), floats.data(), tensor.ne[0]);
+    }
     return floats;
 }
 

@@ -8,7 +8,7 @@ namespace reame::kernels::reference {
 /// A MUL_MAT node of contiguous matrices, with the weights in ggml's own layout.
 void multiply(const ggml_tensor& product);
 
-/// A FLASH_ATTN_EXT node with keys and values in half precision.
+/// A FLASH_ATTN_EXT node.
 void attend(const ggml_tensor& node);
 
 }  // namespace reame::kernels::reference

@@ -16,9 +16,9 @@ namespace reame::probe {
 namespace {
 
 ggml_type type_named(const std::string& name) {
-    for (const ggml_type type :
-         {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_I32, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q6_K}) {
-        if (name == ggml_type_name(type)) return type;
+    for (int type = 0; type < GGML_TYPE_COUNT; ++type) {
+        const char* known = ggml_type_name(static_cast<ggml_type>(type));
+        if (known != nullptr && name == known) return static_cast<ggml_type>(type);
     }
     throw std::invalid_argument("unknown type " + name);
 }
@@ -107,11 +107,14 @@ private:
 
 }  // namespace
 
-std::vector<float> multiply(const Array& weights, const Array& activations, Kernels kernels, int threads) {
+std::vector<float> multiply(const Array& weights, const Array& activations,
+                            const std::optional<Array>& experts, Kernels kernels, int threads) {
     Graph graph(kernels, threads, {});
     ggml_tensor* matrix =
         kernels == Kernels::kOwn ? graph.input(weights, own_buffer_type()) : graph.input(weights);
-    return graph.result(ggml_mul_mat(graph.context(), matrix, graph.input(activations)),
+    ggml_tensor* tokens = graph.input(activations);
+    return graph.result(experts ? ggml_mul_mat_id(graph.context(), matrix, tokens, graph.input(experts))
+                                : ggml_mul_mat(graph.context(), matrix, tokens),
                         kernels::reference::multiply);
 }
 

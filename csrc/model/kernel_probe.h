@@ -19,9 +19,10 @@ struct Array {
     std::span<const std::uint8_t> bytes;
 };
 
-/// (rows, columns) by (..., tokens, columns), giving (..., tokens, rows).
-[[nodiscard]] std::vector<float> multiply(const Array& weights, const Array& activations, Kernels kernels,
-                                          int threads);
+/// (rows, columns) by (..., tokens, columns), giving (..., tokens, rows). With `experts`, which is (tokens,
+/// chosen), it is (experts, rows, columns) by (tokens, 1 or chosen, columns), giving (tokens, chosen, rows).
+[[nodiscard]] std::vector<float> multiply(const Array& weights, const Array& activations,
+                                          const std::optional<Array>& experts, Kernels kernels, int threads);
 
 struct Attention {
     Array queries;                    ///< (slices, tokens, heads, size)

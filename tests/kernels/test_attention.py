@@ -2,6 +2,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from gguf import GGMLQuantizationType, quantize
 
 from reame import _native
 
@@ -10,7 +11,9 @@ Kernels = _native.Kernels
 TYPES = {"float32": "f32", "float16": "f16", "int32": "i32"}
 
 
-def packed(array):
+def packed(array, quantized=None):
+    if quantized:
+        return quantized, array.shape, quantize(array, GGMLQuantizationType[quantized.upper()]).tobytes()
     return None if array is None else (TYPES[array.dtype.name], array.shape, array.tobytes())
 
 
@@ -26,6 +29,7 @@ class Scene:
     sinks: np.ndarray | None = None
     max_bias: float = 0
     softcap: float = 0
+    quantized: str | None = None
 
     def with_queries(self, chosen):
         return replace(self, queries=self.queries[chosen], mask=self.mask[chosen])
@@ -45,8 +49,8 @@ class Scene:
             mask = np.take_along_axis(mask, order[:, None], 2)
         return _native.probe_attention(
             queries=packed(self.queries.reshape(len(mask), -1, *self.queries.shape[1:])),
-            keys=packed(self.keys),
-            values=packed(self.values),
+            keys=packed(self.keys, self.quantized),
+            values=packed(self.values, self.quantized),
             mask=packed(mask[:, None]),
             cell_lists=packed(lists),
             sinks=packed(self.sinks),
@@ -59,7 +63,7 @@ class Scene:
         ).reshape(*self.queries.shape[:2], -1)
 
 
-def scene(widths, *, heads=6, kv_heads=2, size=64, value_size=None, feature=None):
+def scene(widths, *, heads=6, kv_heads=2, size=64, value_size=None, feature=None, quantized=None):
     rng = np.random.default_rng(sum(widths) + size)
     prefix = 37
     lengths = [width + int(rng.integers(0, 40)) for width in widths]
@@ -80,6 +84,7 @@ def scene(widths, *, heads=6, kv_heads=2, size=64, value_size=None, feature=None
         sinks=rng.normal(4, 3, heads).astype(np.float32) if feature == "sinks" else None,
         max_bias=8 if feature == "alibi" else 0,
         softcap=3 if feature == "softcap" else 0,
+        quantized=quantized,
     ).with_cells(rng.permutation(len(owners)))
 
 
@@ -93,6 +98,10 @@ SHAPES = [
     {"heads": 2, "kv_heads": 1, "size": 3},
     {"heads": 4, "kv_heads": 2, "size": 192, "value_size": 128},
     {"heads": 2, "kv_heads": 2, "size": 24, "value_size": 256},
+    {"heads": 4, "kv_heads": 4, "size": 32, "quantized": "q8_0"},
+    {"heads": 6, "kv_heads": 2, "size": 96, "value_size": 64, "quantized": "q8_0"},
+    {"heads": 4, "kv_heads": 4, "size": 32, "quantized": "q4_0"},
+    {"heads": 6, "kv_heads": 2, "size": 96, "value_size": 64, "quantized": "q4_0"},
 ]
 
 
@@ -108,13 +117,14 @@ def test_matches_the_reference_on_ragged_shapes(shape, widths):
 
 @pytest.mark.parametrize("feature", FEATURES)
 @pytest.mark.parametrize("slices", [0, 1, 3])
-def test_honours_cell_lists_windows_sinks_softcap_and_alibi(feature, slices):
-    case = scene([4, 4, 4], feature=feature)
+@pytest.mark.parametrize("quantized", [None, "q8_0", "q4_0"])
+def test_honours_cell_lists_windows_sinks_softcap_and_alibi(feature, slices, quantized):
+    case = scene([4, 4, 4], feature=feature, quantized=quantized)
 
     assert_matches_reference(case, slices=slices)
     # The reference reads a node as the kernels do. ggml, which rounds queries, shows that both read it right.
     np.testing.assert_allclose(
-        case.attend(slices=slices), case.attend(Kernels.STOCK, slices=slices), atol=1e-2
+        case.attend(slices=slices), case.attend(Kernels.STOCK, slices=slices), atol=0.05 if quantized else 0.01
     )
 
 

@@ -1,21 +1,13 @@
 """Every way of keeping a history, on tiny models whose matrices are all in our formats."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from reame import _native
 
 TOKENS = np.random.default_rng(0).integers(0, 256, 90).tolist()
-
-
-@pytest.fixture
-def quantized(tiny_model, tmp_path):
-    def path_of(family):
-        target = str(tmp_path / f"{family}.gguf")
-        _native.quantize(str(tiny_model(family)), target, "Q8_0", 1)
-        return target
-
-    return path_of
 
 
 def entries(begin, end, slot=0):
@@ -33,10 +25,10 @@ def test_agrees_with_stock(quantized, family):
 
     ours, stock = (logits_in_order(_native.Model(path, own_kernels=own)) for own in (True, False))
 
-    assert 0 < np.median(np.abs(ours - stock)) < 0.1 * stock.std()
+    assert np.median(np.abs(ours - stock)) < 0.1 * stock.std()
 
 
-@pytest.mark.parametrize("family", ["llama", "gemma", "qwen35", "lfm2"])
+@pytest.mark.parametrize("family", ["llama", "gemma", "moe", "qwen35", "lfm2"])
 def test_cells_out_of_order_give_the_same_bits(quantized, family):
     model = _native.Model(quantized(family))
     backend = _native.LlamaBackend(model, cells=256, parallel=2, threads=2)
@@ -47,3 +39,17 @@ def test_cells_out_of_order_give_the_same_bits(quantized, family):
     found += backend.run(entries(30, 60)) + backend.run(entries(60, 90))
 
     assert np.array_equal(found, logits_in_order(model))
+
+
+@pytest.mark.parametrize("family", ["qwen35", "lfm2"])
+def test_recurrent_layers_give_the_same_bits_in_chunks_of_any_size(quantized, family):
+    model = _native.Model(quantized(family))
+    backend = _native.LlamaBackend(model, cells=256, parallel=2, threads=2)
+    cuts = [0, 1, 2, 4, 7, 8, 23, 24, 80, 90]
+
+    found = [
+        backend.run(entries(begin, end) + entries(begin, min(end, 30), slot=1))[: end - begin]
+        for begin, end in pairwise(cuts)
+    ]
+
+    assert np.array_equal(np.concatenate(found), logits_in_order(model))

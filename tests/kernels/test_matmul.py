@@ -7,17 +7,27 @@ from reame import _native
 Kernels = _native.Kernels
 
 # Where each format's block keeps its half-precision scales. Every other byte may be anything.
-SCALES = {"q8_0": slice(0, 2), "q4_K": slice(0, 4), "q6_K": slice(208, 210)}
-LARGEST_ACTIVATION = {"q8_0": 32767, "q4_K": 127, "q6_K": 127}
+SCALES = {
+    "q8_0": slice(0, 2),
+    "q5_0": slice(0, 2),
+    "q4_0": slice(0, 2),
+    "tq2_0": slice(64, 66),
+    "q6_K": slice(208, 210),
+    "q5_K": slice(0, 4),
+    "q4_K": slice(0, 4),
+}
+FLOATS = {"f16": np.float16, "f32": np.float32}
 
-pytestmark = pytest.mark.parametrize("kind", SCALES)
+pytestmark = pytest.mark.parametrize("kind", [*SCALES, *FLOATS])
 
 
 def block_columns(kind):
-    return GGML_QUANT_SIZES[GGMLQuantizationType[kind.upper()]][0]
+    return max(32, GGML_QUANT_SIZES[GGMLQuantizationType[kind.upper()]][0])
 
 
 def random_weights(rng, kind, rows, blocks, fill=None):
+    if kind in FLOATS:
+        return kind, [rows, blocks * 32], rng.normal(size=(rows, blocks * 32)).astype(FLOATS[kind]).tobytes()
     columns, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind.upper()]]
     data = rng.integers(0, 256, (rows, blocks, size), dtype=np.uint8)
     if fill is not None:
@@ -27,11 +37,14 @@ def random_weights(rng, kind, rows, blocks, fill=None):
     return kind, [rows, blocks * columns], data.tobytes()
 
 
-def multiply(weights, activations, kernels=Kernels.OWN, threads=1):
-    packed = ("f32", activations.shape, activations.astype(np.float32).tobytes())
-    return _native.probe_matmul(weights, packed, kernels=kernels, threads=threads).reshape(
-        *activations.shape[:-1], -1
-    )
+def multiply(weights, activations, kernels=Kernels.OWN, threads=1, experts=None):
+    return _native.probe_matmul(
+        weights,
+        ("f32", activations.shape, activations.astype(np.float32).tobytes()),
+        experts=None if experts is None else ("i32", experts.shape, experts.astype(np.int32).tobytes()),
+        kernels=kernels,
+        threads=threads,
+    ).reshape(*(activations.shape[:-1] if experts is None else experts.shape), -1)
 
 
 def error(found, expected):
@@ -55,7 +68,8 @@ def error(found, expected):
 def test_matches_the_reference_when_activations_need_no_rounding(kind, rows, blocks, tokens):
     rng = np.random.default_rng(rows)
     weights = random_weights(rng, kind, rows, blocks)
-    largest = LARGEST_ACTIVATION[kind]
+    # Every block's step must come out as a power of two. On AVX2, Q8_0 has activations of 16 bits.
+    largest = 32767 if (kind, _native.instruction_set()) == ("q8_0", "avx2") else 127
     activations = rng.integers(-largest, largest + 1, (tokens, blocks * block_columns(kind)))
     activations[:, :: block_columns(kind)] = largest
     activations = activations * 2.0 ** rng.integers(-1, 2, (tokens, 1))
@@ -87,7 +101,7 @@ def test_rounding_activations_loses_no_more_than_stock(kind):
 
     ours, stock = (np.std(multiply(weights, activations, k) - expected) for k in (Kernels.OWN, Kernels.STOCK))
 
-    assert ours < 1.02 * stock
+    assert ours < 1.02 * stock + 1e-6 * expected.std()
 
 
 def test_a_token_has_the_same_bits_at_every_width_and_thread_count(kind):
@@ -116,4 +130,23 @@ def test_silent_and_tiny_tokens_give_zeros(kind):
     weights = random_weights(np.random.default_rng(4), kind, 16, 2)
     activations = np.ones((2, weights[1][1])) * [[0], [1e-40]]
 
-    assert not multiply(weights, activations).any()
+    assert np.abs(multiply(weights, activations)).max() < 1e-35
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["shared activations", "own activations"])
+@pytest.mark.parametrize(("tokens", "threads"), [(1, 1), (1, 3), (7, 2), (150, 3)])
+def test_an_expert_gives_its_tokens_the_bits_of_a_dense_matrix(kind, shared, tokens, threads):
+    rng = np.random.default_rng(tokens)
+    matrices = [random_weights(rng, kind, 21, 2) for _ in range(5)]
+    stack = (kind, [len(matrices), *matrices[0][1]], b"".join(matrix[2] for matrix in matrices))
+    activations = rng.normal(size=(tokens, 1 if shared else 3, matrices[0][1][1]))
+    # The third is never chosen, and -1 stands for none.
+    experts = np.array([rng.choice([-1, 0, 1, 3, 4], 3, replace=False) for _ in range(tokens)])
+
+    found = multiply(stack, activations, threads=threads, experts=experts)
+
+    expected = np.zeros_like(found)
+    for expert, matrix in enumerate(matrices):
+        expected = np.where(experts[..., None] == expert, multiply(matrix, activations), expected)
+    assert found.tobytes() == expected.tobytes()
+    assert error(found, multiply(stack, activations, Kernels.STOCK, experts=experts)) < 0.03

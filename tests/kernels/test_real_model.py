@@ -78,11 +78,11 @@ def test_stock_lives_beside_our_kernels_untouched(smollm2, model, tokens, expect
     assert np.array_equal(ours.run(entries(tokens, 0, 30)), expected[:9])
     assert not np.array_equal(before, expected[:9])
     assert stock.numerics.endswith(" stock")
-    assert model.numerics.endswith((" reame-1-avx2", " reame-1-avx512"))
+    assert model.numerics.endswith(f" reame-2-{_native.instruction_set()}")
 
 
 @pytest.mark.parametrize(("use_mmap", "kv_type"), [(True, "f16"), (False, "q8_0")])
-def test_what_we_do_not_cover_falls_to_ggml(smollm2, tokens, expected, use_mmap, kv_type):
+def test_mapped_weights_and_a_quantised_cache_change_little(smollm2, tokens, expected, use_mmap, kv_type):
     backend = backend_of(_native.Model(str(smollm2), use_mmap=use_mmap), kv_type=kv_type)
 
     found = np.array(backend.run(entries(tokens, 0, 30)))
@@ -91,12 +91,12 @@ def test_what_we_do_not_cover_falls_to_ggml(smollm2, tokens, expected, use_mmap,
 
 
 def test_diverges_from_f16_no_more_than_stock(smollm2, smollm2_f16, model):
-    sample = sample_tokens(model, 192, seed=0)
-    exact = predictions(_native.Model(str(smollm2_f16), own_kernels=False), sample, threads=2)
-
-    ours, stock = (
-        mean_divergence(exact, predictions(each, sample, threads=2))
-        for each in (model, _native.Model(str(smollm2), own_kernels=False))
-    )
+    original, ggml = (_native.Model(str(path), own_kernels=False) for path in (smollm2_f16, smollm2))
+    ours = stock = 0
+    for seed in range(4):  # On a single text, either may be ahead by a tenth or more.
+        sample = sample_tokens(model, 192, seed)
+        exact = predictions(original, sample, threads=2)
+        ours += mean_divergence(exact, predictions(model, sample, threads=2))
+        stock += mean_divergence(exact, predictions(ggml, sample, threads=2))
 
     assert ours <= 1.1 * stock

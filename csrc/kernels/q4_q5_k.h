@@ -1,27 +1,28 @@
 #pragma once
 
 #include "kernels/activations.h"
-#include "kernels/panel.h"
+#include "kernels/narrow_words.h"
 
 namespace reame::kernels {
 
-/// Q4_K: 8 groups of 32 nibbles. A weight is scale * group scale * nibble - min scale * group min.
-template <typename V>
-struct Q4KFormat {
-    using Source = block_q4_K;
-    using Input = ByteBlock<V>;
+/// Q4_K and Q5_K: 8 groups of 32 values. A weight is scale * group scale * value - min scale * group min.
+template <typename V, int Bits>
+struct MinimumFormat {
+    using Source = std::conditional_t<Bits == 4, block_q4_K, block_q5_K>;
+    using Input = GroupedBlock<V>;
     static constexpr int kColumns = 256;
     static constexpr int kGroups = 8;
     static constexpr int kGroupWords = 8;
-    static constexpr int kPrefetches = 5 * kGroups;
+    /// How many words one partial sum takes. A short holds 16 products of 15 * 127, but only 8 of 31 * 127.
+    static constexpr int kRunWords = V::kWidePartials || Bits == 4 ? kGroupWords : kGroupWords / 2;
+    static constexpr int kPrefetches = (Bits + 1) * kGroups;
 
     struct Packed {
         /// The scales of groups 0 to 3 and 4 to 7, then their minima.
         SixBitWords<V> groups;
         PerRow<Half> scale;
         PerRow<Half> min_scale;
-        /// An even group in the low nibbles, and the next in the high.
-        std::array<std::array<PanelWords, kGroupWords>, kGroups / 2> weights;
+        std::array<NarrowWords<V, Bits>, kGroups> weights;
     };
 
     struct Unpacked {
@@ -42,9 +43,8 @@ struct Q4KFormat {
         const std::uint32_t halves = word_at(&source);
         packed.scale[row] = static_cast<Half>(halves);
         packed.min_scale[row] = static_cast<Half>(halves >> 16);
-        for (std::size_t i = 0; i < kColumns / 8; ++i) {
-            packed.weights[i / kGroupWords][i % kGroupWords][row] = word_at(&source.qs[4 * i]);
-        }
+        for (int column = 0; column < kColumns; column += 4)
+            packed.weights[column / 32].set(row, column % 32 / 4, values_at(source, column));
     }
 
     static void unpack(const Packed& packed, Unpacked& block) {
@@ -59,13 +59,8 @@ struct Q4KFormat {
             block.scale[vector] = load_rows<V>(packed.scale, vector);
             block.negated_min_scale[vector] = -load_rows<V>(packed.min_scale, vector);
         });
-        for (std::size_t pair = 0; pair < kGroups / 2; ++pair) {
-            for_tile<kGroupWords>([&](auto word, auto vector) {
-                const auto bytes = load_rows<V>(packed.weights[pair][word], vector);
-                block.weights[2 * pair][word][vector] = bytes & V::splat_byte(0x0F);
-                block.weights[(2 * pair) + 1][word][vector] = V::shift_right(bytes, 4) & V::splat_byte(0x0F);
-            });
-        }
+        for (std::size_t group = 0; group < kGroups; ++group)
+            packed.weights[group].unpack(block.weights[group]);
     }
 
     template <int Tokens>
@@ -75,28 +70,40 @@ struct Q4KFormat {
 #pragma GCC unroll 1
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
             ahead.run<kPrefetches / kGroups>();
-            // A short takes 16 products of at most 15 * 127, which it can hold.
-            std::array<PanelInts<V>, Tokens> partials{};
-            unroll<kGroupWords>([&](auto word) {
-                add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
-                    return &inputs[token].values[(32 * group) + (4 * word)];
+            unroll<kGroupWords / kRunWords>([&](auto run) {
+                std::array<PanelInts<V>, Tokens> partials{};
+                unroll<kRunWords>([&](auto i) {
+                    const int word = (run * kRunWords) + i;
+                    add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
+                        return &inputs[token].values[(32 * group) + (4 * word)];
+                    });
                 });
-            });
-            for_tile<Tokens>([&](auto token, auto vector) {
-                dots[token][vector] = V::add_scaled(dots[token][vector], partials[token][vector],
-                                                    block.group_scales[group][vector]);
+                for_tile<Tokens>([&](auto token, auto vector) {
+                    dots[token][vector] = V::add_scaled(dots[token][vector], partials[token][vector],
+                                                        block.group_scales[group][vector]);
+                });
             });
         }
         for_tile<Tokens>([&](auto token, auto vector) {
             typename V::Ints minima{};
             unroll<kGroups / 2>([&](auto i) {
-                minima = V::dot_shorts(minima, block.min_pairs[i][vector],
-                                       V::splat_word(&inputs[token].sums[2 * i]));
+                minima =
+                    V::dot_shorts(minima, block.min_pairs[i][vector], V::operand(&inputs[token].sums[2 * i]));
             });
             const auto dot = V::fma(V::to_floats(minima), block.negated_min_scale[vector],
                                     V::to_floats(dots[token][vector]) * block.scale[vector]);
             sums[token][vector] = V::fma(dot, V::splat(inputs[token].scale), sums[token][vector]);
         });
+    }
+
+private:
+    /// The values of four columns, a byte each.
+    static std::uint32_t values_at(const Source& source, int column) {
+        const int group = column / 32;
+        std::uint32_t values =
+            word_at(&source.qs[(group / 2 * 32) + (column % 32)]) >> (group % 2 * 4) & 0x0F0F0F0FU;
+        if constexpr (Bits == 5) values |= (word_at(&source.qh[column % 32]) >> group & 0x01010101U) << 4;
+        return values;
     }
 };
 

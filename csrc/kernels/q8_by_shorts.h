@@ -5,9 +5,9 @@
 
 namespace reame::kernels {
 
-/// Q8_0: 32 signed bytes and their scale.
+/// Q8_0, which is 32 signed bytes and their scale, for an instruction set without wide partial sums.
 template <typename V>
-struct Q8Format {
+struct Q8ByShortsFormat {
     using Source = block_q8_0;
     using Input = ShortBlock<V>;
     static constexpr int kColumns = 32;

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "kernels/activations.h"
+#include "kernels/panel.h"
+
+namespace reame::kernels {
+
+/// F16, and the F32 of experts' routers. They have no blocks of their own, so any 32 columns make one.
+template <typename V, typename Element>
+struct FloatFormat {
+    static constexpr int kColumns = FloatBlock::kColumns;
+    using Source = std::array<Element, kColumns>;
+    using Input = FloatBlock;
+    static constexpr int kPrefetches = kColumns * sizeof(PerRow<Element>) / kCacheLine;
+
+    using Packed = std::array<PerRow<Element>, kColumns>;
+    using Unpacked = std::array<PanelFloats<V>, kColumns>;
+
+    static void pack(const Source& source, int row, Packed& packed) {
+        for (int column = 0; column < kColumns; ++column) packed[column][row] = source[column];
+    }
+
+    static void unpack(const Packed& packed, Unpacked& block) {
+        for_tile<kColumns>(
+            [&](auto column, auto vector) { block[column][vector] = load_rows<V>(packed[column], vector); });
+    }
+
+    template <int Tokens>
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
+                         Prefetcher& ahead) {
+        // A sum for each block, so that a lone token's blocks need not wait for one another.
+        std::array<PanelFloats<V>, Tokens> dots{};
+#pragma GCC unroll 2
+        for (std::size_t pair = 0; pair < kColumns / 2; ++pair) {
+            ahead.run<kPrefetches / (kColumns / 2)>();
+            unroll<2>([&](auto i) {
+                for_tile<Tokens>([&](auto token, auto vector) {
+                    const auto value = V::splat(inputs[token].values[(2 * pair) + i]);
+                    dots[token][vector] = V::fma(block[(2 * pair) + i][vector], value, dots[token][vector]);
+                });
+            });
+        }
+        for_tile<Tokens>([&](auto token, auto vector) { sums[token][vector] += dots[token][vector]; });
+    }
+};
+
+}  // namespace reame::kernels

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "kernels/panel.h"
+
+// Words whose bytes have fewer than 8 bits, stored without the spare bits.
+
+namespace reame::kernels {
+
+/// Eight words in the room of `Bits`, which is 2, 4, 5 or 8. A fifth bit lies in a word of its own.
+template <typename V, int Bits>
+struct NarrowWords {
+    static constexpr int kWords = 8;
+    static constexpr int kLowBits = Bits == 5 ? 4 : Bits;
+    static constexpr int kSharing = 8 / kLowBits;  ///< How many words lie in one.
+    static constexpr std::uint8_t kLowMask = (1U << kLowBits) - 1;
+
+    std::array<PanelWords, Bits> words;
+
+    /// The row must still be zero.
+    void set(int row, int index, std::uint32_t word) {
+        words[index / kSharing][row] |= (word & kLowMask * 0x01010101U) << (index % kSharing * kLowBits);
+        if constexpr (Bits == 5) words[4][row] |= (word >> 4 & 0x01010101U) << index;
+    }
+
+    template <int Index>
+    [[nodiscard]] V::Ints get(int vector) const {
+        auto word = load_rows<V>(words[Index / kSharing], vector);
+        if constexpr (Index % kSharing != 0) word = V::shift_right(word, Index % kSharing * kLowBits);
+        if constexpr (Bits < 8) word &= V::splat_byte(kLowMask);
+        if constexpr (Bits == 5) {
+            auto fifth = load_rows<V>(words[4], vector);
+            if constexpr (Index < 4) fifth = V::shift_left(fifth, 4 - Index);
+            if constexpr (Index > 4) fifth = V::shift_right(fifth, Index - 4);
+            word |= fifth & V::splat_byte(0x10);
+        }
+        return word;
+    }
+
+    void unpack(std::array<PanelInts<V>, kWords>& to) const {
+        for_tile<kWords>([&](auto index, auto vector) { to[index][vector] = get<index>(vector); });
+    }
+};
+
+/// Four words of 6-bit bytes in the room of three: the fourth lies in the others' top bits.
+template <typename V>
+struct SixBitWords {
+    std::array<PanelWords, 3> words;
+
+    void set(int row, const std::array<std::uint32_t, 4>& values) {
+        for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << ((2 * i) + 2) & 0xC0C0C0C0U);
+    }
+
+    [[nodiscard]] std::array<typename V::Ints, 4> get(int vector) const {
+        std::array<typename V::Ints, 4> values{};
+        unroll<3>([&](auto i) {
+            const auto stored = load_rows<V>(words[i], vector);
+            values[i] = stored & V::splat_byte(0x3F);
+            values[3] |= V::shift_right(stored ^ values[i], (2 * i) + 2);
+        });
+        return values;
+    }
+};
+
+}  // namespace reame::kernels
