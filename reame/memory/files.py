@@ -2,10 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import BinaryIO
+
+
+def open_private(path: Path, *, append: bool = False) -> BinaryIO:
+    return open(path, "ab" if append else "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def write_private(path: Path, content: bytes, *, append: bool = False) -> None:
-    with open(path, "ab" if append else "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open_private(path, append=append) as file:
         file.write(content)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from reame.memory.block_cache import BlockCache
 from reame.memory.eraser import Eraser
 from reame.memory.erasures import Erasure
+from reame.memory.job_store import JobStore
 from reame.memory.origin import Identity, Scope
 from reame.memory.preload import Outdated, preload
 from reame.memory.replies import StoredReply
@@ -44,6 +45,7 @@ class Memory:
         self.sessions = SessionTable(SavedSessions(places.home))
         self.eraser = Eraser(places.erasures, self.tiers, self.sessions.saved)
         self.eraser.listeners += [lambda _: self.tries.reset(), self.sessions.erase]
+        self._jobs = JobStore(places.home)
         self._policy = policy
         self._next_sweep = 0.0
         self._closed = threading.Event()
@@ -91,6 +93,7 @@ class Memory:
         if retain is not None and now >= self._next_sweep:
             self._next_sweep = now + min(retain / _SWEEPS_PER_RETENTION, _LONGEST_SWEEP_INTERVAL)
             self.eraser.erase(Erasure(Scope(unused_since=now - retain), now))
+            self._jobs.expire(now - retain)
 
     def _keep_order(self, recompute: Callable[[Outdated], None]) -> None:
         disk, writer = self.tiers.disk, self.tiers.writer

@@ -11,6 +11,7 @@ from reame.errors import StorageError
 from reame.home import home
 from reame.memory.entries import Totals
 from reame.memory.erasures import Erasure, ErasureLog
+from reame.memory.job_store import JobStore
 from reame.memory.origin import Scope
 from reame.memory.saved_sessions import SavedSessions
 from reame.memory.store import BLOCKS_FOLDER, INDEX_FILE, Store
@@ -54,8 +55,11 @@ class Upkeep:
         files = (path for path in (self.home / "sessions").glob("sess_*/**/*") if path.is_file())
         return Totals(len(SavedSessions(self.home).ids()), sum(path.stat().st_size for path in files), 0)
 
+    def jobs(self) -> Totals:
+        return JobStore(self.home).totals()
+
     def erase(self, scope: Scope) -> dict[str, int]:
-        """Says how many entries of each kind went. Saved sessions go by their tags alone."""
+        """Says how many entries of each kind went. Saved sessions and jobs go by their tags alone."""
         log, erased = self.erasures, Counter[str]()
         with suppress(StorageError), self._store() as store:
             store.database.check()  # Damage could hide entries. It drops the index, and with it the blocks.
@@ -92,11 +96,13 @@ class Upkeep:
     def _remove(self, scope: Scope, *, scrub: bool) -> dict[str, int]:
         with _explained(f"Cannot erase the sessions in {self.home}"):
             sessions = SavedSessions(self.home).erase(Erasure(scope, at=math.inf))
+        with _explained(f"Cannot erase the batch jobs in {self.home}"):
+            jobs = JobStore(self.home).erase(scope)
         with self._store() as store:
             erased = store.remove(scope)
             if scrub:
                 store.scrub()
-        return erased | {"sessions": sessions}
+        return erased | {"sessions": sessions} | ({"jobs": jobs} if jobs else {})
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
