@@ -222,6 +222,11 @@ class Engine:
     def _warm(self, prompt: Prompt, public: bool, options: dict[str, Any]) -> Generation:
         return self._parts.dispatcher.warm(read_prompt(prompt), options, public=public)
 
+    def _model_key(self) -> str:
+        """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
+        inside = self._open()
+        return self.name if isinstance(inside, LoadedEmbedder) else inside.memory.identity.weights.hex()
+
     def _token_bytes(self, token: int) -> bytes:
         """A control token is spelt out."""
         return self._parts.backend.piece(token)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
+from reame.cli.batch import batch
 from reame.cli.cache import cache, forget
 from reame.cli.list import list_models
 from reame.cli.pull import pull
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command("list")(list_models)
 app.command()(pull)
 app.command()(run)
+app.command()(batch)
 app.command()(warm)
 app.command()(forget)
 app.add_typer(cache, name="cache")
@@ -64,7 +66,7 @@ def main() -> None:
 
 def _command_first(args: Sequence[str]) -> Sequence[str]:
     match args:
-        case ["--config", file, "run" | "warm" | "forget" | "cache" as command, *rest]:
+        case ["--config", file, "run" | "batch" | "warm" | "forget" | "cache" as command, *rest]:
             return [command, "--config", file, *rest]
         case [first, *_] if first.startswith("-") and first not in ("-h", "--help", "--version"):
             return ["run", *args]

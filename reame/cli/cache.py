@@ -1,6 +1,5 @@
 """`reame cache` and `reame forget`. They need no model, and work beside running servers."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping
 from itertools import product
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reame.cli import terminal
-from reame.cli.documents import path_tags
 from reame.cli.flags import ConfigFile, parse_flags
+from reame.cli.model_names import source_of, stored_name
 from reame.config import load_settings
+from reame.documents import path_tags
 from reame.errors import ConfigError, StorageError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def show(context: typer.Context, config: ConfigFile = None, cache_directory: Cac
         return
     upkeep = _open(context, config, cache_directory)
     totals, savings = upkeep.contents()
-    kinds = totals | {"saved sessions": upkeep.sessions()}
+    kinds = totals | {"saved sessions": upkeep.sessions(), "batch jobs and files": upkeep.jobs()}
     print(f"Cache: {upkeep.cache_directory}\n")
     _print_table(
         ["KIND", "ENTRIES", "SIZE"],
@@ -75,9 +75,9 @@ def clear(
 
     terminal.check_text(model, "--model")
     terminal.check_text(tenant, "--tenant")
-    name = None if model is None else _stored_name(model)
+    name = None if model is None else stored_name(model)
     upkeep = _open(context, config, cache_directory)
-    models = {name} | {each for each in upkeep.models() if name and _source(each) == _source(name)}
+    models = {name} | {each for each in upkeep.models() if name and source_of(each) == source_of(name)}
     tenants = {tenant, tenant and tenant.lower()}  # The server keeps its tenants' names in lower case.
     erased: Counter[str] = Counter()
     for each_model, each_tenant in product(models, tenants):
@@ -90,12 +90,12 @@ def clear(
 def forget(
     context: typer.Context,
     tag: Annotated[
-        str, typer.Argument(metavar="TAG", help="A request's user, or a file or folder that was warmed.")
+        str, typer.Argument(metavar="TAG", help="A request's user, or a path given to warm or batch.")
     ],
     config: ConfigFile = None,
     cache_directory: CacheDirectory = None,
 ) -> None:
-    """Erase all that one user or warmed file has left, saved sessions too."""
+    """Erase all that one user or file has left, saved sessions and batch jobs too."""
     from reame.memory.origin import Scope, hash_tag
 
     if not tag:
@@ -118,24 +118,6 @@ def _open(context: typer.Context, config: Path | None, cache_directory: str | No
     return Upkeep.of(load_settings(parse_flags({"cache_directory": directory}), config).cache_directory)
 
 
-def _stored_name(model: str) -> str:
-    """What `run` would call the model. Nothing is downloaded, and the file need not exist any more."""
-    from reame.models import CATALOG
-    from reame.models.local import split_name
-
-    if any(entry.name == model.lower() for entry in CATALOG):
-        return model.lower()
-    is_path = model.lower().endswith(".gguf") or model.startswith(("/", ".", "~")) or os.path.isfile(model)  # noqa: PTH113
-    return split_name(Path(model).name)[0] if is_path else model
-
-
-def _source(name: str) -> str:
-    """Equal for the names of one model."""
-    from reame.models import CATALOG
-
-    return next((entry.repository for entry in CATALOG if entry.name == name), name).lower()
-
-
 def _report(erased: Mapping[str, int], nothing: str) -> None:
     counts = ", ".join(f"{kind}: {count}" for kind, count in erased.items() if count)
     print(f"Erased {counts}." if counts else nothing)
@@ -146,7 +128,7 @@ def _rates(saved: "Savings") -> list[str]:
         str(saved.requests),
         _share(saved.replays, saved.requests),
         _share(saved.cached_tokens, saved.prompt_tokens),
-        _duration(saved.saved_seconds),
+        terminal.duration(saved.saved_seconds),
     ]
 
 
@@ -159,13 +141,6 @@ def _size(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.1f} {unit}"
     return f"{size} B"
-
-
-def _duration(seconds: float) -> str:
-    for unit, scale in (("h", 3600), ("min", 60)):
-        if seconds >= scale:
-            return f"{seconds / scale:.1f} {unit}"
-    return f"{seconds:.1f} s"
 
 
 def _print_table(titles: list[str], rows: list[list[str]]) -> None:

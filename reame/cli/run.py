@@ -1,7 +1,6 @@
 """`reame run`: one answer, a chat, or a server."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,10 +9,10 @@ from reame.cli import terminal
 from reame.cli.conversation import Conversation
 from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
-from reame.cli.schemas import read_schema
+from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
-from reame.errors import ConfigError, RequestError
+from reame.errors import ConfigError
 
 
 @with_setting_flags()
@@ -31,25 +30,22 @@ def run(
     prompt: Annotated[
         str | None, typer.Option(metavar="TEXT", help="PROMPT, when the file names the model.")
     ] = None,
-    system: Annotated[str | None, typer.Option(metavar="TEXT", help="The system message.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(metavar="N", help="The most tokens in an answer.")] = None,
+    system: System = None,
+    max_tokens: MaxTokens = None,
     temperature: Annotated[
         float | None,
         typer.Option(metavar="T", help="0 takes the likeliest token. Default: 0, or 1 with --serve."),
     ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Makes sampling repeatable.")] = None,
-    best_of: Annotated[
-        int | None, typer.Option(metavar="N", help="Answer N times at once, and give the majority's result.")
-    ] = None,
-    schema: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A JSON Schema that answers must fit.")
-    ] = None,
+    seed: Seed = None,
+    best_of: BestOf = None,
+    schema: Schema = None,
+    labels: Labels = None,
     **flags: object,
 ) -> None:
     """Answer a prompt, chat, or serve a model.
 
-    With --serve, the flags --system, --max-tokens, --temperature, --seed, --best-of and --schema apply to
-    requests that do not choose their own.
+    With --serve, the flags --system, --max-tokens, --temperature, --seed, --best-of, --schema and --labels
+    apply to requests that do not choose their own.
     """
     if words is not None and prompt is not None:
         raise ConfigError("Give the prompt once: as an argument or with --prompt.")
@@ -61,15 +57,14 @@ def run(
         raise ConfigError(
             "Name a model, as in 'reame run smollm2-360m', or set [model] path in a --config file."
         )
-    sampling: dict[str, Any] = {
-        "max_tokens": max_tokens,
-        "temperature": temperature,
-        "seed": seed,
-        "conclave": best_of,
-    }
-    _check(sampling)
-    if schema is not None:
-        sampling["schema"] = read_schema(schema)
+    sampling = read_sampling(
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+        best_of=best_of,
+        schema=schema,
+        labels=labels,
+    )
 
     if serve:
         if prompt is not None:
@@ -79,16 +74,6 @@ def run(
         if stray := [SPECS[name].flag for name in SERVER_ONLY if flags[name] is not None]:
             raise ConfigError(f"{stray[0]} has no effect without --serve.")
         _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0})
-
-
-def _check(sampling: Mapping[str, Any]) -> None:
-    """Refuse a bad flag now, and not after a download or in every request to a server."""
-    from reame.options import Options
-
-    try:
-        Options.parse(sampling)
-    except RequestError as error:
-        raise ConfigError(str(error).replace("conclave", "--best-of")) from None
 
 
 def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from reame.cli.documents import read_document
 from reame.config.text import with_line_feeds
+from reame.documents import read_document
 from reame.errors import ConfigError, RequestError
 
 

@@ -60,10 +60,19 @@ def read_piped() -> str:
     return with_line_feeds(text)
 
 
+def duration(seconds: float) -> str:
+    for unit, scale in (("h", 3600), ("min", 60)):
+        if seconds >= scale:
+            return f"{seconds / scale:.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
 def summary(reply: "Reply") -> str:
     """One line on speed and reuse."""
     usage, timings = reply.usage, reply.timings
     line = f"prompt: {usage.prompt_tokens} tokens, {usage.cached_tokens} cached, {timings.prompt_ms:.0f} ms"
+    if found := reply.classification:
+        return f"{line} | confidence: {found.confidence:.2f}, runner-up: {found.runner_up}"
     line += f" | answer: {usage.completion_tokens} tokens"
     if timings.replayed:
         line += ", replayed"

@@ -13,12 +13,12 @@ import typer
 
 from reame.cli import terminal
 from reame.cli.conversation import opening
-from reame.cli.documents import find_files, path_tags, read_document
 from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
 from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.text import with_line_feeds
+from reame.documents import find_files, path_tags, read_document
 from reame.errors import ConfigError, RequestError, StorageError
 
 if TYPE_CHECKING:

@@ -78,9 +78,7 @@ class Ticket:
     def spend(self, prompt_tokens: int, cached_tokens: int = 0, completion_tokens: int = 0) -> None:
         """Counts work that gives no reply, such as warming or embedding."""
         for account in (self._account, self._used):
-            account.prompt_tokens += prompt_tokens
-            account.cached_tokens += cached_tokens
-            account.completion_tokens += completion_tokens
+            account.spend(prompt_tokens, cached_tokens, completion_tokens)
 
     def facts(self) -> dict[str, object]:
         used = self._used

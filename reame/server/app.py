@@ -12,6 +12,9 @@ from reame.config import Settings
 from reame.server import choices, failures, metrics, openapi, responses
 from reame.server.admission import Ticket
 from reame.server.auth import BearerAuth, caller_of, require_admin
+from reame.server.batches.files import file_routes
+from reame.server.batches.routes import batch_routes
+from reame.server.batches.runner import BatchRunner
 from reame.server.embeddings import embedding_routes
 from reame.server.exchange import Json
 from reame.server.keys import Keys
@@ -26,6 +29,7 @@ from reame.server.wire import read_body
 
 
 def create_app(service: Service, defaults: Defaults, settings: Settings) -> FastAPI:
+    """Serve it within `with app.state.batches`, which resumes the unfinished batches and stops them."""
     # The outermost comes first. A browser asks about CORS without its key.
     guards = [
         Middleware(RequestLog),
@@ -41,6 +45,9 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
     app.include_router(_generation_routes(service, defaults))
     app.include_router(_memory_routes(service, defaults))
     app.include_router(session_routes(service.engine))
+    app.state.batches = batches = BatchRunner(service, defaults, settings)
+    app.include_router(file_routes(batches.store))
+    app.include_router(batch_routes(batches))
     app.include_router(embedding_routes(service))
     app.include_router(token_routes(service, defaults))
     app.include_router(_status_routes(service))

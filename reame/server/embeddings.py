@@ -3,12 +3,12 @@
 import asyncio
 import base64
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BeforeValidator, Field
 
+from reame.engine import Engine
 from reame.errors import RequestError
 from reame.server.admission import Ticket
 from reame.server.exchange import Json
@@ -35,8 +35,22 @@ class EmbeddingRequest(WireObject):
     ignored = frozenset({"model", "user"})
 
 
+def embeddings_for(body: EmbeddingRequest, engine: Engine) -> Json:
+    found = engine.embed(body.input, dimensions=body.dimensions)
+    packs = body.encoding_format == "base64"
+    vectors = (
+        base64.b64encode(v.astype("<f4").tobytes()).decode() if packs else v.tolist() for v in found.vectors
+    )
+    return {
+        "object": "list",
+        "model": engine.name,
+        "data": [{"object": "embedding", "index": i, "embedding": v} for i, v in enumerate(vectors)],
+        "usage": {"prompt_tokens": found.tokens, "total_tokens": found.tokens},
+    }
+
+
 def embedding_routes(service: Service) -> APIRouter:
-    router, engine = APIRouter(), service.engine
+    router = APIRouter()
     model_thread = ThreadPoolExecutor(1, "reame-embed")
 
     @router.post("/v1/embeddings")
@@ -44,21 +58,9 @@ def embedding_routes(service: Service) -> APIRouter:
         body = await read_body(request, EmbeddingRequest)
 
         async def work(ticket: Ticket) -> Json:
-            found = await asyncio.wrap_future(
-                model_thread.submit(partial(engine.embed, body.input, dimensions=body.dimensions))
-            )
-            ticket.spend(found.tokens)
-            packs = body.encoding_format == "base64"
-            vectors = (
-                base64.b64encode(v.astype("<f4").tobytes()).decode() if packs else v.tolist()
-                for v in found.vectors
-            )
-            return {
-                "object": "list",
-                "model": engine.name,
-                "data": [{"object": "embedding", "index": i, "embedding": v} for i, v in enumerate(vectors)],
-                "usage": {"prompt_tokens": found.tokens, "total_tokens": found.tokens},
-            }
+            reply = await asyncio.wrap_future(model_thread.submit(embeddings_for, body, service.engine))
+            ticket.spend(reply["usage"]["prompt_tokens"])
+            return reply
 
         return service.perform(work)
 

@@ -26,7 +26,13 @@ EXPECTED = (ReameError, HTTPException, ClientDisconnect)
 """The exceptions that are not bugs, and so are answered without being logged."""
 
 # Busy is not 409: a client would retry by itself, and add its turn after an answer that it has not seen.
-_STATUS_OF_CODE: Mapping[str | None, int] = {"admin_only": 403, "session_not_found": 404, "session_busy": 423}
+_STATUS_OF_CODE: Mapping[str | None, int] = {
+    "admin_only": 403,
+    "session_not_found": 404,
+    "file_not_found": 404,
+    "batch_not_found": 404,
+    "session_busy": 423,
+}
 
 # A place is free as soon as any one generation ends, and a refusal costs the server next to nothing.
 _RETRY_SECONDS = 5

@@ -26,8 +26,9 @@ def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settin
     """Answer requests. Return after SIGINT or SIGTERM, so that the caller can close the engine."""
     request_log.log.setLevel(logging.INFO)
     service = Service(engine)
+    app = create_app(service, defaults, settings)
     config = uvicorn.Config(
-        create_app(service, defaults, settings),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -35,7 +36,8 @@ def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settin
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
-    _Server(config, service).run(sockets=[listener])
+    with app.state.batches:
+        _Server(config, service).run(sockets=[listener])
 
 
 class _Server(uvicorn.Server):

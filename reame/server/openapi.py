@@ -8,6 +8,9 @@ from typing import NamedTuple
 from pydantic.json_schema import models_json_schema
 
 from reame.server import reply_schemas as replies
+from reame.server.batches.files import FilePage, Upload
+from reame.server.batches.pages import Page
+from reame.server.batches.routes import BatchRequest
 from reame.server.embeddings import EmbeddingRequest
 from reame.server.exchange import Json
 from reame.server.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
@@ -22,6 +25,7 @@ class _Operation(NamedTuple):
     """None is plain text."""
     body: type[WireObject] | None = None
     event: Json | None = None
+    query: type[WireObject] | None = None
 
 
 _OPERATIONS = {
@@ -41,6 +45,15 @@ _OPERATIONS = {
     "delete /v1/sessions/{session_id}": _Operation("Delete a session", replies.DELETED),
     "post /v1/sessions/{session_id}/save": _Operation("Save a session", replies.SESSION),
     "post /v1/sessions/{session_id}/load": _Operation("Go back to a session's last save", replies.SESSION),
+    "post /v1/files": _Operation("Upload a batch's input", replies.FILE, Upload),
+    "get /v1/files": _Operation("List files", replies.FILES, query=FilePage),
+    "get /v1/files/{file_id}": _Operation("Describe a file", replies.FILE),
+    "get /v1/files/{file_id}/content": _Operation("Download a file", None),
+    "delete /v1/files/{file_id}": _Operation("Delete a file", replies.DELETED),
+    "post /v1/batches": _Operation("Start a batch", replies.BATCH, BatchRequest),
+    "get /v1/batches": _Operation("List batches", replies.BATCHES, query=Page),
+    "get /v1/batches/{batch_id}": _Operation("Describe a batch", replies.BATCH),
+    "post /v1/batches/{batch_id}/cancel": _Operation("Cancel a batch", replies.BATCH),
     "get /v1/models": _Operation("List the one model", replies.MODELS),
     "get /v1/models/{name}": _Operation("Describe the model", replies.MODEL),
     "get /v1/usage": _Operation("Count what tenants have used", replies.ACCOUNTS),
@@ -95,11 +108,13 @@ def _describe(path: str, operation: _Operation) -> Json:
             "default": {"description": "A refusal or a failure.", "content": _json(error)},
         },
     }
+    if operation.query:
+        fields = operation.query.model_json_schema()["properties"]
+        described["parameters"] += [{"name": name, "in": "query", "schema": fields[name]} for name in fields]
     if operation.body:
-        described["requestBody"] = {
-            "required": True,
-            "content": _json({"$ref": _PLACE + operation.body.__name__}),
-        }
+        media = "multipart/form-data" if operation.body is Upload else "application/json"
+        schema = {"$ref": _PLACE + operation.body.__name__}
+        described["requestBody"] = {"required": True, "content": {media: {"schema": schema}}}
     return described
 
 

@@ -5,6 +5,7 @@ from dataclasses import fields
 from pydantic import TypeAdapter
 
 from reame.reply import Classification, Timings, Vote
+from reame.server.batches.records import STATUSES
 from reame.server.exchange import Json
 from reame.server.usage import Account
 
@@ -114,7 +115,7 @@ RESPONSE = shape(
             total_tokens=INTEGER,
         ),
         "timings": _TIMINGS,
-        "conclave": _VERDICTS["conclave"],
+        **_VERDICTS,
     },
     id=TEXT,
     object=word("response"),
@@ -161,7 +162,44 @@ SESSION = shape(
     messages=array(mapping({})),
     tokens=INTEGER,
 )
-DELETED = shape(id=TEXT, object=word("session.deleted", "response.deleted"), deleted=BOOLEAN)
+DELETED = shape(id=TEXT, object=word("session.deleted", "response.deleted", "file"), deleted=BOOLEAN)
+FILE = shape(
+    id=TEXT,
+    object=word("file"),
+    bytes=INTEGER,
+    created_at=INTEGER,
+    filename=TEXT,
+    purpose=word("batch", "batch_output"),
+    status=word("processed"),
+)
+BATCH = shape(
+    {
+        "output_file_id": TEXT,
+        "error_file_id": TEXT,
+        "errors": shape(object=word("list"), data=array(shape(code=TEXT, message=TEXT))),
+    }
+    | {f"{status}_at": INTEGER for status in STATUSES},
+    id=TEXT,
+    object=word("batch"),
+    status=word(*STATUSES),
+    created_at=INTEGER,
+    model=TEXT,
+    endpoint=TEXT,
+    input_file_id=TEXT,
+    completion_window=TEXT,
+    metadata=either(mapping(TEXT), NULL),
+    request_counts=shape(total=INTEGER, completed=INTEGER, failed=INTEGER),
+)
+FILES, BATCHES = (
+    shape(
+        object=word("list"),
+        data=array(each),
+        first_id=either(TEXT, NULL),
+        last_id=either(TEXT, NULL),
+        has_more=BOOLEAN,
+    )
+    for each in (FILE, BATCH)
+)
 WARMED = shape(object=word("warm"), model=TEXT, usage=USAGE)
 FORGOTTEN = shape(object=word("forget"), erased=mapping(INTEGER))
 MODEL = shape(id=TEXT, object=word("model"), created=INTEGER, owned_by=TEXT, max_model_len=INTEGER)

@@ -26,12 +26,18 @@ class Defaults:
     conclave: int | None = None
     system: str | None = None
     schema: dict[str, Any] | None = None
+    labels: list[str] | None = None
 
     def fill(self, options: Options) -> Options:
         usual: Options = {"max_tokens": self.max_tokens, "temperature": self.temperature, "seed": self.seed}
         if "labels" not in options:
             usual |= {"conclave": self.conclave, "schema": None if "grammar" in options else self.schema}
-        return usual | options
+        return usual | self.labels_for(options) | options
+
+    def labels_for(self, options: Options) -> Options:
+        """Nothing where the client has chosen another form of answer."""
+        has_own_form = not options.keys().isdisjoint(["schema", "grammar", "tools"])
+        return {"labels": self.labels} if self.labels and not has_own_form else {}
 
     def system_for(self, roles: Iterable[str | None]) -> str | None:
         """None where the client has a system message of its own."""
@@ -266,8 +272,9 @@ class WarmRequest(Framing):
         return self.prompt[0] if self.prompt else defaults.open(self.messages or [])
 
     def engine_options(self, defaults: Defaults) -> Options:
-        usual = {} if self.labels else {"schema": defaults.schema}
-        return usual | self.framing_options() | {"user": self.user, "cache_salt": self.cache_salt}
+        framing = self.framing_options()
+        usual = {} if self.labels else {"schema": defaults.schema} | defaults.labels_for(framing)
+        return usual | framing | {"user": self.user, "cache_salt": self.cache_salt}
 
 
 class ForgetRequest(WireObject):

@@ -41,7 +41,7 @@ class Service:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             generations: list[Generation] = []
             try:
-                with self.admission.admit(scope, exchange.generations) as ticket, _in_its_own_words(exchange):
+                with self.admission.admit(scope, exchange.generations) as ticket, in_its_own_words(exchange):
                     # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
                     await self._lanes.run(scope, lambda: exchange.start(generations))
                     with self._attend(generations, receive):
@@ -118,7 +118,7 @@ class Service:
 
         await stream.open(*exchange.opening())
         try:
-            with stream.heartbeat(exchange.heartbeat), _in_its_own_words(exchange):
+            with stream.heartbeat(exchange.heartbeat), in_its_own_words(exchange):
                 last = exchange.closing(await _all([relay_one(*each) for each in enumerate(generations)]))
         except ReameError as error:
             # The status has gone, and clients take a stream that merely ends for a success.
@@ -135,7 +135,7 @@ class Service:
 
 
 @contextmanager
-def _in_its_own_words(exchange: Exchange) -> Iterator[None]:
+def in_its_own_words(exchange: Exchange) -> Iterator[None]:
     try:
         yield
     except RequestError as error:

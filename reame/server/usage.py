@@ -1,5 +1,6 @@
 """What each tenant has used since the server started."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ _MEANINGS = {
     "cached_tokens": "Prompt tokens that were reused.",
     "completion_tokens": "Tokens in answers.",
 }
+# Batches spend from threads of their own.
+_SPENDING = threading.Lock()
 
 
 @dataclass
@@ -24,6 +27,12 @@ class Account:
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0
+
+    def spend(self, prompt_tokens: int, cached_tokens: int = 0, completion_tokens: int = 0) -> None:
+        with _SPENDING:
+            self.prompt_tokens += prompt_tokens
+            self.cached_tokens += cached_tokens
+            self.completion_tokens += completion_tokens
 
 
 class Accounts(Collector):

@@ -1,8 +1,9 @@
 """How a request's JSON is read: each field is honoured, known to be harmless, or refused by name."""
 
 import difflib
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
@@ -78,13 +79,24 @@ async def expect_no_fields(request: Request) -> None:
     parse((await _read(request)).strip() or b"{}", WireObject)
 
 
+async def stream_body(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
+    size = 0
+    async for piece in request.stream():
+        if (size := size + len(piece)) > most_bytes:
+            raise HTTPException(413, f"The request body is over the limit of {most_bytes >> 20} MiB.")
+        yield piece
+
+
 async def _read(request: Request) -> bytearray:
     data = bytearray()
-    async for piece in request.stream():
+    async for piece in stream_body(request, MOST_BODY_BYTES):
         data += piece
-        if len(data) > MOST_BODY_BYTES:
-            raise HTTPException(413, f"The request body is over the limit of {MOST_BODY_BYTES >> 20} MiB.")
     return data
+
+
+def parse_fields(fields: Mapping[str, object], kind: type[Body]) -> Body:
+    """For what comes in a form, a query or a line of a batch."""
+    return parse(json.dumps(dict(fields)).encode(), kind)
 
 
 def parse(data: bytes | bytearray, kind: type[Body]) -> Body:

@@ -17,7 +17,7 @@ def hosting(engine, **given):
     settings = load_settings({"port": 0, **given})
     app = create_app(Service(engine), Defaults(), settings)
     web = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False))
-    with listen(settings) as listener:
+    with listen(settings) as listener, app.state.batches:
         server = Server(None, None, url_of(listener), settings.api_key)
         thread = threading.Thread(target=web.run, args=[[listener]], daemon=True)
         thread.start()

@@ -1,4 +1,4 @@
-"""Finds and reads the files to warm, and names the tags by which they are forgotten."""
+"""Finds and reads users' text files, and names the tags by which they are forgotten."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from reame.config.text import decode_text
 from reame.errors import RequestError
 
 # More than any context holds. It stops a model that lies among the documents from being read whole.
-_MOST_BYTES = 8 << 20
+MOST_BYTES = 8 << 20
 
 
 def find_files(path: Path, refuse: Callable[[Path, str], None]) -> Iterator[Path]:
@@ -32,11 +32,11 @@ def find_files(path: Path, refuse: Callable[[Path, str], None]) -> Iterator[Path
 def read_document(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
+            data = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise RequestError(f"{error.strerror}.") from error
-    if len(data) > _MOST_BYTES:
-        raise RequestError(f"It is over the limit of {_MOST_BYTES >> 20} MiB.")
+    if len(data) > MOST_BYTES:
+        raise RequestError(f"It is over the limit of {MOST_BYTES >> 20} MiB.")
     if (text := decode_text(data)) is None:
         raise RequestError("It is not text in UTF-8, UTF-16 or Windows-1252.")
     if not text.strip():

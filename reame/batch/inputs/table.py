@@ -1,0 +1,80 @@
+"""Finds the header among a grid's first records, and makes rows of those below it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from statistics import median_low
+from typing import NamedTuple
+
+from reame.batch.rows import Row, check_columns, column_key, listed, matching
+from reame.errors import ConfigError
+
+HEAD_RECORDS = 50
+"""More than any title block, and enough to show how wide the rows are."""
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    error: str = ""
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Header(NamedTuple):
+    place: int
+    """Among the records that are not empty."""
+    cells: list[str]
+    found: int
+    """How many of the wanted columns it has."""
+    agreement: float
+    """The share of the next records that have as many cells."""
+
+
+def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
+    """It is the first record to name the most wanted columns and, unlike a title, to be as full as a row."""
+    head = list(islice(_not_empty(records), HEAD_RECORDS))
+    if not head:
+        return Header(0, [], 0, 0)
+    usual = median_low(record.filled for record in head[len(head) // 2 :])
+    merits = [
+        (sum(bool(matching(name, record.cells)) for name in wanted), record.filled >= usual)
+        for record in head
+    ]
+    place = merits.index(max(merits))
+    cells, below = head[place].cells, head[place + 1 :]
+    agreement = sum(len(record.cells) == len(cells) for record in below) / len(below) if below else 1
+    return Header(place, cells, merits[place][0], agreement)
+
+
+def read(records: Iterable[Record], header: Header, wanted: Sequence[str]) -> Iterator[Row]:
+    if not header.cells:
+        return
+    names = _names(header.cells, wanted)
+    for cells, error in islice(_not_empty(records), header.place + 1, None):
+        fields = {
+            name: cell
+            for name, title, cell in zip(names, header.cells, [*cells, *[""] * len(names)], strict=False)
+            if title.strip() or cell.strip()
+        }
+        if extra := [cell for cell in cells[len(names) :] if cell.strip()]:
+            error = (
+                f"The row has more cells than the header, so it may be shifted. Left over: {listed(extra)}."
+            )
+        yield Row(fields, error)
+
+
+def _not_empty(records: Iterable[Record]) -> Iterator[Record]:
+    return (record for record in records if record.filled)
+
+
+def _names(titles: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """A name for every column, also for those whose title is missing or taken."""
+    names: list[str] = []
+    for number, title in enumerate(titles, start=1):
+        name = " ".join(title.split())
+        if name in names and column_key(name) in map(column_key, wanted):
+            raise ConfigError(f"Two columns are called {name!r}. Rename one.")
+        names.append(f"{name} ({number})" if name in names else name or f"column {number}")
+    check_columns(wanted, names)
+    return names

@@ -1,0 +1,59 @@
+"""Computes what a plan asks for and a ledger lacks."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from reame.batch.ledger import Ledger
+from reame.batch.plan import Plan, Planned
+from reame.batch.work import Answer, Worker
+
+
+class Job:
+    def __init__(self, plan: Plan, ledger: Ledger) -> None:
+        self._plan = plan
+        self._ledger = ledger
+        self.rows = len(plan)
+        self.answered = 0
+        self.failed = 0
+        self.requests_left = 0
+        """Fewer than the rows that are left, if some of those are alike."""
+        for key, rows in plan.row_counts():
+            if key is None:
+                self.failed += rows
+            elif ledger.get(key):
+                self.answered += rows
+            else:
+                self.requests_left += 1
+
+    @property
+    def done(self) -> int:
+        return self.answered + self.failed
+
+    def run(self, worker: Worker) -> Generator[Answer, None, None]:
+        """Yields each new answer once it is stored. Close the generator to stop."""
+        missing = (request for request in self._plan.requests() if not self._ledger.get(request.key))
+        with closing(worker.compute(missing)) as answers:
+            before = time.monotonic()
+            for request, answer in answers:
+                now = time.monotonic()
+                self._ledger.put(request, answer, now - before)
+                before = now
+                self.requests_left -= 1
+                if answer.error:
+                    self.failed += self._plan.rows_of(request.key)
+                else:
+                    self.answered += self._plan.rows_of(request.key)
+                yield answer
+
+    def outcomes(self) -> Iterator[tuple[Planned, Answer | None]]:
+        """Every row, in the order of the input."""
+        return ((row, self._ledger.get(row.key) if row.key else None) for row in self._plan)
+
+    def seconds_a_request(self) -> float:
+        """In whichever run they were computed."""
+        total = count = 0.0
+        for key, _ in self._plan.row_counts():
+            if key:
+                total, count = total + self._ledger.seconds(key), count + 1
+        return total / (count or 1)

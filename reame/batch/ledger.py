@@ -1,0 +1,98 @@
+"""The answers that a job has so far. Each is committed as it comes, which is all that resuming needs."""
+
+import json
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from reame.batch.work import Answer, Request
+from reame.errors import ReameError, StorageError
+from reame.memory.files import write_private
+
+log = logging.getLogger("reame")
+
+_FILE = "answers.sqlite"
+_VERSION = 1
+_SET_UP = f"""
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS answers (
+        model TEXT, key BLOB, status INTEGER, body TEXT, seconds REAL, final INTEGER, PRIMARY KEY (model, key)
+    );
+    PRAGMA user_version = {_VERSION};
+    DELETE FROM answers WHERE NOT final;
+"""
+
+
+class Erased(ReameError):
+    """A job's folder was removed under it."""
+
+
+class Ledger:
+    """As one model sees it. Answers are keyed by their requests, so none can go to the wrong row."""
+
+    def __init__(self, database: sqlite3.Connection, path: Path, model: str) -> None:
+        self._database = database
+        self._path = path
+        self._model = model
+
+    def get(self, key: bytes) -> Answer | None:
+        found = self._find("status, body", key).fetchone()
+        return Answer(found[0], json.loads(found[1])) if found else None
+
+    def seconds(self, key: bytes) -> float:
+        """The time that the answer added to the job."""
+        return float(sum(seconds for (seconds,) in self._find("seconds", key)))
+
+    def put(self, request: Request, answer: Answer, seconds: float) -> None:
+        if not self._path.exists():
+            raise Erased("The job was erased while it ran.")
+        final = not answer.error and not _ran_out_of_context(request, answer)
+        values = [self._model, request.key, answer.status, json.dumps(answer.body), seconds, final]
+        self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)
+
+    def _find(self, columns: str, key: bytes) -> sqlite3.Cursor:
+        query = f"SELECT {columns} FROM answers WHERE model = ? AND key = ?"
+        return self._database.execute(query, [self._model, key])
+
+
+@contextmanager
+def open_ledger(folder: Path, model: str) -> Iterator[Ledger]:
+    """Failures are dropped and so tried again, since a larger context or a sound disk may cure them."""
+    path = folder / _FILE
+    try:
+        if path.exists() and not _is_sound(path):
+            log.warning("The answers in %s are damaged, so they are computed anew.", path)
+            remove_ledger(folder)
+        write_private(path, b"", append=True)
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.executescript(_SET_UP)
+            yield Ledger(database, path, model)
+    except sqlite3.OperationalError as error:
+        raise StorageError(f"Cannot keep the job's answers in {path}: {error}.") from error
+
+
+def remove_ledger(folder: Path) -> None:
+    for path in folder.glob(f"{_FILE}*"):
+        path.unlink(missing_ok=True)
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+                raise StorageError(f"{path} comes from a later Reame.")
+            return bool(database.execute("PRAGMA quick_check").fetchone()[0] == "ok")
+    except sqlite3.OperationalError:  # The disk is at fault, and not the file.
+        raise
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _ran_out_of_context(request: Request, answer: Answer) -> bool:
+    if all(choice["finish_reason"] != "length" for choice in answer.body.get("choices", ())):
+        return False
+    limit = request.body.get("max_tokens") or request.body.get("max_completion_tokens")
+    return not isinstance(limit, int) or answer.body["usage"]["completion_tokens"] < limit

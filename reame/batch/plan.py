@@ -1,0 +1,112 @@
+"""A job's rows, and the distinct requests that they come to.
+
+The input is read once, so it may be edited or removed while the job runs.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from reame.batch.rows import Json
+from reame.batch.scratch import scratch
+from reame.batch.work import Request
+from reame.errors import ConfigError
+from reame.memory.origin import digest
+
+_TABLES = """
+    CREATE TABLE entries (number INTEGER PRIMARY KEY, key BLOB, lot BLOB, details TEXT);
+    CREATE INDEX entries_by_key ON entries (key);
+    CREATE TABLE requests (key BLOB PRIMARY KEY, prefix TEXT, url TEXT, body TEXT, draw INTEGER);
+    CREATE TABLE draws (key BLOB PRIMARY KEY, count INTEGER);
+"""
+# The fields that make a prompt, in the order in which the model reads them.
+_PROMPT = ("cache_salt", "tools", "response_format", "labels", "instructions", "messages", "input", "prompt")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row, with its request or the reason why it has none."""
+
+    fields: Json
+    request: Request | None = None
+    error: str = ""
+    document: str = ""
+    """The part of the prompt that is the row's own."""
+    expected: str = ""
+
+
+class Planned(NamedTuple):
+    number: int
+    """Its place in the input, from 1."""
+    key: bytes | None
+    """Of its request, which stands in for `entry.request`."""
+    entry: Entry
+
+
+class Plan:
+    def __init__(self, database: sqlite3.Connection, entries: Iterable[Entry]) -> None:
+        self._database = database
+        self.columns: dict[str, None] = {}
+        """Those of any row, in order."""
+        self.users: set[str] = set()
+        self.document_characters = 0
+        for number, entry in enumerate(entries, start=1):
+            self._add(number, entry)
+        if not len(self):
+            raise ConfigError("The input has no rows.")
+
+    def __len__(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM entries").fetchone()[0])
+
+    def __iter__(self) -> Iterator[Planned]:
+        """In the order of the input."""
+        for number, key, details in self._database.execute("SELECT number, key, details FROM entries"):
+            yield Planned(number, key, Entry(**json.loads(details)))
+
+    def row_counts(self) -> Iterator[tuple[bytes | None, int]]:
+        """Each request's key, and how many rows wait for it. None counts the rows that have no request."""
+        return self._database.execute("SELECT key, count(*) FROM entries GROUP BY key")
+
+    def rows_of(self, key: bytes) -> int:
+        return int(self._database.execute("SELECT count(*) FROM entries WHERE key = ?", [key]).fetchone()[0])
+
+    def requests(self) -> Iterator[Request]:
+        """Sorted by their prompts, so that those with a common start come together."""
+        query = "SELECT url, body, draw FROM requests WHERE key IN (SELECT key FROM entries) ORDER BY prefix"
+        return (Request(url, json.loads(body), draw) for url, body, draw in self._database.execute(query))
+
+    def keep_sample(self, size: int) -> None:
+        """Drops the other rows. The same ones stay each time, so that two prompts can be compared."""
+        query = "DELETE FROM entries WHERE number NOT IN (SELECT number FROM entries ORDER BY lot LIMIT ?)"
+        self._database.execute(query, [min(size, len(self))])
+
+    def _add(self, number: int, entry: Entry) -> None:
+        self.columns.update(dict.fromkeys(entry.fields))
+        self.document_characters += len(entry.document)
+        key = entry.request and self._add_request(entry.request)
+        # A sample takes first the rows that can be computed and checked.
+        lot = bytes([not key, not entry.expected]) + digest(str(number))[:8]
+        details = json.dumps(vars(entry) | {"request": None})
+        self._database.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", [number, key, lot, details])
+
+    def _add_request(self, request: Request) -> bytes:
+        if request.is_random:
+            count = "INSERT INTO draws VALUES (?, 0) ON CONFLICT (key) DO UPDATE SET count = count + 1"
+            self._database.execute(count, [request.key])
+            [[draw]] = self._database.execute("SELECT count FROM draws WHERE key = ?", [request.key])
+            request = replace(request, draw=draw)
+        if isinstance(user := request.body.get("user"), str):
+            self.users.add(user)
+        prefix = json.dumps([request.body.get(name) for name in _PROMPT])
+        values = [request.key, prefix, request.url, json.dumps(request.body), request.draw]
+        self._database.execute("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?)", values)
+        return request.key
+
+
+@contextmanager
+def planning(entries: Iterable[Entry]) -> Iterator[Plan]:
+    with scratch(_TABLES) as database:
+        yield Plan(database, entries)

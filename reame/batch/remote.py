@@ -1,0 +1,114 @@
+"""Has a running server compute the rows."""
+
+import http.client
+import json
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from functools import partial
+from urllib.parse import urlsplit
+
+from reame.batch.rows import Json
+from reame.batch.work import Answer, Answered, Request, overlap
+from reame.errors import ConfigError, GenerationError
+
+log = logging.getLogger("reame")
+
+_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
+    "http": http.client.HTTPConnection,
+    "https": http.client.HTTPSConnection,
+}
+_CONNECT_SECONDS = 10
+_RETRY_SECONDS = 2
+# Long enough for a server to be restarted. A night's job should not end for that.
+_PATIENCE_SECONDS = 600
+_QUEUE_FULL = 429
+_AWAY = (502, 503, 504)
+_NOT_LET_IN = (401, 403)
+
+
+class RemoteWorker:
+    def __init__(self, url: str, api_key: str | None, parallel: int) -> None:
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            kind = _CONNECTIONS[parts.scheme]
+            host, port = parts.hostname or "", parts.port or kind.default_port
+            if not host or parts.username or parts.query:
+                raise ValueError
+        except (ValueError, KeyError):
+            raise ConfigError("--server must be an address such as http://127.0.0.1:8080.") from None
+        self._url = url
+        self._connect = partial(kind, host, port, timeout=_CONNECT_SECONDS)
+        self._root = parts.path.rstrip("/").removesuffix("/v1")
+        self._headers = {"Content-Type": "application/json"}
+        if api_key:
+            self._headers["Authorization"] = f"Bearer {api_key}"
+        self._parallel = parallel
+        self._ended = threading.Event()
+        self._missed = False
+        try:
+            self.model: str = self._send("/v1/models").body["data"][0]["id"]
+        except (OSError, http.client.HTTPException) as error:
+            raise ConfigError(f"Cannot reach {url}: {error}.") from None
+        except (LookupError, TypeError):
+            raise ConfigError(f"{url} does not answer as Reame does.") from None
+
+    def compute(self, requests: Iterable[Request]) -> Answered:
+        self._ended.clear()
+        try:
+            yield from overlap(self._answer, requests, self._parallel)
+        finally:
+            self._ended.set()
+
+    def _answer(self, request: Request) -> Answer:
+        away_since = None
+        while not self._ended.is_set():
+            try:
+                answer = self._send(request.url, request.in_background())
+            except (OSError, http.client.HTTPException):
+                answer = None
+            if answer is None or answer.status in _AWAY:
+                away_since = away_since or time.monotonic()
+                if time.monotonic() - away_since > _PATIENCE_SECONDS:
+                    break
+                self._note_absence()
+            elif answer.status != _QUEUE_FULL:
+                self._missed = False
+                if (model := answer.body.get("model", self.model)) != self.model:
+                    raise GenerationError(f"{self._url} now serves {model}, and no longer {self.model}.")
+                return answer
+            self._ended.wait(_RETRY_SECONDS)
+        raise GenerationError(f"{self._url} has stopped answering.")
+
+    def _note_absence(self) -> None:
+        if not self._missed:
+            self._missed = True
+            log.warning("%s does not answer. Trying for %d minutes.", self._url, _PATIENCE_SECONDS // 60)
+
+    def _send(self, path: str, body: Json | None = None) -> Answer:
+        with closing(self._connect()) as connection:
+            if body is None:
+                connection.request("GET", self._root + path, headers=self._headers)
+            else:
+                connection.request("POST", self._root + path, json.dumps(body), self._headers)
+                connection.sock.settimeout(None)  # A row waits for as long as the server has other work.
+            response = connection.getresponse()
+            answer = _read(response.status, response.read())
+        if answer.status in _NOT_LET_IN:
+            hint = " Give it with --api-key or REAME_API_KEY." if answer.status == 401 else ""
+            raise ConfigError(f"{self._url} refuses the job: {answer.error.partition(' Send it')[0]}{hint}")
+        return answer
+
+
+def _read(status: int, data: bytes) -> Answer:
+    """A proxy in front of the server has error pages of its own."""
+    try:
+        body = json.loads(data)
+        if isinstance(body["object"] if status == 200 else body["error"]["message"], str):
+            return Answer(status, body)
+    except (ValueError, LookupError, TypeError):
+        pass
+    message = f"The server answered with HTTP {status}, and not as Reame does."
+    return Answer(502 if status == 200 else status, {"error": {"message": message}})

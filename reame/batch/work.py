@@ -1,0 +1,92 @@
+"""Who computes a row. Requests and answers have OpenAI's form, so they can go to any process as they are."""
+
+import json
+import threading
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from queue import SimpleQueue
+from typing import NamedTuple, Protocol
+
+from reame.batch.rows import Json
+from reame.memory.origin import digest
+
+CHAT = "/v1/chat/completions"
+EMBEDDINGS = "/v1/embeddings"
+RESPONSES = "/v1/responses"
+ENDPOINTS = (CHAT, "/v1/completions", RESPONSES, EMBEDDINGS)
+
+# So many requests are under way for each that runs, and the batch stays full while answers are stored.
+_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    body: Json
+    draw: int = 0
+    """Tells apart equal requests that are each to get a random answer of their own."""
+
+    @cached_property
+    def key(self) -> bytes:
+        return digest("request", self.url, json.dumps(self.body), str(self.draw))
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.body.get("temperature")) and self.body.get("seed") is None
+
+    def in_background(self) -> Json:
+        """The body to send, so that a server's other clients go first."""
+        return self.body if self.url == EMBEDDINGS else self.body | {"service_tier": "flex"}
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Json
+
+    @property
+    def error(self) -> str:
+        return "" if self.status == 200 else self.body["error"]["message"]
+
+
+Answered = Generator[tuple[Request, Answer], None, None]
+
+
+class Worker(Protocol):
+    @property
+    def model(self) -> str:
+        """Equal for workers whose answers may stand for one another's."""
+
+    def compute(self, requests: Iterable[Request]) -> Answered:
+        """Answers every request, in any order. They come sorted, so neighbours share their prefixes.
+
+        A request that is refused or fails is answered with its error. Only what would fail them all is
+        raised. Closing the generator abandons the work in hand.
+        """
+
+
+def overlap(answer: Callable[[Request], Answer], requests: Iterable[Request], parallel: int) -> Answered:
+    """Calls `answer` on threads, and starts another request as soon as any one has ended."""
+    ended: SimpleQueue[tuple[Request, Answer | Exception]] = SimpleQueue()
+    waiting = iter(requests)
+
+    def call(request: Request) -> None:
+        try:
+            ended.put((request, answer(request)))
+        except Exception as error:
+            ended.put((request, error))
+
+    running = 0
+    while True:
+        for request in islice(waiting, _AHEAD * parallel - running):
+            # Not a pool, whose threads would hold up Ctrl-C until a distant server had answered.
+            threading.Thread(target=call, args=[request], name="reame-row", daemon=True).start()
+            running += 1
+        if not running:
+            return
+        request, outcome = ended.get()
+        running -= 1
+        if isinstance(outcome, Exception):
+            raise outcome
+        yield request, outcome

@@ -1,0 +1,107 @@
+"""`reame batch`: every row of a file, or every document of a folder."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reame.cli import terminal
+from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
+from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
+from reame.config import load_settings
+from reame.config.settings import SPECS
+from reame.errors import ConfigError
+
+_FOR_A_SERVER = ("api_key", "parallel", "private", "retain")
+
+
+@with_setting_flags(without=set(SERVER_ONLY) - {"api_key"})
+def batch(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL INPUT",
+            help="A model, as for 'run', and CSV, TSV, xlsx, JSON Lines or a folder of text files and PDFs.",
+        ),
+    ],
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Where the rows go: .csv, .tsv or .jsonl."),
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT", help='What to ask of each row, with its columns in braces: "Tag: {title}".'
+        ),
+    ] = None,
+    system: System = None,
+    labels: Labels = None,
+    schema: Schema = None,
+    best_of: BestOf = None,
+    review: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to list the rows to check, least sure first.")
+    ] = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Try N rows, and say how long the rest will take.")
+    ] = None,
+    expect: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Report the accuracy against this column.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Have a running Reame compute, and load no model.")
+    ] = None,
+    max_tokens: MaxTokens = None,
+    temperature: Annotated[
+        float,
+        typer.Option(metavar="T", help="0, the default, takes the likeliest token.", show_default=False),
+    ] = 0.0,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    **flags: object,
+) -> None:
+    """Label, extract from or answer every row of a file or folder.
+
+    The same command resumes a job that was stopped, and after an edit computes only the rows that changed.
+    MODEL may be left out with --server, or with a --config file that names it.
+    """
+    from reame.cli.batch.asked import Asked
+    from reame.cli.batch.steps import run_job
+
+    *models, source = names
+    if len(models) > 1:
+        raise ConfigError("Give one model and one input. For many documents, give their folder.")
+    for flag, text in {"--prompt": prompt, "--system": system, "--expect": expect}.items():
+        terminal.check_text(text, flag)
+    given = parse_flags(flags)
+    settings = load_settings({"model": next(iter(models), None), **given}, config)
+    if server is not None:
+        if stray := [SPECS[name].flag for name in given if name not in _FOR_A_SERVER]:
+            raise ConfigError(f"{stray[0]} has no effect with --server, which has settings of its own.")
+    elif "api_key" in given:
+        raise ConfigError("--api-key has no effect without --server.")
+    elif settings.model is None:
+        raise ConfigError(
+            "Name a model and an input, as in 'reame batch smollm2-360m tickets.csv -o out.csv'."
+        )
+
+    sampling = read_sampling(
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+        best_of=best_of,
+        schema=schema,
+        labels=labels,
+    )
+    asked = Asked(
+        source=source,
+        output=output,
+        review=review,
+        sample=sample,
+        expect=expect,
+        prompt=prompt,
+        system=system,
+        sampling={name: value for name, value in sampling.items() if value is not None},
+    )
+    if not run_job(asked, settings, server):
+        raise typer.Exit(1)

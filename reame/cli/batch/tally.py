@@ -1,0 +1,36 @@
+"""How a job's rows came out."""
+
+from dataclasses import dataclass, field
+
+from reame.cli import terminal
+from reame.cli.batch.asked import Asked
+
+_MOST_ERRORS_SHOWN = 3
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    failed: int = 0
+    doubtful: int = 0
+    first_errors: list[str] = field(default_factory=list)
+
+    def add(self, number: int, error: str, *, is_doubtful: bool = False) -> None:
+        self.rows += 1
+        self.failed += bool(error)
+        self.doubtful += is_doubtful
+        if error and len(self.first_errors) < _MOST_ERRORS_SHOWN:
+            self.first_errors.append(f"Row {number}: {error}")
+
+    def report(self, asked: Asked) -> None:
+        if asked.output:
+            terminal.note(f"Wrote {rows(self.rows)} to {asked.output}.")
+        if self.doubtful or asked.review:
+            where = f"listed in {asked.review}" if asked.review else "which --review FILE would list"
+            terminal.note(f"{rows(self.doubtful)} to check, {where}.")
+        if self.failed:
+            terminal.note("\n  ".join([f"reame: {rows(self.failed)} failed.", *self.first_errors]))
+
+
+def rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

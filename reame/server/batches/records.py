@@ -1,0 +1,68 @@
+"""Files and batches as they are stored. Their facts are the fields of OpenAI's objects."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from reame.errors import RequestError, StorageError
+from reame.memory.job_store import JobStore, Record
+from reame.server.exchange import Json
+
+FILE, BATCH = "file-", "batch_"
+CONTENT = "content"
+"""In a file's folder. A batch has its own link to its input, so that the file may be deleted."""
+
+_UNFINISHED = ("validating", "in_progress", "cancelling")
+STATUSES = (*_UNFINISHED, "completed", "cancelled", "failed")
+
+
+def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> Record:
+    """Another tenant's is as good as absent."""
+    record = store.read(record_id) if record_id.startswith(prefix) else None
+    if record is None or record.tenant != tenant:
+        raise missing(prefix)
+    return record
+
+
+def missing(prefix: str) -> RequestError:
+    kind = prefix[:-1]
+    return RequestError(f"There is no such {kind}, or it has been erased.", None, f"{kind}_not_found")
+
+
+def file_record(file_id: str, tenant: str, filename: str, purpose: str) -> Record:
+    return Record(id=file_id, tenant=tenant, facts={"filename": filename, "purpose": purpose})
+
+
+def with_facts(batch: Record, **facts: object) -> Record:
+    return replace(batch, facts=batch.facts | facts)
+
+
+def with_status(batch: Record, status: str, **facts: object) -> Record:
+    changed = with_facts(batch, status=status, **{f"{status}_at": int(time.time())}, **facts)
+    return replace(changed, pending=status in _UNFINISHED)
+
+
+def describe_file(store: JobStore, file: Record) -> Json:
+    with using_disk():
+        size = (store.folder(file.id) / CONTENT).stat().st_size
+    return _head(file) | {"object": "file", "bytes": size, "status": "processed"} | file.facts
+
+
+def describe_batch(batch: Record) -> Json:
+    shown = {name: value for name, value in batch.facts.items() if name != "model_key"}
+    return _head(batch) | {"object": "batch"} | shown
+
+
+@contextmanager
+def using_disk() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:  # It was erased a moment ago.
+        raise missing(FILE) from None
+    except OSError as error:
+        raise StorageError(f"The disk failed: {error.strerror or error}.") from error
+
+
+def _head(record: Record) -> Json:
+    return {"id": record.id, "created_at": int(record.created_at)}

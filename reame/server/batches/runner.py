@@ -1,0 +1,145 @@
+"""Runs a server's batches in the background: each tenant's in turn, and tenants side by side."""
+
+import logging
+import os
+import secrets
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from reame.batch.ledger import Erased
+from reame.config import Settings
+from reame.errors import ConfigError, RequestError
+from reame.home import home
+from reame.memory.job_store import JobStore, Record, read_tags
+from reame.memory.origin import hash_tag
+from reame.server.batches.records import BATCH, CONTENT, missing, with_status
+from reame.server.batches.run import BatchRun
+from reame.server.exchange import Json
+from reame.server.requests import Defaults
+from reame.server.service import Service
+from reame.server.worker import EngineWorker, Stopped
+
+log = logging.getLogger("reame")
+
+# How soon a batch is tried again after the disk has failed it, or after another server has let go of it.
+_SWEEP_SECONDS = 30
+_WINDING_UP = "(cancelled)"
+"""The lane in which a cancelled batch need not wait for its tenant's others."""
+
+
+class BatchRunner:
+    """The disk is the queue, so a restart loses nothing, and servers that share it take each batch once."""
+
+    def __init__(self, service: Service, defaults: Defaults, settings: Settings) -> None:
+        self.store = JobStore(home())
+        self._service = service
+        self._defaults = defaults
+        self._retain = settings.retain
+        self._lock = threading.Lock()
+        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self._queued: set[tuple[str, str]] = set()
+        self._running: dict[str, BatchRun] = {}
+        self._leaving = threading.Event()
+        self._sweeper = threading.Thread(target=self._sweep, name="reame-batches", daemon=True)
+
+    def __enter__(self) -> None:
+        self._sweeper.start()
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._leaving.set()
+            for run in self._running.values():
+                run.interrupt(leaving=True)
+        self._sweeper.join()
+        for lane in self._lanes.values():
+            lane.shutdown(cancel_futures=True)
+
+    def create(self, file: Record, asked: Json) -> Record:
+        counts = {"total": 0, "completed": 0, "failed": 0}
+        facts = {"status": "validating", "model": self._service.engine.name, "model_key": ""}
+        batch = Record(
+            id=BATCH + secrets.token_hex(16),
+            tenant=file.tenant,
+            pending=True,
+            facts=asked | facts | {"request_counts": counts},
+        )
+        source = self.store.folder(file.id)
+        tags = read_tags(source) | {hash_tag(batch.id)}
+        with self.store.creating(batch, tags, source=file.id) as folder:
+            try:
+                os.link(source / CONTENT, folder / CONTENT)
+            except OSError:  # Not every file system has links.
+                shutil.copy(source / CONTENT, folder / CONTENT)
+        self.store.update(file.id, lambda unchanged: unchanged)
+        self._queue(batch)
+        return batch
+
+    def cancel(self, batch: Record) -> Record:
+        def cancelling(now: Record) -> Record:
+            if (status := now.facts["status"]) in ("completed", "failed"):
+                raise RequestError(f"The batch has already {status}.", code="batch_finished")
+            return now if status in ("cancelling", "cancelled") else with_status(now, "cancelling")
+
+        if (cancelled := self.store.update(batch.id, cancelling)) is None:
+            raise missing(BATCH)
+        with self._lock:
+            if run := self._running.get(batch.id):
+                run.interrupt(leaving=False)
+        self._queue(cancelled)
+        return cancelled
+
+    def _sweep(self) -> None:
+        while not self._leaving.is_set():
+            with suppress(OSError):
+                if self._retain is not None:  # An embedding model has no memory that would see to it.
+                    self.store.expire(time.time() - self._retain)
+                for batch in self.store.records(BATCH):
+                    self._queue(batch)
+            self._leaving.wait(_SWEEP_SECONDS)
+
+    def _queue(self, batch: Record) -> None:
+        lane = _WINDING_UP if batch.facts["status"] == "cancelling" else batch.tenant
+        if not batch.pending or (lane != _WINDING_UP and batch.facts["model"] != self._service.engine.name):
+            return
+        with self._lock:
+            if not self._leaving.is_set() and (lane, batch.id) not in self._queued:
+                self._queued.add((lane, batch.id))
+                if lane not in self._lanes:
+                    self._lanes[lane] = ThreadPoolExecutor(1, "reame-batch")
+                self._lanes[lane].submit(self._take, lane, batch.id)
+
+    def _take(self, lane: str, batch_id: str) -> None:
+        try:
+            with suppress(Stopped, Erased), self.store.claim(batch_id) as is_ours:
+                if is_ours and (batch := self.store.read(batch_id)) and batch.pending:
+                    self._run(batch)
+        except OSError as error:
+            if self.store.folder(batch_id).exists():
+                log.warning("%s is held up, and will be tried again: %s", batch_id, error)
+        finally:
+            with self._lock:
+                self._queued.remove((lane, batch_id))
+
+    def _run(self, batch: Record) -> None:
+        account = self._service.admission.accounts.of(batch.tenant)
+        worker = EngineWorker(self._service.engine, self._defaults, batch.tenant, account)
+        run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0)
+        with self._lock:
+            if self._leaving.is_set():
+                return
+            self._running[batch.id] = run
+        try:
+            run.complete()
+        except (Stopped, Erased, OSError):
+            raise
+        except ConfigError as error:
+            run.fail("invalid_file", str(error))
+        except Exception:
+            log.exception("%s failed.", batch.id)
+            run.fail("server_error", "The server failed unexpectedly. Its log has the details.")
+        finally:
+            with self._lock:
+                del self._running[batch.id]
