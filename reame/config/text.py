@@ -13,6 +13,8 @@ _MARKS = {
 }
 # Almost any bytes decode in these encodings, so the result has to look like text.
 _GUESSES = ("utf-16-le", "utf-16-be", "cp1252")
+# Of compressed data, one byte in ten is unprintable.
+_UNPRINTABLE_SHARE = 0.03
 _CHUNK_BYTES = 1 << 16
 _STRAY = re.compile(r"[\udc80-\udcff]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -34,12 +36,15 @@ def with_line_feeds(text: str) -> str:
 
 
 def find_encoding(path: Path) -> str | None:
-    """What `decode_text` would read a file as, found in flat memory. Stray bytes are left to its reader."""
+    """Finds it as `decode_text` does, but in flat memory. A few stray bytes are left to the file's reader."""
     with path.open("rb") as file:
         head = file.read(_CHUNK_BYTES)
         file.seek(0)
         encoding = _marked(head) or _unmarked(head, iter(lambda: file.read(_CHUNK_BYTES), b""))
-    return None if encoding is None or _is_binary(head.decode(encoding, "replace"), encoding) else encoding
+    if encoding is None:
+        return None
+    text = head.decode(encoding, "replace")
+    return encoding if len(_UNPRINTABLE.findall(text)) <= _UNPRINTABLE_SHARE * len(text) else None
 
 
 def _marked(head: bytes) -> str | None:

@@ -25,6 +25,8 @@ _VERSION = 1
 _ID = re.compile(r"(file-|batch_|job_)[0-9a-f]{32}")
 _RECORD = "record.json"
 _TAGS = "tags"
+# Far longer than it takes to write the largest file.
+_DRAFT_SECONDS = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +124,12 @@ class JobStore:
                             self.delete(folder.name)
             except OSError as error:
                 log.debug("%s could not be expired: %s", folder.name, error)
+
+    def remove_strays(self) -> None:
+        """What a crash left half made has no id by which anyone could delete it."""
+        for draft in self._directory.glob("*.new"):
+            if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                self.delete(draft.name)
 
     def totals(self) -> Totals:
         size = 0

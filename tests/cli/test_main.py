@@ -36,7 +36,9 @@ def test_every_setting_has_its_flag(tmp_path):
     assert {spec.flag for spec in SPECS.values() if spec.flag} <= set(words)
 
 
-@pytest.mark.parametrize("args", [["--help"], ["list"], ["run", "--help"], ["cache", "--help"]])
+@pytest.mark.parametrize(
+    "args", [["--help"], ["list"], ["run", "--help"], ["batch", "--help"], ["cache", "--help"]]
+)
 def test_light_commands_import_neither_the_engine_nor_the_server(tmp_path, args):
     command = [sys.executable, "-X", "importtime", "-m", "reame", *args]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(tmp_path), check=True)

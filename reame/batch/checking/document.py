@@ -13,6 +13,12 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2013\u2014\u2212", "-")
     | dict.fromkeys("\u00ad\u200b", "")
 )
+# What may not come before and after each kind of character. Scripts without case often have no spaces.
+_BOUNDS = {
+    "digit": (r"(?<!\d)(?<!\d[.,])", r"(?![.,]?\d)"),
+    "letter": (r"(?<![^\W\d_])", r"(?![^\W\d_])"),
+    "other": ("", ""),
+}
 
 
 class Document:
@@ -23,17 +29,20 @@ class Document:
         if not isinstance(value, str):
             return Decimal(str(value)) in self._numbers
         text = plain(value)
-        if amounts := numbers.readings(text):
-            return not amounts.isdisjoint(self._numbers) or self._has_text(text)
-        return self._has_text(text) or not dates.readings(text).isdisjoint(self._dates)
+        is_code = re.match(r"0\d", text)  # The zeros of "00123" count.
+        return (
+            self._has_text(text)
+            or (not is_code and any(amount in self._numbers for amount in numbers.readings(text)))
+            or any(day in self._dates for day in dates.readings(text))
+        )
 
     def _has_text(self, text: str) -> bool:
-        """Spaces may come and go, but "ann" is not in "annual", nor "123" in "41234"."""
+        """Spaces may come and go, but "ann" is not in "annual", nor "12" in "412" or "12.50"."""
         if not (characters := "".join(text.split())):
             return True
-        before, after = _same_kind(characters[0]), _same_kind(characters[-1])
+        before, after = _BOUNDS[_kind(characters[0])][0], _BOUNDS[_kind(characters[-1])][1]
         middle = r"\s*".join(map(re.escape, characters))
-        return re.search(f"(?<!{before}){middle}(?!{after})", self._text) is not None
+        return re.search(before + middle + after, self._text) is not None
 
     @cached_property
     def _numbers(self) -> set[Decimal]:
@@ -48,8 +57,5 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN).strip()
 
 
-def _same_kind(character: str) -> str:
-    """A pattern for what would go on from it. Scripts without case often have no spaces between words."""
-    if character.isdigit():
-        return r"\d"
-    return r"[^\W\d_]" if character.islower() else "(?!)"
+def _kind(character: str) -> str:
+    return "digit" if character.isdigit() else "letter" if character.islower() else "other"

@@ -35,7 +35,7 @@ def _records(path: Path, separator: str) -> Iterator[Record]:
     def lines() -> Iterator[str]:
         while line := returned.popleft() if returned else file.readline():
             taken.append(line)
-            yield line
+            yield line.replace("\0", "")  # Fixed-width exports pad with it.
 
     with open_text(path) as file:
         while True:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from statistics import median_low
+from statistics import mean, median_low
 from typing import NamedTuple
 
 from reame.batch.rows import Row, check_columns, column_key, listed, matching
@@ -20,6 +20,11 @@ class Record(NamedTuple):
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
+    @property
+    def width(self) -> int:
+        """Up to its last filled cell."""
+        return max((n for n, cell in enumerate(self.cells, start=1) if cell.strip()), default=0)
+
 
 class Header(NamedTuple):
     place: int
@@ -28,23 +33,22 @@ class Header(NamedTuple):
     found: int
     """How many of the wanted columns it has."""
     agreement: float
-    """The share of the next records that have as many cells."""
+    """The share of the next records whose cells line up with its own."""
 
 
 def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
-    """It is the first record to name the most wanted columns and, unlike a title, to be as full as a row."""
+    """It is the first record to name the most wanted columns and, unlike a title, to be as wide as a row."""
     head = list(islice(_not_empty(records), HEAD_RECORDS))
     if not head:
         return Header(0, [], 0, 0)
     usual = median_low(record.filled for record in head[len(head) // 2 :])
     merits = [
-        (sum(bool(matching(name, record.cells)) for name in wanted), record.filled >= usual)
-        for record in head
+        (sum(bool(matching(name, record.cells)) for name in wanted), record.width >= usual) for record in head
     ]
     place = merits.index(max(merits))
-    cells, below = head[place].cells, head[place + 1 :]
-    agreement = sum(len(record.cells) == len(cells) for record in below) / len(below) if below else 1
-    return Header(place, cells, merits[place][0], agreement)
+    header, *below = head[place:]
+    fit = [row.width <= len(header.cells) and header.width <= len(row.cells) for row in below]
+    return Header(place, header.cells, merits[place][0], mean(fit or [1]))
 
 
 def read(records: Iterable[Record], header: Header, wanted: Sequence[str]) -> Iterator[Row]:

@@ -49,6 +49,7 @@ def run_job(asked: Asked, settings: Settings, server: str | None) -> bool:
             left = terminal.duration(outside_sample * job.seconds_a_request())
             print(f"The whole job has {rows(whole.rows)}, and will take about {left} more.", flush=True)
         store.update(folder.name, lambda unchanged: unchanged)
+    # Where little may stay on disk, the answers do only while another run could still need them.
     if (settings.private or not settings.cache_mb) and not (asked.sample or tally.failed):
         store.delete(folder.name)
     if settings.retain is not None:

@@ -98,6 +98,7 @@ class BatchRunner:
                     self.store.expire(time.time() - self._retain)
                 for batch in self.store.records(BATCH):
                     self._queue(batch)
+                self.store.remove_strays()
             self._leaving.wait(_SWEEP_SECONDS)
 
     def _queue(self, batch: Record) -> None:
@@ -126,7 +127,7 @@ class BatchRunner:
     def _run(self, batch: Record) -> None:
         account = self._service.admission.accounts.of(batch.tenant)
         worker = EngineWorker(self._service.engine, self._defaults, batch.tenant, account)
-        run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0)
+        run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)
         with self._lock:
             if self._leaving.is_set():
                 return

@@ -1,0 +1,119 @@
+import datetime
+import json
+from pathlib import Path
+
+import pytest
+
+from reame import ConfigError
+from reame.batch.inputs import read_rows
+from tests.support.batches import write_pdf, write_workbook
+
+CLEAN = 'ID,Title,Note\n1,"Café, closed","said ""no""\nand left"\n2,Late; again,\n'
+ROWS = [
+    {"ID": "1", "Title": "Café, closed", "Note": 'said "no"\nand left'},
+    {"ID": "2", "Title": "Late; again", "Note": ""},
+]
+SEMICOLONS = 'ID;Title;Note\n1;Café, closed;"said ""no""\nand left"\n2;"Late; again";\n'
+
+
+def rows_of(content, wanted=("title",), name="in.csv"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(read_rows(Path(name), wanted))
+
+
+@pytest.mark.parametrize("wanted", [["title"], []])
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        SEMICOLONS,
+        f"sep=;\n{SEMICOLONS}",
+        'ID\tTitle\tNote\n1\tCafé, closed\t"said ""no""\nand left"\n2\tLate; again\t\n',
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("again", "again\0"),
+        "\n,,\n" + CLEAN.replace("\n2", "\n\n,,\n2") + "\n\n",
+        f"Title\n\n{CLEAN}",
+        f"Open tickets,,\n,,\n{CLEAN}",
+        CLEAN.replace("ID,Title,Note", " ID , Title ,Note,,"),
+    ],
+    ids=repr,
+)
+def test_a_table_reads_the_same_however_it_was_saved(content, wanted):
+    assert [(row.fields, row.error) for row in rows_of(content, wanted)] == [(row, "") for row in ROWS]
+
+
+def test_the_encoding_is_judged_by_the_whole_file():
+    rows = rows_of(("title\n" + "plain\n" * 20_000 + "Café\n").encode("cp1252"))
+    assert rows[-1].fields == {"title": "Café"}
+
+
+def test_commas_in_a_lone_column_are_text():
+    assert [row.fields["Title"] for row in rows_of("Title\nOne, two\nThree, four\n")] == [
+        "One, two",
+        "Three, four",
+    ]
+
+
+def test_a_broken_row_fails_alone():
+    rows = rows_of('id,title\n1,"never closed\n2,fine\n3,too,many\n4,"Urgent" she said\n5\n6,"a\nb"\n')
+    assert [(row.fields["id"], bool(row.error)) for row in rows] == [(n, n in "13") for n in "123456"]
+    assert "'many'" in rows[2].error
+    assert rows[3].fields["title"] == '"Urgent" she said'
+
+
+def test_columns_without_a_name_of_their_own_are_kept():
+    [row] = rows_of(",title,n,n\n0,title,b,c\n")
+    assert row.fields == {"column 1": "0", "title": "title", "n": "b", "n (4)": "c"}
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (
+            SEMICOLONS.replace("Title", "Subject"),
+            "no column 'title'. The columns are: 'ID', 'Subject', 'Note'",
+        ),
+        ('{"id": 1}\n{"subject": "a"}\n', "no column 'title'. The columns are: 'id', 'subject'"),
+        ("title,title\na,b\n", "Two columns"),
+        ("Title,TITLE\na,b\n", "could be any of"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
+        (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
+        (b"PK\x03\x04 and no more", "cannot be read as xlsx"),
+    ],
+)
+def test_a_file_that_cannot_serve_is_explained(content, words):
+    with pytest.raises(ConfigError, match=words):
+        rows_of(content)
+
+
+def test_json_lines_keep_their_types_and_a_bad_line_fails_alone():
+    rows = rows_of('{"Title": "a", "n": [1], "x": NaN}\n\n{"title": \n7\n', name="in.jsonl")
+    assert rows[0].fields == {"Title": "a", "n": [1], "x": None}
+    assert [row.error.partition(" is")[0] for row in rows] == ["", "Line 3", "Line 4"]
+
+
+def test_a_json_array_is_read_as_its_items():
+    assert [row.fields for row in rows_of(json.dumps(ROWS, indent=2), name="in.json")] == ROWS
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_columns():
+    table = [["Report"], [], ["ID", "Title", "Day", "Sum"], [7, "a", datetime.date(2024, 3, 1), 0.1 + 0.2]]
+    path = write_workbook(Path("in.xlsx"), Cover=[["Read me"]], Data=table)
+    [row] = read_rows(path, ["title"])
+    assert row.fields == {"ID": "7", "Title": "a", "Day": "2024-03-01", "Sum": "0.3"}
+
+
+def test_a_folder_gives_a_row_for_each_file_and_no_text_for_a_scan(tmp_path):
+    (folder := tmp_path / "in" / "more").mkdir(parents=True)
+    (folder / "a.txt").write_bytes("Café\r\nbill".encode("cp1252"))
+    write_pdf(folder / "b.pdf", "Total: 5 €", "Thanks")
+    write_pdf(folder / "c.pdf", None)
+    write_pdf(folder / "d.pdf", "Cover", None)
+    (folder / "e.pdf").write_bytes(b"%PDF-1.4 cut")
+    (folder / ".hidden").write_text("no")
+    a, b, c, d, e = read_rows(folder.parent, ["text"])
+    assert (a.fields, a.content) == ({"file": "more/a.txt"}, {"text": "Café\nbill"})
+    assert b.content == {"text": "Total: 5 €\n\nThanks"}
+    assert ("no text" in c.error, "Page 2" in d.error, "cannot be read" in e.error) == (True, True, True)

@@ -1,0 +1,108 @@
+"""Jobs on a real engine: in a process that is killed, and behind a server."""
+
+import signal
+import sqlite3
+import subprocess
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from reame import ConfigError, Engine
+from reame.batch import remote
+from reame.batch.work import Answer, overlap
+from tests.support.batches import read_csv
+from tests.support.hosted import hosting
+from tests.support.scripted import scripted_engine
+from tests.support.server import COMMAND, PATIENCE, environment, files_holding, run_reame, serving, wait_until
+
+JOB = ("in.csv", "-o", "out.csv", "--prompt", "Tag: {title}")
+
+
+def sheet(rows):
+    Path("in.csv").write_text("title\n" + "".join(f"ticket {n}\n" for n in range(rows)))
+
+
+def stored(home):
+    for path in home.glob("jobs/*/answers.sqlite-wal"):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path.with_suffix(".sqlite"))) as database:
+            return database.execute("SELECT count(*) FROM answers").fetchone()[0]
+    return 0
+
+
+def test_a_job_that_is_killed_twice_gives_what_an_undisturbed_one_does(tmp_path, tiny_model):
+    sheet(300)
+    args, home = ["batch", str(tiny_model("llama")), *JOB, "--max-tokens", "24"], tmp_path / "home"
+    for ending, status, rows in ((signal.SIGTERM, 143, 20), (signal.SIGKILL, -9, 100)):
+        with subprocess.Popen([*COMMAND, *args], env=environment(home)) as process:
+            wait_until(lambda: stored(home) >= rows)  # noqa: B023
+            process.send_signal(ending)
+            assert (process.wait(PATIENCE), Path("out.csv").exists()) == (status, False)
+    kept = stored(home)
+    done = run_reame(home, *args)
+    assert (done.returncode, f"{kept} answered before, {300 - kept} to compute" in done.stderr) == (0, True)
+    assert run_reame(tmp_path / "other", *args, "-o", "whole.csv").returncode == 0
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+    assert files_holding(home, "ticket 299")
+    run_reame(home, "forget", "in.csv")
+    assert not files_holding(home, "ticket 299")
+
+
+def test_a_slow_row_does_not_hold_up_the_others():
+    last_is_done = threading.Event()
+
+    def answer(number):
+        if number == 0:
+            assert last_is_done.wait(PATIENCE)
+        return Answer(200, {})
+
+    order = []
+    for number, _ in overlap(answer, range(20), parallel=1):
+        order.append(number)
+        if number == 19:
+            last_is_done.set()
+    assert order == [*range(1, 20), 0]
+
+
+def test_a_server_labels_the_rows_as_its_engine_would_even_with_a_short_queue(batch, monkeypatch):
+    monkeypatch.setattr(remote, "_RETRY_SECONDS", 0.01)
+    sheet(12)
+    with scripted_engine() as engine, hosting(engine, api_key="key", max_queue=1) as server:
+        batch(*JOB, "--labels", 'a, "b, c"', "--server", f"{server.url}/v1", "--api-key", "key")
+        for row in (rows := read_csv(Path("out.csv"))):
+            found = engine.classify([{"role": "user", "content": f"Tag: {row['title']}"}], ["a", "b, c"])
+            assert (row["label"], row["runner_up"]) == (found.label, found.runner_up)
+            assert float(row["confidence"]) == round(found.confidence, 4)
+    assert len(rows) == 12
+
+
+def test_a_job_waits_for_a_server_that_restarts(tmp_path, tiny_model):
+    sheet(100)
+    model, home = tiny_model("llama"), tmp_path / "client"
+    with serving(tmp_path, "run", model) as server:
+        args = ["batch", *JOB, "--max-tokens", "100", "--server", server.url]
+        job = subprocess.Popen([*COMMAND, *args], env=environment(home), stderr=subprocess.PIPE, text=True)
+        wait_until(lambda: stored(home))
+        server.kill()
+    with job, Engine(model, threads=1) as engine, hosting(engine, port=server.port):
+        assert "does not answer" in job.communicate(timeout=PATIENCE)[1]
+    assert (job.returncode, len(read_csv(Path("out.csv")))) == (0, 100)
+
+
+def test_a_server_that_cannot_do_the_job_is_explained(batch):
+    sheet(1)
+    with scripted_engine() as engine, hosting(engine, api_key="key") as server:
+        with pytest.raises(ConfigError, match="--api-key"):
+            batch(*JOB, "--server", server.url)
+        with pytest.raises(ConfigError, match="serves scripted, and not smollm2-360m"):
+            batch("smollm2-360m", *JOB, "--server", server.url, "--api-key", "key")
+    with pytest.raises(ConfigError, match="Cannot reach"):
+        batch(*JOB, "--server", server.url)
+
+
+def test_run_takes_labels_too(tmp_path, tiny_model):
+    done = run_reame(tmp_path, "run", tiny_model("llama"), "Hi", "--labels", "up,down")
+    [runner_up] = {"up", "down"} - {done.stdout.strip()}
+    assert f"runner-up: {runner_up}" in done.stderr
