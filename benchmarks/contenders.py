@@ -14,16 +14,23 @@ class Contender:
     name: str
     command: tuple[str, ...]
     """Words that may hold `{model}` and `{port}`."""
+    scores_labels: bool = False
 
     def argv(self, model: Path, port: int) -> list[str]:
         # Not str.format: other braces, such as a JSON argument's, belong to the command.
         return [word.replace("{port}", str(port)).replace("{model}", str(model)) for word in self.command]
 
+    def choice_among(self, labels: tuple[str, ...]) -> dict[str, object]:
+        """The fields by which it is best asked for one of the labels."""
+        if self.scores_labels:
+            return {"labels": labels}
+        schema = {"name": "label", "schema": {"type": "string", "enum": labels}}
+        return {"response_format": {"type": "json_schema", "json_schema": schema}}
+
 
 def reame() -> Contender:
-    return Contender(
-        "reame", (sys.executable, "-m", "reame", "run", "{model}", "--serve", "--port", "{port}")
-    )
+    command = (sys.executable, "-m", "reame", "run", "{model}", "--serve", "--port", "{port}")
+    return Contender("reame", command, scores_labels=True)
 
 
 def llama_server(program: str) -> Contender:

@@ -38,6 +38,8 @@ def figure(unit: Unit, wall_seconds: float, answers: list[Answer]) -> float:
         return statistics.median(answer.seconds for answer in answers)
     if unit is Unit.WALL_A_REQUEST:
         return wall_seconds / len(answers)
+    if unit is Unit.ROWS_AN_HOUR:
+        return 3600 * len(answers) / wall_seconds
     return 100 * wall_seconds / sum(answer.completion_tokens for answer in answers)
 
 

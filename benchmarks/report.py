@@ -18,7 +18,7 @@ def markdown(results: list[Result], contenders: list[str]) -> str:
         if unit is Unit.GAIN:  # Already a ratio, of two other rows.
             figures.append([measure, unit.value, *map(spread, values), *("" for _ in others)])
             continue
-        ratios = (f"{statistics.median(other) / statistics.median(values[0]):.2f}x" for other in values[1:])
+        ratios = (f"{_speed_up(unit, values[0], other):.2f}x" for other in values[1:])
         figures.append([measure, unit.value, *map(spread, values), *ratios])
         work.append([measure, *map(_tokens, columns)])
 
@@ -34,6 +34,11 @@ def spread(values: Sequence[float]) -> str:
     median = statistics.median(values)
     digits = 3 if median < 1 else 2
     return f"{median:.{digits}f} ({min(values):.{digits}f}-{max(values):.{digits}f})"
+
+
+def _speed_up(unit: Unit, ours: Sequence[float], theirs: Sequence[float]) -> float:
+    ratio = statistics.median(theirs) / statistics.median(ours)
+    return 1 / ratio if unit is Unit.ROWS_AN_HOUR else ratio
 
 
 def _tokens(results: list[Result]) -> str:

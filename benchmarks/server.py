@@ -38,8 +38,8 @@ class Answer:
 class Server:
     """A process that was started as an OpenAI server. Get one from `serving`."""
 
-    def __init__(self, name: str, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
-        self._name = name
+    def __init__(self, contender: Contender, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
+        self._contender = contender
         self._process = process
         self._port = port
         self._log = log
@@ -63,6 +63,7 @@ class Server:
             "messages": [{"role": role, "content": content} for role, content in prompt.messages],
             "max_tokens": prompt.max_tokens,
             "temperature": 0,
+            **(self._contender.choice_among(prompt.labels) if prompt.labels else {}),
         }
         start = time.perf_counter()
         try:
@@ -96,7 +97,7 @@ class Server:
             return response.status, response.read().decode(errors="replace")
 
     def _failure(self, what: str) -> RaceError:
-        message = f"{self._name} {what}"
+        message = f"{self._contender.name} {what}"
         # A dying process closes its sockets a moment before it has a status.
         with contextlib.suppress(subprocess.TimeoutExpired):
             message += f"; it exited with status {self._process.wait(timeout=0.5)}"
@@ -122,7 +123,7 @@ def serving(contender: Contender, model: Path, folder: Path) -> Iterator[Server]
         except OSError as error:
             raise RaceError(f"Cannot start {contender.name}: {error}") from None
     try:
-        server = Server(contender.name, process, port, log)
+        server = Server(contender, process, port, log)
         server.wait_until_ready()
         yield server
     finally:

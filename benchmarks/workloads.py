@@ -4,7 +4,7 @@ import itertools
 import json
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from benchmarks.errors import RaceError
@@ -17,6 +17,7 @@ class Unit(str, Enum):
     LATENCY = "s"  # the median request
     WALL_A_REQUEST = "s a request"
     WALL_100_TOKENS = "s per 100 tokens"  # of output; reading the prompts is part of the time
+    ROWS_AN_HOUR = "rows an hour"
     GAIN = "x"
 
 
@@ -24,6 +25,8 @@ class Unit(str, Enum):
 class Prompt:
     messages: tuple[Message, ...]
     max_tokens: int
+    labels: tuple[str, ...] = ()
+    """The answer must be one of these."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,19 @@ def classification(dealer: Dealer) -> list[Leg]:
     ]
 
 
+def labels(dealer: Dealer) -> list[Leg]:
+    """A night's job, so the first rows, which also compute the rules, are timed apart."""
+
+    def deal(count: int) -> list[Prompt]:
+        rows = dealer.deal(count, tickets.long_ticket, 32, ("system", tickets.CLASSIFICATION_RULES))
+        return [replace(row, labels=tickets.LABELS) for row in rows]
+
+    return [
+        Leg("Labels, the first four rows", deal(4), Unit.ROWS_AN_HOUR, users=4),
+        Leg("Labels, later rows", deal(8 * dealer.scale), Unit.ROWS_AN_HOUR, users=4),
+    ]
+
+
 def questions(dealer: Dealer) -> list[Leg]:
     library = [documents.document(dealer.rng) for _ in range(2 * dealer.scale)]
 
@@ -146,6 +162,7 @@ def prose_users(dealer: Dealer) -> list[Leg]:
 WORKLOADS: dict[str, Callable[[Dealer], list[Leg]]] = {
     "extraction": extraction,
     "classification": classification,
+    "labels": labels,
     "documents": questions,
     "rewriting": rewriting,
     "lists": lists,

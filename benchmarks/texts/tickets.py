@@ -58,6 +58,20 @@ _LETTERS = (
     "{customer} here, in {city}. {body}",
     "[Dear team|Hello], I live in {city}. {body} - {customer}",
 )
+LABELS = tuple(_PROBLEMS)
+# What people add to a complaint. None of it bears on the label.
+_ASIDES = (
+    "I have been a customer for <2-12> years, and [this has never happened before|I expected better].",
+    "I [wrote to|tried to reach] your colleague {person} on {weekday}, but have not heard back.",
+    "It was meant as a present for my [sister|father|neighbour], who is moving to {city} in {month}.",
+    "I am at work until <3-7> o'clock on most days, so [email|a text message] is the best way to reach me.",
+    "The [chat|form] on your website kept me waiting for <10-50> minutes and then closed by itself.",
+    "[A friend|My colleague] {person} recommended your shop, which is why I did not go elsewhere.",
+    "I can send [photographs|a copy of the confirmation] if that helps you to look into the matter.",
+    "Please note that I will be away in {city} for <2-9> days, starting next {weekday}.",
+    "My customer number should be <100000-999999>, unless it changed when I moved in {month}.",
+    "I have read the help pages [twice|carefully], and none of the answers there fits my case.",
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +107,13 @@ def ticket(rng: random.Random) -> Ticket:
     )
     body = f"{purchase} {fill(rng, _PROBLEMS[problem])}. {fill(rng, _REQUESTS[request])}"
     return Ticket(fill(rng, rng.choice(_LETTERS), body=body, **record), record)
+
+
+def long_ticket(rng: random.Random) -> str:
+    """About 150 tokens, with the chat template's own."""
+    return " ".join(
+        [ticket(rng).text.removesuffix(".") + ".", *(fill(rng, aside) for aside in rng.sample(_ASIDES, rng.randint(4, 5)))]
+    )
 
 
 def _spelt(day: datetime.date) -> dict[str, object]:

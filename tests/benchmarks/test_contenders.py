@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.contenders import Contender, check, llama_server, parse_peer
+from benchmarks.contenders import Contender, check, llama_server, parse_peer, reame
 from benchmarks.errors import RaceError
 
 
@@ -42,3 +42,9 @@ def test_a_missing_program_is_refused_before_the_race(tmp_path):
 def test_a_name_may_not_be_used_twice():
     with pytest.raises(RaceError, match="Two contenders are called twin"):
         check([Contender("twin", (sys.executable,))] * 2)
+
+
+def test_reame_is_sent_labels_and_the_others_an_enum():
+    assert reame().choice_among(("a", "b")) == {"labels": ("a", "b")}
+    asked = llama_server("llama-server").choice_among(("a", "b"))
+    assert asked["response_format"]["json_schema"]["schema"]["enum"] == ("a", "b")

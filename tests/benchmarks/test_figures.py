@@ -47,3 +47,9 @@ def test_the_table_gives_medians_spreads_ratios_and_the_work_done():
 def test_a_gain_is_not_divided_again():
     race = results("ours", [2.5], Unit.GAIN) + results("peer", [1.5], Unit.GAIN)
     assert "| Job | x | 2.50 (2.50-2.50) | 1.50 (1.50-1.50) |  |" in markdown(race, ["ours", "peer"])
+
+
+def test_more_rows_an_hour_is_faster():
+    assert figure(Unit.ROWS_AN_HOUR, 2.0, [answer()] * 3) == 5400
+    race = results("ours", [90], Unit.ROWS_AN_HOUR) + results("peer", [30], Unit.ROWS_AN_HOUR)
+    assert "| 3.00x |" in markdown(race, ["ours", "peer"])

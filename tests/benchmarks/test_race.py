@@ -69,7 +69,7 @@ def test_reame_alone_runs_every_workload(track, capsys):
     assert track.run() == 0
     out = capsys.readouterr().out
     assert "| Measure | Unit | reame |\n" in out
-    assert len(track.results()) == 16
+    assert len(track.results()) == 18
     assert all(f"| {result['measure']} |" in out for result in track.results())
 
 
