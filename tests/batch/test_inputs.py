@@ -2,6 +2,7 @@ import datetime
 import json
 from pathlib import Path
 
+import pypdf
 import pytest
 
 from reame import ConfigError
@@ -117,3 +118,14 @@ def test_a_folder_gives_a_row_for_each_file_and_no_text_for_a_scan(tmp_path):
     assert (a.fields, a.content) == ({"file": "more/a.txt"}, {"text": "Café\nbill"})
     assert b.content == {"text": "Total: 5 €\n\nThanks"}
     assert ("no text" in c.error, "Page 2" in d.error, "cannot be read" in e.error) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("password", "text", "error"), [("", "Total", ""), ("x", None, "The PDF needs a password.")]
+)
+def test_a_protected_pdf_is_read_if_it_opens_without_a_password(password, text, error):
+    locked = pypdf.PdfWriter(clone_from=write_pdf(Path("plain.pdf"), "Total"))
+    locked.encrypt(password, "owner", algorithm="AES-256")
+    locked.write("locked.pdf")
+    [row] = read_rows(Path("locked.pdf"), ["text"])
+    assert (row.content.get("text"), row.error) == (text, error)
