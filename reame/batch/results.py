@@ -28,7 +28,7 @@ class Result:
     """A label's probability, or the winner's share of a vote."""
     doubts: list[str] = field(default_factory=list)
     sureness: float = 1
-    """From 0 to 1. It only puts the rows to check in order."""
+    """It only puts the rows to check in order."""
 
     @property
     def error(self) -> str:
@@ -40,7 +40,8 @@ class Result:
 
     def fail(self, error: str) -> None:
         self.added["error"] = error
-        self.doubt(error, 0)
+        self.doubts.append(error)
+        self.sureness = -1  # Below even a row of which nothing was found.
 
 
 def judge(task: Task, row: Planned, answer: Answer | None) -> Result:

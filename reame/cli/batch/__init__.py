@@ -17,13 +17,16 @@ _FOR_A_SERVER = ("api_key", "parallel", "private", "retain")
 
 @with_setting_flags(without=set(SERVER_ONLY) - {"api_key"})
 def batch(
-    names: Annotated[
-        list[str],
+    model: Annotated[
+        str | None,
+        typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
+    ] = None,
+    source: Annotated[
+        str | None,
         typer.Argument(
-            metavar="MODEL INPUT",
-            help="A model, as for 'run', and CSV, TSV, xlsx, JSON Lines or a folder of text files and PDFs.",
+            metavar="INPUT", help="CSV, TSV, xlsx, JSON Lines, or a folder of text files and PDFs."
         ),
-    ],
+    ] = None,
     *,
     output: Annotated[
         Path | None,
@@ -68,19 +71,18 @@ def batch(
     from reame.cli.batch.asked import Asked
     from reame.cli.batch.steps import run_job
 
-    *models, source = names
-    if len(models) > 1:
-        raise ConfigError("Give one model and one input. For many documents, give their folder.")
+    if source is None:
+        model, source = None, model
     for flag, text in {"--prompt": prompt, "--system": system, "--expect": expect}.items():
         terminal.check_text(text, flag)
     given = parse_flags(flags)
-    settings = load_settings({"model": next(iter(models), None), **given}, config)
+    settings = load_settings({"model": model, **given}, config)
     if server is not None:
         if stray := [SPECS[name].flag for name in given if name not in _FOR_A_SERVER]:
             raise ConfigError(f"{stray[0]} has no effect with --server, which has settings of its own.")
     elif "api_key" in given:
         raise ConfigError("--api-key has no effect without --server.")
-    elif settings.model is None:
+    if source is None or (settings.model is None and server is None):
         raise ConfigError(
             "Name a model and an input, as in 'reame batch smollm2-360m tickets.csv -o out.csv'."
         )
