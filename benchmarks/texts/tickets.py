@@ -111,9 +111,8 @@ def ticket(rng: random.Random) -> Ticket:
 
 def long_ticket(rng: random.Random) -> str:
     """About 150 tokens, with the chat template's own."""
-    return " ".join(
-        [ticket(rng).text.removesuffix(".") + ".", *(fill(rng, aside) for aside in rng.sample(_ASIDES, rng.randint(4, 5)))]
-    )
+    complaint = ticket(rng).text.removesuffix(".") + "."
+    return " ".join([complaint, *(fill(rng, aside) for aside in rng.sample(_ASIDES, rng.randint(4, 5)))])
 
 
 def _spelt(day: datetime.date) -> dict[str, object]:
