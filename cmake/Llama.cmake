@@ -10,6 +10,7 @@ set(GGML_CCACHE OFF) # The top-level file chooses the launcher.
 set(GGML_OPENMP OFF) # ggml's own thread pool spares the wheel a copy of libgomp.
 set(GGML_METAL OFF)
 set(GGML_BLAS OFF)
+set(GGML_ACCELERATE OFF)
 set(LLAMA_ALL_WARNINGS OFF)
 set(LLAMA_BUILD_COMMON ON)
 set(LLAMA_OPENSSL OFF)
@@ -42,6 +43,21 @@ add_subdirectory("${LLAMA_DIR}" llama.cpp EXCLUDE_FROM_ALL SYSTEM)
 get_directory_property(CPU_BACKENDS DIRECTORY "${LLAMA_DIR}/ggml/src" BUILDSYSTEM_TARGETS)
 list(FILTER CPU_BACKENDS INCLUDE REGEX "^ggml-cpu")
 list(FILTER CPU_BACKENDS EXCLUDE REGEX "-feats$")
+
+if(REAME_PORTABLE)
+  # A backend for each set of our kernels, and for the CPUs too old for any. ggml's others differ from
+  # these in code that our kernels replace, and not every compiler can build them.
+  set(wanted "-(sse42|sandybridge|ivybridge|haswell|cascadelake|armv8\\.0_1|armv8\\.2_2|apple_m1)$")
+  set(unwanted_backends ${CPU_BACKENDS})
+  list(FILTER unwanted_backends EXCLUDE REGEX "${wanted}")
+  list(FILTER CPU_BACKENDS INCLUDE REGEX "${wanted}")
+  # ggml depends on every backend, and CMake cannot remove a target. It can empty one.
+  file(CONFIGURE OUTPUT empty.c CONTENT "")
+  foreach(backend ${unwanted_backends})
+    set_target_properties(${backend} ${backend}-feats PROPERTIES
+      SOURCES "${CMAKE_CURRENT_BINARY_DIR}/empty.c" COMPILE_OPTIONS "")
+  endforeach()
+endif()
 
 # Other names than llama-cpp-python's libraries have, so that both load into one process.
 foreach(library llama ggml ggml-base ${CPU_BACKENDS})
