@@ -17,12 +17,24 @@ class Model:
         own_kernels: bool = True,
         use_mmap: bool = False,
         use_mlock: bool = False,
+        huge_pages: bool = True,
+        interleave: bool = False,
         mtp: bool = True,
     ) -> None: ...
     is_drafter: bool
     embeds: bool
     trained_context: int
     numerics: str
+
+class Footprint:
+    def __init__(self, path: str) -> None: ...
+    weight_bytes: int
+    bytes_read: int
+    kv_values: int
+    quantizes_kv: bool
+    state_bytes: int
+    vocabulary: int
+    trained_context: int
 
 class Embedder:
     def __init__(self, model: Model, *, most_tokens: int, threads: int) -> None: ...
@@ -128,6 +140,7 @@ class LlamaBackend(Backend):
         drafter: Model | None = None,
     ) -> None: ...
     head: Head | None
+    def set_threads(self, decode: int, prefill: int) -> None: ...
 
 class Head(DraftSource):
     def probe_guess(

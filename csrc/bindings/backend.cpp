@@ -73,6 +73,10 @@ void bind_backend(py::module_& module) {
              }),
              "model"_a, py::kw_only(), "cells"_a, "parallel"_a = 1, "threads"_a = 1, "kv_type"_a = "f16",
              "drafter"_a = py::none())
+        .def(
+            "set_threads",
+            [](LlamaBackend& self, int decode, int prefill) { self.set_threads({decode, prefill}); },
+            "decode"_a, "prefill"_a)
         .def_property_readonly("head", [](const std::shared_ptr<LlamaBackend>& self) {
             // Whoever holds the head keeps its backend alive.
             return self->head() != nullptr ? std::shared_ptr<Head>(self, self->head()) : nullptr;

@@ -33,7 +33,8 @@ void bind_kernels(py::module_& module) {
         .value("REFERENCE", probe::Kernels::kReference)
         .finalize();
 
-    module.def("instruction_set", [] { return own_kernels() != nullptr ? own_kernels()->instruction_set : nullptr; });
+    module.def("instruction_set",
+               [] { return own_kernels() != nullptr ? own_kernels()->instruction_set : nullptr; });
 
     module.def(
         "probe_matmul",

@@ -2,18 +2,21 @@
 
 #include "bindings/bindings.h"
 #include "model/embedder.h"
+#include "model/footprint.h"
 #include "model/quantize.h"
 
 namespace reame::bindings {
 
 void bind_model(py::module_& module) {
     py::classh<Model>(module, "Model")
-        .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock, bool mtp) {
+        .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock,
+                         bool huge_pages, bool interleave, bool mtp) {
                  const py::gil_scoped_release released;
-                 return std::make_unique<Model>(path, ModelOptions{own_kernels, use_mmap, use_mlock, mtp});
+                 return std::make_unique<Model>(
+                     path, ModelOptions{own_kernels, use_mmap, use_mlock, huge_pages, interleave, mtp});
              }),
              "path"_a, py::kw_only(), "own_kernels"_a = true, "use_mmap"_a = false, "use_mlock"_a = false,
-             "mtp"_a = true)
+             "huge_pages"_a = true, "interleave"_a = false, "mtp"_a = true)
         .def_property_readonly("trained_context", &Model::trained_context)
         .def_property_readonly("is_drafter", &Model::is_drafter)
         .def_property_readonly("embeds", &Model::embeds)
@@ -28,6 +31,16 @@ void bind_model(py::module_& module) {
         .def_property_readonly("most_tokens", &Embedder::most_tokens)
         .def("encode", &Embedder::encode, "text"_a, WithoutGil())
         .def("embed", &Embedder::embed, "tokens"_a, WithoutGil());
+
+    py::class_<Footprint>(module, "Footprint")
+        .def(py::init(&footprint_of), "path"_a)
+        .def_readonly("weight_bytes", &Footprint::weight_bytes)
+        .def_readonly("bytes_read", &Footprint::bytes_read)
+        .def_readonly("kv_values", &Footprint::kv_values)
+        .def_readonly("quantizes_kv", &Footprint::quantizes_kv)
+        .def_readonly("state_bytes", &Footprint::state_bytes)
+        .def_readonly("vocabulary", &Footprint::vocabulary)
+        .def_readonly("trained_context", &Footprint::trained_context);
 
     module.def("quantizations", &quantizations);
     module.def("quantize", &quantize, "source"_a, "target"_a, "name"_a, "threads"_a, WithoutGil());

@@ -9,7 +9,11 @@ struct ggml_threadpool;
 namespace reame::kernels {
 
 /// What becomes of the weights of a model that is being loaded.
-enum class Claim : std::uint8_t { kNone, kRepack, kRepackAndLock };
+struct Claim {
+    bool repack = false;  ///< Without it they stay ggml's, and the rest means nothing.
+    bool lock = false;
+    bool huge_pages = false;
+};
 
 /// Where the cells of a KV cache stand in their sequences, which ggml does not tell attention.
 class CellPositions {

@@ -8,6 +8,8 @@
 #include <ggml-cpu.h>
 #include <traits.h>
 
+#include <algorithm>
+
 #include "kernels/attention.h"
 #include "kernels/matmul.h"
 #include "kernels/weight_buffer.h"
@@ -52,25 +54,37 @@ public:
     }
 
     bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* node) override {
-        if (!multiplies_our_weights(*node)) return false;
         // The loader asks about weights that have no data yet, and the scheduler about those we took.
-        return node->src[0]->data != nullptr || current_claim() != Claim::kNone;
+        const auto is_offered = [&](const ggml_tensor* source) {
+            return holds(source) && source->data == nullptr;
+        };
+        if (std::ranges::none_of(node->src, is_offered)) return true;
+        return current_claim().repack && multiplies_our_weights(*node);
     }
 
     ggml::cpu::tensor_traits* get_tensor_traits(const ggml_tensor* node) override {
         if (node->op == GGML_OP_FLASH_ATTN_EXT) return &attention_;
-        return multiplies_our_weights(*node) ? &matmul_ : nullptr;
+        // A few architectures announce a matrix of floats for a product, and then read it some other way.
+        // ggml comes here for every node before any runs, on one thread, so there is time to give it back.
+        const bool is_ours = multiplies_our_weights(*node);
+        for (ggml_tensor* source : std::span(node->src).subspan(is_ours ? 1 : 0)) {
+            if (holds(source) && is_packed(*source)) give_back(*source);
+        }
+        return is_ours && is_packed(*node->src[0]) ? &matmul_ : nullptr;
     }
 
 private:
+    [[nodiscard]] bool holds(const ggml_tensor* tensor) const {
+        return tensor != nullptr && tensor->buffer != nullptr && tensor->buffer->buft == &type_ &&
+               tensor->view_src == nullptr;
+    }
+
     [[nodiscard]] bool multiplies_our_weights(const ggml_tensor& node) const {
         const bool is_dense = node.op == GGML_OP_MUL_MAT && node.src[0]->ne[2] == 1;
         if (!is_dense && node.op != GGML_OP_MUL_MAT_ID) return false;
-        const ggml_tensor& weights = *node.src[0];
         const ggml_tensor& activations = *node.src[1];
-        return weights.buffer != nullptr && weights.buffer->buft == &type_ && weights.view_src == nullptr &&
-               matmul_for(weights) != nullptr && activations.type == GGML_TYPE_F32 &&
-               activations.nb[0] == sizeof(float);
+        return holds(node.src[0]) && matmul_for(*node.src[0]) != nullptr &&
+               activations.type == GGML_TYPE_F32 && activations.nb[0] == sizeof(float);
     }
 
     ggml_backend_buffer_type type_;

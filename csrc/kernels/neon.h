@@ -65,10 +65,8 @@ struct Neon {
     }
 
     static Ints dot_shorts(Ints words, Ints a, float b) {
-        const int16x8_t shorts = vreinterpretq_s16_s32(a);
-        const int16x8_t pair = vreinterpretq_s16_f32(vdupq_n_f32(b));
-        return words +
-               vpaddq_s32(vmull_s16(vget_low_s16(shorts), vget_low_s16(pair)), vmull_high_s16(shorts, pair));
+        const int16x4_t pair = vreinterpret_s16_f32(vdup_n_f32(b));
+        return vmlal_lane_s16(vmlal_lane_s16(words, vmovn_s32(a), pair, 0), vshrn_n_s32(a, 16), pair, 1);
     }
 
     static std::uint32_t partial_of(int low, int high) { return low + high; }

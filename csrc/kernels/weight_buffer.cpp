@@ -5,9 +5,11 @@
 #ifdef REAME_HAS_KERNELS
 
 #include <cstring>
+#include <vector>
 
 #include "kernels/matmul.h"
 #include "kernels/memory.h"
+#include "kernels/panel.h"
 
 namespace reame::kernels {
 namespace {
@@ -22,20 +24,21 @@ void clear(ggml_backend_buffer_t buffer, std::uint8_t value) {
     std::memset(base_of(buffer), value, buffer->size);
 }
 
-void set_tensor(ggml_backend_buffer_t /*buffer*/, ggml_tensor* tensor, const void* data, std::size_t offset,
+void set_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor, const void* data, std::size_t offset,
                 std::size_t size) {
     const Matmul* matmul = matmul_for(*tensor);
     GGML_ASSERT(matmul != nullptr && offset == 0 && size == ggml_nbytes(tensor));
     matmul->pack(*tensor, data);
+    tensor->extra = buffer;
 }
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size) {
     void* mapping =
         mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return nullptr;
-    prefer_huge_pages(mapping, size + kHugePage, /*in_use=*/false);
+    if (current_claim().huge_pages) prefer_huge_pages(mapping, size + kHugePage, /*in_use=*/false);
     // llama.cpp locks only the buffers that it can read. As there, too low a limit is no error.
-    if (current_claim() == Claim::kRepackAndLock) mlock(align_up(mapping, kHugePage), size);
+    if (current_claim().lock) mlock(align_up(mapping, kHugePage), size);
 
     ggml_backend_buffer_i interface{};
     interface.free_buffer = release;
@@ -61,8 +64,26 @@ ggml_backend_buffer_type_i weight_buffer_interface() {
     return interface;
 }
 
+void give_back(ggml_tensor& weights) {
+    // llama.cpp repacks quantised matrices itself, so it reads them in no other way.
+    GGML_ASSERT(!ggml_is_quantized(weights.type));
+    const std::size_t size = ggml_type_size(weights.type);
+    const std::int64_t panel_rows = divide_up(weights.ne[1], kPanelRows) * kPanelRows;
+    std::vector<std::byte> panel(kPanelRows * weights.nb[1]);
+    auto* to = static_cast<std::byte*>(weights.data);
+    const std::byte* from = to;
+    for (std::int64_t row = 0; row < panel_rows * weights.ne[2]; ++row, from += weights.nb[1]) {
+        // A panel of floats is its rows, transposed. Those that only fill it up are dropped.
+        if (row % kPanelRows == 0) std::memcpy(panel.data(), from, panel.size());
+        if (row % panel_rows >= weights.ne[1]) continue;
+        for (std::int64_t column = 0; column < weights.ne[0]; ++column, to += size)
+            std::memcpy(to, &panel[((column * kPanelRows) + (row % kPanelRows)) * size], size);
+    }
+    weights.extra = nullptr;
+}
+
 Claim& current_claim() {
-    thread_local Claim claim = Claim::kNone;
+    thread_local Claim claim;
     return claim;
 }
 

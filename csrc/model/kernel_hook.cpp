@@ -36,25 +36,26 @@ bool stores(const llama_kv_cache& cache, const ggml_tensor* keys) {
     });
 }
 
-void move_to_huge_pages(const llama_kv_cache& cache) {
+}  // namespace
+
+void move_to_huge_pages(const llama_memory_i& memory) {
     std::set<ggml_backend_buffer_t> buffers;
-    for (const auto layer : cache.get_layer_ids())
-        buffers.insert(cache.get_k_storage(static_cast<int>(layer))->buffer);
+    for (const llama_kv_cache* cache : caches_of(&memory)) {
+        for (const auto layer : cache->get_layer_ids())
+            buffers.insert(cache->get_k_storage(static_cast<int>(layer))->buffer);
+    }
     for (ggml_backend_buffer_t buffer : buffers) {
         kernels::prefer_huge_pages(ggml_backend_buffer_get_base(buffer), ggml_backend_buffer_get_size(buffer),
                                    /*in_use=*/true);
     }
 }
 
-}  // namespace
-
 WeightClaim::WeightClaim(kernels::Claim claim) { claim_weights(claim); }
 
-WeightClaim::~WeightClaim() { claim_weights(kernels::Claim::kNone); }
+WeightClaim::~WeightClaim() { claim_weights({}); }
 
 AttentionClaim::AttentionClaim(const ggml_threadpool* pool, const llama_memory_i& memory)
     : pool_(pool), caches_(caches_of(&memory)) {
-    for (const llama_kv_cache* cache : caches_) move_to_huge_pages(*cache);
     own_kernels()->attach(pool_, this);
 }
 

@@ -9,6 +9,9 @@ struct llama_memory_i;
 
 namespace reame {
 
+/// Attention reads the cells of a KV cache all over the place, and on small pages it would wait for each.
+void move_to_huge_pages(const llama_memory_i& memory);
+
 /// While it lives, the weights that this thread loads go to our kernels as `claim` says.
 class WeightClaim {
 public:

@@ -62,12 +62,14 @@ LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOpti
     : model_(std::move(model)),
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
-      threads_(options.threads),
+      teams_({options.threads, options.threads}),
       context_(model_->create_context(context_params(options)), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
-    llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());
-    if (model_->uses_own_kernels()) attention_.emplace(threads_.get(), *memory());
+    if (model_->uses_own_kernels()) {
+        teams_.claim_attention(*memory());
+        if (model_->options().huge_pages) move_to_huge_pages(*memory());
+    }
     if (!limits_.rewinds) no_state_ = serialize(scratch(), kRecurrentOnly);
     head_ = create_head(options, std::move(drafter));
 }
@@ -89,10 +91,10 @@ llama_context_params LlamaBackend::context_params(const ContextOptions& options)
 }
 
 std::unique_ptr<Head> LlamaBackend::create_head(const ContextOptions& options,
-                                                std::shared_ptr<const Model> drafter) const {
+                                                std::shared_ptr<const Model> drafter) {
     const Target target{.context = context_.get(),
                         .params = context_params(options),
-                        .threads = &threads_,
+                        .teams = &teams_,
                         .slots = limits_.slots,
                         .parallel = options.parallel};
     if (drafter) return std::make_unique<DrafterHead>(std::move(drafter), target);
@@ -112,7 +114,7 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
         llama_batch_ext_set_pos(batch_.get(), index, &entry.position);
         llama_batch_ext_set_output_logits(batch_.get(), index, entry.wants_logits);
     }
-    const KernelThreads::Seat seat(threads_);
+    const auto seat = teams_.seat(context_.get(), static_cast<int>(batch.size()));
     if (llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "model/backend.h"
-#include "model/kernel_hook.h"
-#include "model/kernel_threads.h"
 #include "model/model.h"
 #include "model/mtp_head.h"
+#include "model/teams.h"
 
 struct llama_batch_ext;
 struct llama_context;
@@ -34,6 +32,9 @@ public:
     /// The drafter or the model's built-in head, or null. It guesses for this backend's slots alone.
     [[nodiscard]] Head* head() const { return head_.get(); }
 
+    /// Any thread may call it, during a pass too.
+    void set_threads(ThreadCounts counts) { teams_.choose(counts); }
+
     [[nodiscard]] const Limits& limits() const override { return limits_; }
     [[nodiscard]] const Vocabulary& vocabulary() const override { return model_->vocabulary(); }
 
@@ -57,7 +58,7 @@ private:
 
     [[nodiscard]] llama_context_params context_params(const ContextOptions& options) const;
     [[nodiscard]] std::unique_ptr<Head> create_head(const ContextOptions& options,
-                                                    std::shared_ptr<const Model> drafter) const;
+                                                    std::shared_ptr<const Model> drafter);
     [[nodiscard]] llama_memory_i* memory() const;
     [[nodiscard]] Bytes serialize(int sequence, std::uint32_t flags) const;
     void pin_to_twins(std::span<const BatchEntry> batch);
@@ -69,10 +70,9 @@ private:
     /// llama.cpp recycles cells that have left a sliding window unless two sequences own them. Giving
     /// each slot a twin keeps them, so that such a model resumes at any token, as a dense one does.
     bool has_twins_;
-    KernelThreads threads_;
+    Teams teams_;
     Owned<llama_context> context_;
     Owned<llama_batch_ext> batch_;
-    std::optional<AttentionClaim> attention_;
     Bytes no_state_;  ///< The recurrent state of an empty sequence.
     std::unique_ptr<Head> head_;
 };

@@ -7,17 +7,13 @@
 #include <array>
 #include <stdexcept>
 
+#include "model/interleaving.h"
 #include "model/kernel_hook.h"
 #include "model/mtp_weights.h"
 #include "model/runtime.h"
 
 namespace reame {
 namespace {
-
-kernels::Claim claim_of(const ModelOptions& options) {
-    if (!options.own_kernels || options.use_mmap) return kernels::Claim::kNone;
-    return options.use_mlock ? kernels::Claim::kRepackAndLock : kernels::Claim::kRepack;
-}
 
 llama_model* load(const std::string& path, const ModelOptions& options) {
     start_runtime();
@@ -30,7 +26,10 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
         params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
     }
     params.load_mtp = options.mtp && may_have_head(path);
-    const WeightClaim claim(claim_of(options));
+    const WeightClaim claim({.repack = options.own_kernels && !options.use_mmap,
+                             .lock = options.use_mlock,
+                             .huge_pages = options.huge_pages});
+    const Interleaving interleaving(options.interleave);
     llama_model* model = llama_model_load_from_file(path.c_str(), params);
     if (model == nullptr && params.load_mtp) {  // The fault may lie in the head alone.
         forget_llama_error();
@@ -79,6 +78,7 @@ bool Model::embeds() const {
 }
 
 llama_context* Model::create_context(const llama_context_params& params) const {
+    const Interleaving interleaving(options_.interleave);
     llama_context* context = llama_init_from_model(handle(), params);
     const std::string reason = take_llama_error("there is not enough memory for its context");
     if (context == nullptr) throw std::runtime_error(reason);

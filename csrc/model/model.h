@@ -16,7 +16,9 @@ struct ModelOptions {
     /// Map the file, so that processes share the weights. Mapped weights are not repacked.
     bool use_mmap = false;
     bool use_mlock = false;
-    bool mtp = true;  ///< Load the file's built-in MTP head, if it has one that we can run.
+    bool huge_pages = true;
+    bool interleave = false;  ///< Spread the weights and the KV over the NUMA nodes.
+    bool mtp = true;          ///< Load the file's built-in MTP head, if it has one that we can run.
 };
 
 /// The weights and metadata of a GGUF. Immutable once loaded, so any thread may read it.

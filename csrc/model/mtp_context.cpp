@@ -35,7 +35,6 @@ HeadContext::HeadContext(llama_model* weights, const Target& target, int extra_c
       zeros_(llama_model_n_embd_out(weights)),
       context_(create(weights, target, extra_cells), llama_free),
       batch_(llama_batch_ext_init(get()), llama_batch_ext_free) {
-    llama_attach_threadpool(get(), target.threads->get(), target.threads->get());
     llama_set_embeddings_nextn(get(), true, /*masked=*/false);
 }
 
@@ -61,7 +60,7 @@ bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants
         llama_batch_ext_set_embd_state(batch_.get(), last_entry_, {before.data(), 1, before.size()});
     }
     llama_batch_ext_set_output_logits(batch_.get(), last_entry_, wants_logits);
-    const KernelThreads::Seat seat(*target_.threads);
+    const auto seat = target_.teams->seat(get(), static_cast<int>(inputs.size()));
     return llama_process(get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) == 0;
 }
 

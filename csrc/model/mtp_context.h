@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "draft/source.h"
-#include "model/kernel_threads.h"
+#include "model/teams.h"
 
 namespace reame {
 
@@ -25,7 +25,7 @@ struct Step {
 struct Target {
     llama_context* context;
     llama_context_params params;  ///< What it was made with.
-    const KernelThreads* threads;
+    Teams* teams;
     int slots;
     int parallel;
 };

@@ -16,6 +16,16 @@ def test_drafts_are_long_where_width_is_free_and_absent_where_it_is_not():
     assert trained(lambda width: 0.05 * width).trim([FADING], 31) == [0]
 
 
+def test_drafts_are_shorter_where_each_token_wakes_experts_of_its_own():
+    def with_experts(width):
+        return 0.015 + 0.28 * (1 - (1 - 8 / 64) ** width)  # 8 of 64 experts for each token.
+
+    [dense], [sparse] = (
+        trained(cost).trim([FADING], 31) for cost in (lambda w: 0.045 + w / 200, with_experts)
+    )
+    assert 0 < 2 * sparse <= dense
+
+
 def test_the_room_goes_to_the_likeliest_tokens_of_any_sequence():
     assert Controller(32).trim([[0.9, 0.1], [0.99, 0.98, 0.97]], 3) == [0, 3]
     assert Controller(32).trim([[0.9, 0.01], [0.99, 0.98, 0.97]], 30) == [1, 3]

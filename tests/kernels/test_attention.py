@@ -124,7 +124,9 @@ def test_honours_cell_lists_windows_sinks_softcap_and_alibi(feature, slices, qua
     assert_matches_reference(case, slices=slices)
     # The reference reads a node as the kernels do. ggml, which rounds queries, shows that both read it right.
     np.testing.assert_allclose(
-        case.attend(slices=slices), case.attend(Kernels.STOCK, slices=slices), atol=0.05 if quantized else 0.01
+        case.attend(slices=slices),
+        case.attend(Kernels.STOCK, slices=slices),
+        atol=0.05 if quantized else 0.01,
     )
 
 

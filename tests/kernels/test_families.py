@@ -7,6 +7,8 @@ import pytest
 
 from reame import _native
 
+Kernels = _native.Kernels
+
 TOKENS = np.random.default_rng(0).integers(0, 256, 90).tolist()
 
 
@@ -53,3 +55,15 @@ def test_recurrent_layers_give_the_same_bits_in_chunks_of_any_size(quantized, fa
     ]
 
     assert np.array_equal(np.concatenate(found), logits_in_order(model))
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_floats_that_a_graph_reads_some_other_way_go_back_to_ggml(kind):
+    rng = np.random.default_rng(0)
+    # A matrix for each head, with a last panel that is not full.
+    weights, activations = rng.normal(size=(3, 21, 64)).astype(kind), rng.normal(size=(3, 5, 64)).astype("f4")
+    arrays = [(f"f{8 * each.itemsize}", each.shape, each.tobytes()) for each in (weights, activations)]
+
+    ours, stock = (_native.probe_matmul(*arrays, kernels=k, threads=2) for k in (Kernels.OWN, Kernels.STOCK))
+
+    assert ours.tobytes() == stock.tobytes()

@@ -1,0 +1,60 @@
+#include "model/footprint.h"
+
+// A private header: llama.cpp has no public way to the sizes of each layer.
+#include <llama-cpp.h>
+#include <llama-model.h>
+
+#include <stdexcept>
+
+#include "model/runtime.h"
+
+namespace reame {
+namespace {
+
+constexpr int kQuantBlock = 32;
+
+void add_weights(const llama_model& model, Footprint& footprint) {
+    for (const auto& [name, tensor] : model.tensors_by_name) {
+        auto bytes = static_cast<std::int64_t>(ggml_nbytes(tensor));
+        footprint.weight_bytes += bytes;
+        const bool is_looked_up = tensor == model.tok_embd || tensor == model.per_layer_tok_embd;
+        if (is_looked_up && tensor != model.output) continue;
+        if (name.ends_with("_exps.weight")) bytes = bytes / tensor->ne[2] * model.hparams.n_expert_used_max();
+        footprint.bytes_read += bytes;
+    }
+}
+
+void add_history(const llama_hparams& sizes, Footprint& footprint) {
+    footprint.quantizes_kv = true;
+    for (std::uint32_t layer = 0; layer < sizes.n_layer(); ++layer) {
+        if (sizes.is_recr(layer)) {
+            footprint.state_bytes +=
+                static_cast<std::int64_t>(sizeof(float) * (sizes.n_embd_r() + sizes.n_embd_s()));
+        } else if (sizes.has_kv(layer)) {
+            footprint.kv_values +=
+                sizes.n_embd_k_gqa(layer) + (sizes.is_mla() ? 0 : sizes.n_embd_v_gqa(layer));
+            footprint.quantizes_kv &= sizes.n_embd_head_k(layer) % kQuantBlock == 0 &&
+                                      sizes.n_embd_head_v(layer) % kQuantBlock == 0;
+        }
+    }
+}
+
+}  // namespace
+
+Footprint footprint_of(const std::string& path) {
+    start_runtime();
+    llama_model_params params = llama_model_default_params();
+    params.no_alloc = true;
+    params.load_mode = LLAMA_LOAD_MODE_NONE;
+    const llama_model_ptr model(llama_model_load_from_file(path.c_str(), params));
+    const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
+    if (model == nullptr) throw std::runtime_error(reason);
+
+    Footprint footprint{.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get())),
+                        .trained_context = llama_model_n_ctx_train(model.get())};
+    add_weights(*model, footprint);
+    add_history(model->hparams, footprint);
+    return footprint;
+}
+
+}  // namespace reame

@@ -1,0 +1,35 @@
+#include "model/teams.h"
+
+#include <llama.h>
+
+#include <stdexcept>
+
+namespace reame {
+namespace {
+
+// Up to here a pass mostly waits for memory, and beyond it for arithmetic.
+constexpr int kWidestDecode = 16;
+
+}  // namespace
+
+Teams::Team::Team(int count, const llama_memory_i* memory) : threads(count) {
+    if (memory != nullptr) attention.emplace(threads.get(), *memory);
+}
+
+void Teams::choose(ThreadCounts counts) {
+    for (const int count : {counts.decode, counts.prefill}) {
+        if (count < 1 || count > GGML_MAX_N_THREADS) throw std::invalid_argument("no such number of threads");
+    }
+    counts_ = counts;
+}
+
+KernelThreads::Seat Teams::seat(llama_context* context, int width) {
+    const ThreadCounts counts = counts_;
+    const int count = width <= kWidestDecode ? counts.decode : counts.prefill;
+    const KernelThreads& threads = teams_.try_emplace(count, count, memory_).first->second.threads;
+    llama_attach_threadpool(context, threads.get(), threads.get());
+    llama_set_n_threads(context, count, count);
+    return KernelThreads::Seat(threads);
+}
+
+}  // namespace reame
