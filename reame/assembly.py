@@ -24,7 +24,15 @@ from reame.sessions import Sessions
 
 _MB = 1 << 20
 # The native engine's thread is a "Dummy" while it runs a Python draft source.
-_OWN_THREADS = ("Dummy-", "reame-events", "reame-loader", "reame-reader", "reame-writer", "reame-janitor")
+_OWN_THREADS = (
+    "Dummy-",
+    "reame-events",
+    "reame-loader",
+    "reame-reader",
+    "reame-writer",
+    "reame-janitor",
+    "reame-neighbours",
+)
 
 
 class Assembly:
@@ -47,6 +55,9 @@ class Assembly:
         self.dispatcher = Dispatcher(encoder, constraints, self.memory, self.runner, self.sessions, context)
         self.memory.start(self.dispatcher.recompute)
         drafting.prepare()
+        self._back_off = model.back_off
+        if self._back_off:
+            self._back_off.start()
 
     def forget(self, tag: str, tenant: str | None) -> dict[str, int]:
         if not isinstance(tag, str) or not tag:
@@ -71,6 +82,8 @@ class Assembly:
         if threading.current_thread().name.startswith(_OWN_THREADS):
             threading.Thread(target=self.close, name="engine-closer", daemon=False).start()
             return
+        if self._back_off:
+            self._back_off.stop()
         self.memory.stop_upkeep()
         self.runner.close()
         self.memory.close()

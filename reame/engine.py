@@ -4,21 +4,28 @@ import asyncio
 import os
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
+from typing_extensions import Unpack
+
+from reame.activity import Activity
 from reame.assembly import Assembly
 from reame.config import Settings, load_settings
 from reame.drafting import OwnSources, wrap_sources
 from reame.embedding import Embeddings, embed
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
+from reame.host.cores import confined_to
+from reame.keywords import Keywords, LabelKeywords
 from reame.loading import LoadedEmbedder, LoadedModel, load_model
 from reame.memory.origin import digest
 from reame.messages import Conversation, MessageDict, read_messages
 from reame.options import Options
-from reame.prompts import Prompt, ReadPrompt, read_prompt
+from reame.planning import make_plan
+from reame.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
 from reame.reply import Classification, Reply, Usage
 from reame.sessions import Sessions
 from reame.stats import Stats
@@ -44,11 +51,13 @@ class Engine:
     ) -> None:
         loaded = load_settings({"model": model, **settings})
         own_sources = wrap_sources(draft_sources)
-        self._start(load_model(loaded), loaded, own_sources)
+        self._load(loaded, own_sources)
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Engine":
-        return cls._around(load_model(settings), settings)
+        engine = cls.__new__(cls)
+        engine._load(settings, ())
+        return engine
 
     @classmethod
     def _around(
@@ -57,6 +66,11 @@ class Engine:
         engine = cls.__new__(cls)
         engine._start(model, settings, wrap_sources(draft_sources))
         return engine
+
+    def _load(self, settings: Settings, own_sources: OwnSources) -> None:
+        plan = make_plan(settings)
+        with confined_to(plan.cores.cpus):
+            self._start(load_model(plan), plan.settings, own_sources)
 
     def _start(
         self, model: LoadedModel | LoadedEmbedder, settings: Settings, own_sources: OwnSources
@@ -75,30 +89,34 @@ class Engine:
             self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
             self.context_length = assembly.limits.sequence_tokens
 
-    def chat(self, messages: Sequence[MessageDict], **options: Any) -> Reply:
+    def chat(self, messages: Sequence[MessageDict], **options: Unpack[Keywords]) -> Reply:
         return _result(self._generate(read_messages(messages), options))
 
-    def complete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
+    def complete(self, prompt: str | TokenIds, **options: Unpack[Keywords]) -> Reply:
         """Continues text or token ids, with no chat template."""
         return _result(self._generate(_raw(prompt), options))
 
-    def stream(self, prompt: Prompt, **options: Any) -> Generation:
+    def stream(self, prompt: Prompt, **options: Unpack[Keywords]) -> Generation:
         """Starts on messages or a raw prompt, and returns at once. Iterate for the text as it comes."""
         return self._generate(read_prompt(prompt), options, stream=True)
 
-    def submit(self, prompt: Prompt, **options: Any) -> Generation:
+    def submit(self, prompt: Prompt, **options: Unpack[Keywords]) -> Generation:
         """As `stream`, but cheaper: the text comes in one piece at the end."""
         return self._generate(read_prompt(prompt), options)
 
-    def choices(self, prompt: Prompt, n: int, *, stream: bool = False, **options: Any) -> list[Generation]:
+    def choices(
+        self, prompt: Prompt, n: int, *, stream: bool = False, **options: Unpack[Keywords]
+    ) -> list[Generation]:
         """Starts `n` answers that share one prefill. The first is what `submit` would give."""
         return self._start_choices(read_prompt(prompt), options, stream, n)
 
-    def classify(self, prompt: Prompt, labels: Sequence[str], **options: Any) -> Classification:
+    def classify(
+        self, prompt: Prompt, labels: Sequence[str], **options: Unpack[LabelKeywords]
+    ) -> Classification:
         """Scores every label as the start of the answer."""
         return _classification(_result(self.submit(prompt, labels=_some(labels), **options)))
 
-    def map(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Reply]:
+    def map(self, prompts: Iterable[Prompt], **options: Unpack[Keywords]) -> Iterator[Reply]:
         """The replies to many prompts, in order, computed in shared batches."""
         ahead: deque[Generation] = deque()
         try:
@@ -112,7 +130,7 @@ class Engine:
             for generation in ahead:
                 generation.cancel()
 
-    def warm(self, prompt: Prompt, *, public: bool = False, **options: Any) -> Usage:
+    def warm(self, prompt: Prompt, *, public: bool = False, **options: Unpack[Keywords]) -> Usage:
         """Computes and stores a prefix before anyone asks, whenever no request wants the model.
 
         A `public` one is stored once, and every tenant may use it.
@@ -132,24 +150,40 @@ class Engine:
             return encoder.tokenizer.encode(read, begins=bos)
         return encoder.encode(read, Options()).tokens
 
-    def detokenize(self, tokens: Sequence[int]) -> str:
+    def detokenize(self, tokens: TokenIds) -> str:
         """Control tokens are spelt out."""
-        encoder = self._parts.encoder
-        encoder.check_tokens(tokens, "tokens")
-        return encoder.tokenizer.decode(tokens).decode(errors="replace")
+        encoder, ids = self._parts.encoder, read_token_ids(tokens, "tokens")
+        encoder.check_tokens(ids, "tokens")
+        return encoder.tokenizer.decode(ids).decode(errors="replace")
 
-    async def achat(self, messages: Sequence[MessageDict], **options: Any) -> Reply:
+    async def achat(self, messages: Sequence[MessageDict], **options: Unpack[Keywords]) -> Reply:
         return await _await_result(lambda: self._generate(read_messages(messages), options))
 
-    async def acomplete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
+    async def acomplete(self, prompt: str | TokenIds, **options: Unpack[Keywords]) -> Reply:
         return await _await_result(lambda: self._generate(_raw(prompt), options))
 
-    async def aclassify(self, prompt: Prompt, labels: Sequence[str], **options: Any) -> Classification:
+    async def amap(self, prompts: Iterable[Prompt], **options: Unpack[Keywords]) -> AsyncIterator[Reply]:
+        ahead: deque[asyncio.Task[Reply]] = deque()
+        try:
+            for prompt in prompts:
+                ahead.append(asyncio.create_task(_await_result(partial(self.submit, prompt, **options))))
+                if len(ahead) >= _MAP_AHEAD * self._parallel:
+                    yield await ahead.popleft()
+            while ahead:
+                yield await ahead.popleft()
+        finally:
+            for task in ahead:
+                task.cancel()
+            await asyncio.gather(*ahead, return_exceptions=True)
+
+    async def aclassify(
+        self, prompt: Prompt, labels: Sequence[str], **options: Unpack[LabelKeywords]
+    ) -> Classification:
         return _classification(
             await _await_result(lambda: self.submit(prompt, labels=_some(labels), **options))
         )
 
-    async def awarm(self, prompt: Prompt, *, public: bool = False, **options: Any) -> Usage:
+    async def awarm(self, prompt: Prompt, *, public: bool = False, **options: Unpack[Keywords]) -> Usage:
         return (await _await_result(lambda: self._warm(prompt, public, options))).usage
 
     @property
@@ -208,24 +242,31 @@ class Engine:
             raise RequestError(f"{self.name} is an embedding model, and can only embed.", "model")
         return inside
 
-    def _generate(self, prompt: ReadPrompt, options: dict[str, Any], *, stream: bool = False) -> Generation:
+    def _generate(
+        self, prompt: ReadPrompt, options: Mapping[str, Any], *, stream: bool = False
+    ) -> Generation:
         return self._start_choices(prompt, options, stream, 1)[0]
 
     def _start_choices(
-        self, prompt: ReadPrompt, options: dict[str, Any], stream: bool, n: int
+        self, prompt: ReadPrompt, options: Mapping[str, Any], stream: bool, n: int
     ) -> list[Generation]:
         generations = self._parts.dispatcher.generate(prompt, options, stream=stream, count=n)
         for generation in generations:
             generation._owner = self
+            generation._schema = options.get("schema")
         return generations
 
-    def _warm(self, prompt: Prompt, public: bool, options: dict[str, Any]) -> Generation:
+    def _warm(self, prompt: Prompt, public: bool, options: Mapping[str, Any]) -> Generation:
         return self._parts.dispatcher.warm(read_prompt(prompt), options, public=public)
 
     def _model_key(self) -> str:
         """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
         inside = self._open()
         return self.name if isinstance(inside, LoadedEmbedder) else inside.memory.identity.weights.hex()
+
+    def _activity(self, tenant: str) -> Activity:
+        inside = self._open()
+        return Activity() if isinstance(inside, LoadedEmbedder) else inside.runner.recorder.activity(tenant)
 
     def _token_bytes(self, token: int) -> bytes:
         """A control token is spelt out."""

@@ -5,6 +5,7 @@ import copy
 import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, cast
 
 from reame.errors import ReameError
@@ -20,6 +21,7 @@ class Generation:
         self._cancel = cancel
         self._owner: object = None
         """The engine, which would close under the request if it were collected."""
+        self._schema: object = None
 
     def cancel(self) -> None:
         """Stops the request, whose reply then has the `finish_reason` "cancelled". Returns at once."""
@@ -27,11 +29,15 @@ class Generation:
 
     def result(self) -> Reply:
         self._feed.wait(past=None)
-        return self._feed.reply()
+        return self._reply()
 
     def __await__(self) -> Generator[Any, None, Reply]:
         yield from self._feed.wait_async(past=None).__await__()
-        return self._feed.reply()
+        return self._reply()
+
+    def _reply(self) -> Reply:
+        reply = self._feed.reply()
+        return replace(reply, _model=self._schema) if isinstance(self._schema, type) else reply
 
     def __iter__(self) -> Iterator[str]:
         return (piece.text for piece in self.pieces() if piece.text)

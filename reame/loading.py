@@ -1,19 +1,18 @@
-"""Loads a model, and whatever model drafts for it."""
+"""Loads a model as planned, and whatever model drafts for it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from reame import _native
 from reame.config import Settings
 from reame.errors import ConfigError, ModelError
-from reame.host import usable_cores
+from reame.host.neighbours import BackOff
 from reame.memory.weights import stamp
-from reame.models import LocalModel, resolve
+from reame.models import LocalModel
+from reame.models.local import blaming
+from reame.planning import Plan, model_drafts
+from reame.sizing import refuse_if_too_large
 
-# Room for a few long documents at once. A model's own limit may be 128k tokens, and gigabytes of KV.
-_DEFAULT_CONTEXT = 8192
 # A text is embedded in one pass, whose memory grows with the longest that is allowed.
 _DEFAULT_EMBEDDING_CONTEXT = 2048
 
@@ -29,6 +28,8 @@ class LoadedModel:
     """Of the parts, taken before they were read."""
     draft_source: _native.DraftSource | None = None
     """A draft model or an MTP head."""
+    back_off: BackOff | None = None
+    """Not yet started."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,82 +39,95 @@ class LoadedEmbedder:
     numerics: str
 
 
-def load_model(settings: Settings) -> LoadedModel | LoadedEmbedder:
-    if settings.model is None:
-        raise ConfigError("No model was given.")
-    if settings.draft_model and settings.speculation_mode == "lookup":
-        raise ConfigError("The speculation mode 'lookup' uses no draft model. Set it to auto, or name none.")
-    local = resolve(settings.model)
-    model_drafts = settings.speculation != "off" and settings.speculation_mode != "lookup"
-    helper_name = settings.draft_model or local.drafter
-    helper_file = resolve(str(helper_name)) if model_drafts and helper_name else None
-
-    helper = _read(helper_file, settings, mtp=False) if helper_file else None
-    with _blaming(local):
+def load_model(plan: Plan) -> LoadedModel | LoadedEmbedder:
+    refuse_if_too_large(plan.sizing, plan.demand, plan.ram)
+    settings, local = plan.settings, plan.model
+    helper = read_weights(plan.helper, settings, interleave=plan.interleaves) if plan.helper else None
+    with blaming(local):
         stamps = tuple(map(stamp, local.parts))
-    model = _read(local, settings, mtp=model_drafts and helper is None)
+    model = read_weights(
+        local, settings, interleave=plan.interleaves, mtp=model_drafts(settings) and helper is None
+    )
     if model.embeds:
-        tokens = min(model.trained_context, settings.context_length or _DEFAULT_EMBEDDING_CONTEXT)
-        with _blaming(local):
-            embedder = _native.Embedder(model, most_tokens=tokens, threads=settings.threads or usable_cores())
-        return LoadedEmbedder(name=local.name, embedder=embedder, numerics=model.numerics)
-    cells = settings.context_length or min(model.trained_context, _DEFAULT_CONTEXT)
-    with _blaming(local):
-        backend = _run(model, cells, settings, drafter=helper if helper and helper.is_drafter else None)
+        return _load_embedder(model, plan)
+    with blaming(local):
+        backends = [_run(model, plan, drafter=helper if helper and helper.is_drafter else None)]
 
-    source: _native.DraftSource | None = backend.head
-    if helper_file and helper and not helper.is_drafter:
-        with _blaming(helper_file):
-            helper_backend = _run(helper, min(cells, helper.trained_context), settings)
+    source: _native.DraftSource | None = backends[0].head
+    if plan.helper and helper and not helper.is_drafter:
+        with blaming(plan.helper):
+            backends.append(_run(helper, plan, most_cells=helper.trained_context))
         try:
-            source = _native.ModelSource(helper_backend, backend)
+            source = _native.ModelSource(backends[1], backends[0])
         except ValueError as error:
-            message = f"{helper_file.name} cannot draft for {local.name}, as its vocabulary differs: {error}."
+            message = f"{plan.helper.name} cannot draft for {local.name}, as its vocabulary differs: {error}."
             raise ModelError(message) from None
-    if model_drafts and settings.speculation_mode == "model" and source is None:
+    if model_drafts(settings) and settings.speculation_mode == "model" and source is None:
         raise ConfigError(
             f"The speculation mode 'model' needs a draft model, and {local.name} has no MTP head."
         )
 
+    with blaming(local):
+        back_off = _set_threads(backends, plan)
     return LoadedModel(
         name=local.name,
         parts=local.parts,
-        backend=backend,
+        backend=backends[0],
         tokenizer=_native.Tokenizer(model),
         # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
         numerics=f"{model.numerics} kv={settings.kv_cache_type}",
         stamps=stamps,
         draft_source=source,
+        back_off=back_off,
     )
 
 
-def _read(local: LocalModel, settings: Settings, *, mtp: bool) -> _native.Model:
-    with _blaming(local):
+def read_weights(
+    local: LocalModel, settings: Settings, *, interleave: bool, mtp: bool = False
+) -> _native.Model:
+    with blaming(local):
         return _native.Model(
             str(local.path),
             own_kernels=settings.kernels == "auto",
             use_mmap=settings.use_mmap,
             use_mlock=settings.use_mlock,
+            huge_pages=settings.huge_pages,
+            interleave=interleave,
             mtp=mtp,
         )
 
 
+def _load_embedder(model: _native.Model, plan: Plan) -> LoadedEmbedder:
+    tokens = min(model.trained_context, plan.context_length)
+    if "context_length" in plan.settings.unset:
+        tokens = min(tokens, _DEFAULT_EMBEDDING_CONTEXT)
+    with blaming(plan.model):
+        embedder = _native.Embedder(model, most_tokens=tokens, threads=plan.threads(None).prefill)
+    return LoadedEmbedder(name=plan.model.name, embedder=embedder, numerics=model.numerics)
+
+
 def _run(
-    model: _native.Model, cells: int, settings: Settings, drafter: _native.Model | None = None
+    model: _native.Model, plan: Plan, *, most_cells: int | None = None, drafter: _native.Model | None = None
 ) -> _native.LlamaBackend:
     return _native.LlamaBackend(
         model,
-        cells=cells,
-        parallel=settings.parallel,
-        threads=settings.threads or usable_cores(),
-        kv_type=settings.kv_cache_type,
+        cells=min(plan.context_length, most_cells or plan.context_length),
+        parallel=plan.settings.parallel,
+        kv_type=plan.settings.kv_cache_type,
         drafter=drafter,
     )
 
 
-@contextmanager
-def _blaming(local: LocalModel) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError, MemoryError, OSError) as error:
-        raise ModelError(f"Cannot load {local.path}: {str(error).rstrip('.')}.") from error
+def _set_threads(backends: list[_native.LlamaBackend], plan: Plan) -> BackOff | None:
+    def apply(decode: int, prefill: int) -> None:
+        for backend in backends:
+            backend.set_threads(decode, prefill)
+
+    settings, tuned = plan.settings, plan.tuning.recall()
+    # With nothing to be written, the measurement would be made again at every start.
+    if tuned is None and settings.threads is None and settings.cache_mb:
+        tuned = plan.tuning.measure_briefly(backends[0])
+    decode, prefill, _ = plan.threads(tuned)
+    apply(decode, prefill)
+    is_fixed = settings.threads or settings.prefill_threads or max(decode, prefill) == 1
+    return None if is_fixed else BackOff((decode, prefill), plan.cores.cpus, apply)

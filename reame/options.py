@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from reame._native import SamplingOptions
 from reame.errors import RequestError
 from reame.memory.origin import DEFAULT_TENANT
-from reame.schemas import to_json
+from reame.schemas import schema_of, to_json
 from reame.tools import Tool, read_tools
 
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -87,8 +87,10 @@ class Options(BaseModel):
     @field_validator("json_schema", mode="before")
     @classmethod
     def _as_json(cls, schema: Any) -> str:
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            schema = schema_of(schema)
         if not isinstance(schema, dict):
-            raise ValueError("it must be a JSON Schema, as a dict")
+            raise ValueError("it must be a JSON Schema as a dict, or a pydantic model")
         return to_json(schema)
 
     @field_validator("tools", mode="before")

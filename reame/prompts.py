@@ -3,10 +3,13 @@
 import json
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from reame import _native, tools
 from reame._native import common_prefix
@@ -16,7 +19,8 @@ from reame.messages import Conversation, Message, MessageDict, read_messages, re
 from reame.options import Options
 from reame.schemas import to_json
 
-Prompt = str | Sequence[int] | Sequence[MessageDict]
+TokenIds = Sequence[int] | NDArray[np.integer[Any]]
+Prompt = str | TokenIds | Sequence[MessageDict]
 ReadPrompt = str | list[int] | Conversation
 
 # Two texts that no tokenizer starts alike. Where their encodings part, what comes before them ends.
@@ -40,12 +44,18 @@ def read_prompt(prompt: object) -> ReadPrompt:
         return read_text(prompt, "prompt")
     if isinstance(prompt, Sequence) and prompt and isinstance(prompt[0], Mapping):
         return read_messages(prompt)
-    try:
-        if not isinstance(prompt, bytes | Mapping):
-            return [operator.index(token) for token in prompt]  # type: ignore[attr-defined]
-    except TypeError:
-        pass
-    raise RequestError("A prompt must be text, a list of token ids or a list of messages.", "prompt")
+    return read_token_ids(
+        prompt, "prompt", "A prompt must be text, a list of token ids or a list of messages."
+    )
+
+
+def read_token_ids(
+    given: object, name: str, refusal: str = "Token ids must be a list of whole numbers."
+) -> list[int]:
+    with suppress(TypeError):
+        if not isinstance(given, bytes | Mapping):
+            return [operator.index(token) for token in given]  # type: ignore[attr-defined]
+    raise RequestError(refusal, name)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """What a finished request leaves behind: counts, archived text and a stored reply."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reame._native import Tally
+from reame.activity import Activity, Work
 from reame.memory.memory import Memory
 from reame.memory.replies import StoredReply
 from reame.memory.usage import Savings
@@ -20,6 +22,7 @@ class Recorder:
         self._archives = archives
         self._counts: Counter[str] = Counter()
         self._drafts: dict[str, DraftStats] = {}
+        self._activity: defaultdict[str, Activity] = defaultdict(Activity)
         self._lock = threading.Lock()
 
     def counts(self) -> Counter[str]:
@@ -29,6 +32,11 @@ class Recorder:
     def drafts(self) -> dict[str, DraftStats]:
         with self._lock:
             return dict(self._drafts)
+
+    def activity(self, tenant: str) -> Activity:
+        with self._lock:
+            found = self._activity[tenant]
+            return replace(found, latest=found.latest.copy())
 
     def drafted(self, tally: Tally) -> None:
         with self._lock:
@@ -43,6 +51,15 @@ class Recorder:
             cached=timings.cache_n,
             generated=timings.predicted_n,
         )
+        savings = Savings(
+            requests=1,
+            prompt_tokens=reply.usage.prompt_tokens,
+            cached_tokens=timings.cache_n,
+            computed_tokens=timings.prompt_n,
+            computed_seconds=timings.prompt_ms / 1000,
+        )
+        if not order.idle:
+            self._note(order, Work.of(timings), savings)
         if (visit := order.visit) is None:
             return
         memory, origin = self._memory, visit.origin
@@ -54,20 +71,15 @@ class Recorder:
         if replay_key:
             stored = to_stored(reply)
             memory.tiers.remember(visit, lambda store: store.replies.put(replay_key, stored, origin))
-        savings = Savings(
-            requests=1,
-            prompt_tokens=reply.usage.prompt_tokens,
-            cached_tokens=timings.cache_n,
-            computed_tokens=timings.prompt_n,
-            computed_seconds=timings.prompt_ms / 1000,
-        )
         memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
 
     def replayed(self, order: Order, stored: StoredReply, replay_key: bytes) -> None:
         self._count(replays=1, cached=len(order.prompt.tokens))
         self.shared(order, stored.tokens, replay_key)
+        savings = Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
+        self._note(order, Work(restored=len(order.prompt.tokens) + len(stored.tokens)), savings)
         if visit := order.visit:
-            origin, savings = visit.origin, Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
+            origin = visit.origin
             self._memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
 
     def shared(self, order: Order, generated: Sequence[int], replay_key: bytes) -> None:
@@ -81,6 +93,10 @@ class Recorder:
     def _claim_blocks(self, order: Order, generated: Sequence[int]) -> None:
         if order.visit:  # The last token of an answer does not go through the model.
             self._memory.blocks.claim(order.visit, [*order.prompt.tokens, *generated[:-1]])
+
+    def _note(self, order: Order, work: Work, savings: Savings) -> None:
+        with self._lock:
+            self._activity[order.options.tenant].add(work, savings)
 
     def _count(self, **counts: int) -> None:
         with self._lock:

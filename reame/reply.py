@@ -1,9 +1,16 @@
 """What a request returns."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from reame.errors import GenerationError
 from reame.logprobs import Logprobs, join
 from reame.messages import Message, ToolCall
 from reame.schemas import is_json
@@ -123,6 +130,7 @@ class Reply:
     logprobs: Logprobs | None = None
     vote: Vote | None = None
     classification: Classification | None = None
+    _model: type[BaseModel] | None = field(default=None, repr=False, compare=False)
 
     @staticmethod
     def of(
@@ -139,6 +147,23 @@ class Reply:
             usage=usage,
             timings=timings,
         )
+
+    @property
+    def token_ids(self) -> NDArray[np.int32]:
+        """`tokens` as an array."""
+        return np.array(self.tokens, np.int32)
+
+    @cached_property
+    def parsed(self) -> Any:
+        """The text as an instance of the pydantic model that was the `schema`, or else as JSON."""
+        try:
+            return self._model.model_validate_json(self.text) if self._model else json.loads(self.text)
+        except ValueError as error:
+            if self.finish_reason in ("length", "cancelled"):
+                raise GenerationError(
+                    f"The answer is incomplete: its finish_reason is {self.finish_reason}."
+                ) from None
+            raise GenerationError(f"The answer cannot be parsed: {error}") from error
 
     @property
     def piece(self) -> Piece:

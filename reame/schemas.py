@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pydantic import BaseModel, PydanticUserError
+
 Schema = dict[str, Any]
 
 MOST_DEPTH = 128
@@ -49,6 +51,18 @@ def subschemas(schema: object) -> Iterator[Schema]:
                 yield from subschemas(list(value.values()))
             elif keyword not in _HOLD_VALUES:
                 yield from subschemas(value)
+
+
+def schema_of(model: type[BaseModel]) -> Schema:
+    """Without the extra keys that pydantic would allow and then drop. Raises ValueError."""
+    try:
+        schema = model.model_json_schema()
+    except PydanticUserError as error:
+        raise ValueError(f"it has no JSON Schema ({error.message})") from None
+    for each in subschemas(schema):
+        if "properties" in each:
+            each.setdefault("additionalProperties", False)
+    return schema
 
 
 def moved(text: str, place: Sequence[str | int]) -> Schema:

@@ -147,6 +147,7 @@ def test_the_api_key_is_never_shown(from_ini):
 def manual_row(spec):
     flag = f"`{spec.flag or 'MODEL'}`"
     default = "unset" if spec.default is None else f"`{str(spec.default).lower()}`"
+    default = "from the host" if spec.fitted else default
     cells = [f"`{spec.name}`", flag, f"`[{spec.section}] {spec.key}`", spec.kind.expected, default, spec.help]
     return f"| {' | '.join(cells)} |"
 

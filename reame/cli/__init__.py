@@ -12,6 +12,7 @@ import typer
 from reame.cli import terminal
 from reame.cli.batch import batch
 from reame.cli.cache import cache, forget
+from reame.cli.host import bench, doctor, tune
 from reame.cli.list import list_models
 from reame.cli.pull import pull
 from reame.cli.run import run
@@ -29,7 +30,11 @@ app.command()(run)
 app.command()(batch)
 app.command()(warm)
 app.command()(forget)
+app.command()(doctor)
+app.command()(tune)
+app.command()(bench)
 app.add_typer(cache, name="cache")
+_TAKE_CONFIG = ("run", "batch", "warm", "forget", "cache", "doctor", "tune", "bench")
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,7 +71,7 @@ def main() -> None:
 
 def _command_first(args: Sequence[str]) -> Sequence[str]:
     match args:
-        case ["--config", file, "run" | "batch" | "warm" | "forget" | "cache" as command, *rest]:
+        case ["--config", file, command, *rest] if command in _TAKE_CONFIG:
             return [command, "--config", file, *rest]
         case [first, *_] if first.startswith("-") and first not in ("-h", "--help", "--version"):
             return ["run", *args]

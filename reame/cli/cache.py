@@ -36,13 +36,13 @@ def show(context: typer.Context, config: ConfigFile = None, cache_directory: Cac
     totals, savings = upkeep.contents()
     kinds = totals | {"saved sessions": upkeep.sessions(), "batch jobs and files": upkeep.jobs()}
     print(f"Cache: {upkeep.cache_directory}\n")
-    _print_table(
+    terminal.print_table(
         ["KIND", "ENTRIES", "SIZE"],
         [[kind, str(total.entries), _size(total.bytes)] for kind, total in kinds.items()],
     )
     if savings:
         print()
-        _print_table(
+        terminal.print_table(
             ["MODEL", "TENANT", "REQUESTS", "REPLAYED", "TOKENS REUSED", "TIME SAVED"],
             [[*whose, *_rates(saved)] for whose, saved in sorted(savings.items())],
         )
@@ -141,9 +141,3 @@ def _size(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.1f} {unit}"
     return f"{size} B"
-
-
-def _print_table(titles: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
-    for row in (titles, *rows):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -13,6 +13,11 @@ from reame.config.settings import SPECS, Spec
 Command = TypeVar("Command", bound=Callable[..., None])
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="An INI file of settings.")]
 
+Model = Annotated[
+    str | None,
+    typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
+]
+
 SERVER_ONLY = ("host", "port", "api_key", "key_file", "allowed_hosts", "allowed_origins", "max_queue")
 
 
@@ -31,6 +36,10 @@ def with_setting_flags(without: Collection[str] = ()) -> Callable[[Command], Com
     return decorate
 
 
+def only_setting_flags(*names: str) -> Callable[[Command], Command]:
+    return with_setting_flags(without=SPECS.keys() - names)
+
+
 def parse_flags(flags: Mapping[str, object]) -> dict[str, object]:
     """Check the flags that were given, so that a message names the flag and not its setting."""
     given = {SPECS[name]: value for name, value in flags.items() if value is not None}
@@ -38,7 +47,8 @@ def parse_flags(flags: Mapping[str, object]) -> dict[str, object]:
 
 
 def _parameter(spec: Spec, flag: str) -> inspect.Parameter:
-    default = "" if spec.default is None else f" Default: {str(spec.default).lower()}."
+    value = "from the host" if spec.fitted else spec.default
+    default = "" if value is None else f" Default: {str(value).lower()}."
     annotation: object
     if isinstance(spec.kind, Boolean):
         option = typer.Option(f"{flag}/--no-{flag[2:]}", help=spec.help + default, show_default=False)

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from reame.cli import terminal
+from reame.cli.chat import Chat
 from reame.cli.conversation import Conversation
-from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
-from reame.cli.loading import load_engine
+from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
+from reame.cli.loading import load_engine, named_model
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
@@ -17,10 +18,7 @@ from reame.errors import ConfigError
 
 @with_setting_flags()
 def run(
-    model: Annotated[
-        str | None,
-        typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
-    ] = None,
+    model: Model = None,
     words: Annotated[
         str | None, typer.Argument(metavar="PROMPT", help="What to answer. Piped input goes before it.")
     ] = None,
@@ -53,10 +51,7 @@ def run(
     terminal.check_text(prompt, "The prompt")
     terminal.check_text(system, "--system")
     settings = load_settings({"model": model, **parse_flags(flags)}, config)
-    if settings.model is None:
-        raise ConfigError(
-            "Name a model, as in 'reame run smollm2-360m', or set [model] path in a --config file."
-        )
+    named_model(settings)
     sampling = read_sampling(
         max_tokens=max_tokens,
         temperature=temperature,
@@ -80,7 +75,9 @@ def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) 
     from reame import server
 
     with server.listen(settings) as listener, load_engine(settings) as engine:
-        terminal.note(f"Serving {engine.name} at {server.url_of(listener)}/v1 (Ctrl-C stops it)")
+        terminal.note(
+            f"Serving {engine.name} at {server.url_of(listener)}/v1, and its dashboard at / (Ctrl-C stops it)"
+        )
         defaults = server.Defaults(system=system, **sampling)
         server.serve(engine, listener, settings=settings, defaults=defaults)
 
@@ -97,4 +94,4 @@ def _converse(
         if question.strip():
             conversation.answer(question)
         else:
-            conversation.chat()
+            Chat(conversation).run(engine.name)

@@ -60,6 +60,12 @@ def read_piped() -> str:
     return with_line_feeds(text)
 
 
+def print_table(titles: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
+    for row in (titles, *rows):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
 def duration(seconds: float) -> str:
     for unit, scale in (("h", 3600), ("min", 60)):
         if seconds >= scale:

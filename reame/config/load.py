@@ -22,7 +22,7 @@ def load_settings(overrides: Mapping[str, object], config_file: Path | None = No
     values = _from_file(config_file) if config_file else {}
     values |= _from_variables()
     values |= _from_overrides(overrides)
-    return Settings(**values)
+    return Settings(**values, unset=frozenset(SPECS.keys() - values.keys()))
 
 
 def _from_overrides(overrides: Mapping[str, object]) -> dict[str, Any]:

@@ -36,6 +36,8 @@ class Spec:
     flag: str | None
     help: str
     secret: bool
+    fitted: bool
+    """Whether it follows the host when unset. Its default then holds only where no model is loaded."""
 
     @property
     def variable(self) -> str:
@@ -50,15 +52,24 @@ class Spec:
         return parsed
 
 
-def _setting(default: object, kind: Kind, ini: str, flag: str | None, help: str, secret: bool = False) -> Any:
+def _setting(
+    default: object,
+    kind: Kind,
+    ini: str,
+    flag: str | None,
+    help: str,
+    *,
+    secret: bool = False,
+    fitted: bool = False,
+) -> Any:
     section, key = ini.split(".")
-    metadata = {"kind": kind, "section": section, "key": key, "flag": flag, "help": help, "secret": secret}
-    return field(default=default, repr=not secret, metadata=metadata)
+    metadata = {"kind": kind, "section": section, "key": key, "flag": flag, "help": help}
+    return field(default=default, repr=not secret, metadata=metadata | {"secret": secret, "fitted": fitted})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How a model is loaded and served. None leaves the choice to Reame."""
+    """How a model is loaded and served. What is `unset` and can follow the host does: see `reame.sizing`."""
 
     model: str | None = _setting(None, ModelName(), "model.path", None, "The model to load.")
     context_length: int | None = _setting(
@@ -66,14 +77,24 @@ class Settings:
         Integer(64, 1 << 24),
         "model.context_length",
         "--ctx",
-        "The KV budget in tokens, shared by all requests. Unset, it is the model's own, up to 8192.",
+        "The KV budget in tokens, shared by all requests.",
+        fitted=True,
     )
     threads: int | None = _setting(
         None,
         Integer(1, 512),
         "model.threads",
         "--threads",
-        "How many threads run the model. Unset, it follows the cores that Reame may use.",
+        "How many threads run the model. Once set, they do not back off.",
+        fitted=True,
+    )
+    prefill_threads: int | None = _setting(
+        None,
+        Integer(1, 512),
+        "model.prefill_threads",
+        "--prefill-threads",
+        "Another number of threads, for the passes that compute prompts.",
+        fitted=True,
     )
     kernels: Literal["auto", "stock"] = _setting(
         "auto",
@@ -88,6 +109,7 @@ class Settings:
         "memory.kv_cache_type",
         "--kv-cache-type",
         "How the KV cache stores its numbers. The smaller types trade accuracy for memory.",
+        fitted=True,
     )
     use_mmap: bool = _setting(
         False,
@@ -98,6 +120,20 @@ class Settings:
     )
     use_mlock: bool = _setting(
         False, Boolean(), "memory.use_mlock", "--mlock", "Lock the weights in RAM, out of the reach of swap."
+    )
+    huge_pages: bool = _setting(
+        True,
+        Boolean(),
+        "memory.huge_pages",
+        "--huge-pages",
+        "Ask for transparent huge pages under the repacked weights and the KV cache.",
+    )
+    numa: Literal["auto", "distribute", "isolate", "off"] = _setting(
+        "auto",
+        Choice("auto", "distribute", "isolate", "off"),
+        "memory.numa",
+        "--numa",
+        "Spread memory over NUMA nodes (distribute, or auto with several), or keep to one (isolate).",
     )
     speculation: Literal["auto", "off"] = _setting(
         "auto",
@@ -133,6 +169,7 @@ class Settings:
         "cache.max_size_mb",
         "--cache-mb",
         "The most that the cache keeps on disk, in MiB. With 0, nothing is written.",
+        fitted=True,
     )
     ram_cache_mb: int = _setting(
         256,
@@ -140,6 +177,7 @@ class Settings:
         "cache.ram_size_mb",
         "--ram-cache-mb",
         "The most that the cache keeps in RAM, in MiB, beside the KV budget.",
+        fitted=True,
     )
     replay: bool = _setting(
         True,
@@ -153,7 +191,7 @@ class Settings:
         Duration(),
         "cache.retain",
         "--retain",
-        "Erase what has not been used for this long, but for saved sessions. Unset, only the budgets apply.",
+        "Erase what has gone unused for this long: batch jobs too, but not saved sessions.",
     )
     private: bool = _setting(
         False,
@@ -198,7 +236,12 @@ class Settings:
         "The sites whose pages may call the server (CORS). Unset, none may.",
     )
     parallel: int = _setting(
-        4, Integer(1, 64), "server.parallel", "--parallel", "How many requests run at once. The rest wait."
+        4,
+        Integer(1, 64),
+        "server.parallel",
+        "--parallel",
+        "How many requests run at once. The rest wait.",
+        fitted=True,
     )
     max_queue: int = _setting(
         256,
@@ -208,6 +251,9 @@ class Settings:
         "How many generations one tenant may have running or waiting. More are refused with a 429.",
     )
 
+    unset: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The names of the settings that nobody gave."""
+
     def __post_init__(self) -> None:
         for spec in SPECS.values():
             value = getattr(self, spec.name)
@@ -215,4 +261,8 @@ class Settings:
                 object.__setattr__(self, spec.name, spec.parse(value, spec.name))
 
 
-SPECS = {each.name: Spec(name=each.name, default=each.default, **each.metadata) for each in fields(Settings)}
+SPECS = {
+    each.name: Spec(name=each.name, default=each.default, **each.metadata)
+    for each in fields(Settings)
+    if each.metadata
+}

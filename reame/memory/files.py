@@ -25,7 +25,7 @@ def sync(path: Path) -> None:
 
 def replace_durably(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds all of its old content or all of the new."""
-    draft = path.with_suffix(".new")
+    draft = path.with_name(f".{path.name}.new")
     try:
         write_private(draft, content)
         sync(draft)

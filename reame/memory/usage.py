@@ -16,6 +16,9 @@ class Savings:
     computed_seconds: float = 0
     replayed_seconds: float = 0
 
+    def __add__(self, other: "Savings") -> "Savings":
+        return Savings(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTS})
+
     @property
     def saved_seconds(self) -> float:
         """Reused tokens at the rate measured for computed ones, plus what replayed answers first took."""

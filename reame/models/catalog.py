@@ -13,6 +13,8 @@ class CatalogEntry:
     notes: str
     checked: bool = False
     """Whether this entry has been pulled from the hub and run."""
+    gigabytes: float | None = None
+    """Roughly, for the plain chat models that are suggested in place of one too large."""
     drafter: str | None = None
     """The file of the model's MTP head, in the same repository."""
 
@@ -22,19 +24,19 @@ _APACHE = "Apache-2.0"
 # fmt: off
 CATALOG = (
     CatalogEntry("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct", "Q8_0", _APACHE,
-                 "Tiny: for tests", checked=True),
+                 "Tiny: for tests", checked=True, gigabytes=0.15),
     CatalogEntry("smollm2-360m", "HuggingFaceTB/SmolLM2-360M-Instruct", "Q8_0", _APACHE,
-                 "A small first download", checked=True),
+                 "A small first download", checked=True, gigabytes=0.4),
     CatalogEntry("smollm2-1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "Q4_K_M", _APACHE,
                  "192 KiB of KV a token", checked=True),
     CatalogEntry("qwen2.5-0.5b", "Qwen/Qwen2.5-0.5B-Instruct-GGUF", "Q4_K_M", _APACHE,
-                 "Dense"),
+                 "Dense", gigabytes=0.5),
     CatalogEntry("qwen2.5-1.5b", "Qwen/Qwen2.5-1.5B-Instruct-GGUF", "Q4_K_M", _APACHE,
-                 "Recommended for real work"),
+                 "Recommended for real work", gigabytes=1.1),
     CatalogEntry("qwen2.5-3b", "Qwen/Qwen2.5-3B-Instruct-GGUF", "Q4_K_M", "Qwen Research",
                  "Dense"),
     CatalogEntry("qwen2.5-7b", "bartowski/Qwen2.5-7B-Instruct-GGUF", "Q4_K_M", None,
-                 "Dense, about 4.7 GB"),
+                 "Dense, about 4.7 GB", gigabytes=4.7),
     CatalogEntry("qwen2.5-coder-1.5b", "ggml-org/Qwen2.5-Coder-1.5B-Q8_0-GGUF", "Q8_0", None,
                  "Base model, for autocomplete"),
     CatalogEntry("tinyllama", "TheBloke/TinyLlama-1.1B-Chat-v1.0-GGUF", "Q4_K_M", None,

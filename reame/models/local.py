@@ -1,6 +1,8 @@
 """GGUF files on this machine."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,3 +50,12 @@ def is_gguf(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4) == b"GGUF"
+
+
+@contextmanager
+def blaming(model: LocalModel) -> Iterator[None]:
+    """Turns a failure to read or run it into an error that names its file."""
+    try:
+        yield
+    except (RuntimeError, ValueError, MemoryError, OSError) as error:
+        raise ModelError(f"Cannot load {model.path}: {str(error).rstrip('.')}.") from error

@@ -15,6 +15,7 @@ from reame.server.auth import BearerAuth, caller_of, require_admin
 from reame.server.batches.files import file_routes
 from reame.server.batches.routes import batch_routes
 from reame.server.batches.runner import BatchRunner
+from reame.server.dashboard import dashboard_routes
 from reame.server.embeddings import embedding_routes
 from reame.server.exchange import Json
 from reame.server.keys import Keys
@@ -51,6 +52,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
     app.include_router(embedding_routes(service))
     app.include_router(token_routes(service, defaults))
     app.include_router(_status_routes(service))
+    app.include_router(dashboard_routes(service.engine))
     return app
 
 

@@ -10,6 +10,7 @@ from reame.server.failures import Failure
 from reame.server.keys import Caller, Keys
 from reame.server.request_log import facts_of
 
+OPEN_PATHS = ("/", "/health")
 _CALLER = "reame.caller"
 
 _UNAUTHORIZED = Failure(
@@ -46,7 +47,7 @@ class BearerAuth:
 
 
 def _is_open(scope: Scope) -> bool:
-    return scope.get("method") in ("GET", "HEAD") and scope["path"] == "/health"
+    return scope.get("method") in ("GET", "HEAD") and scope["path"] in OPEN_PATHS
 
 
 def _key_in(headers: Headers) -> str:

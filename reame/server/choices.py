@@ -71,7 +71,7 @@ class Choices(Exchange):
 
     def _submit(self, prompt: Prompt, more: Options) -> list[Generation]:
         ranks = self.per_prompt > self._n
-        options = self._options | ({"logprobs": 0} if ranks else {}) | more
+        options: Options = self._options | ({"logprobs": 0} if ranks else {}) | more
         try:
             return self._engine.choices(prompt, self.per_prompt, stream=self.stream, **options)
         except RequestError as error:

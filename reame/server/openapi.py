@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic.json_schema import models_json_schema
 
 from reame.server import reply_schemas as replies
+from reame.server.auth import OPEN_PATHS
 from reame.server.batches.files import FilePage, Upload
 from reame.server.batches.pages import Page
 from reame.server.batches.routes import BatchRequest
@@ -22,10 +23,11 @@ from reame.server.wire import WireObject
 class _Operation(NamedTuple):
     summary: str
     reply: Json | None
-    """None is plain text."""
+    """None is text."""
     body: type[WireObject] | None = None
     event: Json | None = None
     query: type[WireObject] | None = None
+    text_type: str = "text/plain"
 
 
 _OPERATIONS = {
@@ -57,9 +59,11 @@ _OPERATIONS = {
     "get /v1/models": _Operation("List the one model", replies.MODELS),
     "get /v1/models/{name}": _Operation("Describe the model", replies.MODEL),
     "get /v1/usage": _Operation("Count what tenants have used", replies.ACCOUNTS),
+    "get /v1/activity": _Operation("Read the dashboard's figures", replies.ACTIVITY),
     "post /tokenize": _Operation("Turn text or messages into tokens", replies.TOKENS, TokenizeRequest),
     "post /detokenize": _Operation("Turn tokens into text", replies.DETOKENIZED, DetokenizeRequest),
     "get /tokenizer_info": _Operation("Describe the tokenizer", replies.TOKENIZER),
+    "get /": _Operation("Show the dashboard", None, text_type="text/html"),
     "get /health": _Operation("Check that the server answers", replies.HEALTH),
     "get /metrics": _Operation("Read Prometheus metrics", None),
     "get /openapi.json": _Operation("Read this description", {"type": "object"}),
@@ -90,7 +94,7 @@ def description() -> Json:
 
 def _describe(path: str, operation: _Operation) -> Json:
     error = {"$ref": _PLACE + "Error"}
-    content = _json(operation.reply) if operation.reply else {"text/plain": {"schema": replies.TEXT}}
+    content = _json(operation.reply) if operation.reply else {operation.text_type: {"schema": replies.TEXT}}
     if operation.event:
         each = replies.either(operation.event, error) | {
             "description": "The data of each event before [DONE]."
@@ -98,7 +102,7 @@ def _describe(path: str, operation: _Operation) -> Json:
         content["text/event-stream"] = {"schema": each}
     described: Json = {
         "summary": operation.summary,
-        "security": [] if path == "/health" else [{"key": []}, {}],
+        "security": [] if path in OPEN_PATHS else [{"key": []}, {}],
         "parameters": [
             {"name": name, "in": "path", "required": True, "schema": replies.TEXT}
             for name in re.findall(r"{(\w+)}", path)

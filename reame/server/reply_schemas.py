@@ -4,6 +4,7 @@ from dataclasses import fields
 
 from pydantic import TypeAdapter
 
+from reame.activity import Work
 from reame.reply import Classification, Timings, Vote
 from reame.server.batches.records import STATUSES
 from reame.server.exchange import Json
@@ -206,6 +207,16 @@ MODEL = shape(id=TEXT, object=word("model"), created=INTEGER, owned_by=TEXT, max
 MODELS = shape(object=word("list"), data=array(MODEL))
 ACCOUNTS = shape(
     object=word("usage"), tenants=mapping(shape(**{each.name: INTEGER for each in fields(Account)}))
+)
+_WORK = _of(Work)
+ACTIVITY = shape(
+    object=word("activity"),
+    model=TEXT,
+    requests=INTEGER,
+    saved_seconds=NUMBER,
+    total=_WORK,
+    latest=array(_WORK),
+    caches=either(mapping(INTEGER), NULL),
 )
 TOKENS = shape(tokens=array(INTEGER), count=INTEGER, max_model_len=INTEGER)
 DETOKENIZED = shape(prompt=TEXT, content=TEXT)

@@ -11,7 +11,7 @@ log = logging.getLogger("reame.requests")
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 # Machines ask for these every few seconds, which would bury the lines that matter.
-_POLLED = frozenset({"/health", "/metrics"})
+_POLLED = frozenset({"/health", "/metrics", "/v1/activity"})
 
 
 def facts_of(scope: Scope) -> dict[str, object]:

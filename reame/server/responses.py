@@ -93,7 +93,7 @@ class Response(Exchange):
         self._request = request
         self._engine = engine
         self._tenant = tenant
-        self._options = request.engine_options(defaults) | {"tenant": tenant}
+        self._options: Json = request.engine_options(defaults) | {"tenant": tenant}
         self._created_at = int(time.time())
         self._id = f"resp_{secrets.token_hex(16)}"
         self._session: str | None = None

@@ -8,6 +8,7 @@ from reame.config import load_settings
 from reame.errors import ModelError
 from reame.loading import load_model
 from reame.memory import weights
+from reame.planning import make_plan
 from tests.memory.children import save_a_chat
 from tests.memory.helpers import (
     GREEDY,
@@ -133,7 +134,7 @@ def test_a_file_swapped_under_the_same_name_size_and_date_is_a_miss(tmp_path):
 def test_a_file_swapped_while_it_loads_is_refused(tiny_model, tmp_path):
     (path := tmp_path / "model.gguf").write_bytes(tiny_model("llama").read_bytes())
     settings = load_settings({"model": path, "context_length": 256, "threads": 1})
-    model = load_model(settings)
+    model = load_model(make_plan(settings))
     path.write_bytes(b"another")
     with pytest.raises(ModelError, match="changed while"):
         Engine._around(model, settings)

@@ -1,0 +1,97 @@
+"""`reame tune`: the long form of the measurement that a first start makes."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from reame.cli import terminal
+from reame.cli.flags import ConfigFile, Model, only_setting_flags, parse_flags
+from reame.cli.loading import plan_for
+from reame.config import load_settings
+from reame.errors import ConfigError, ModelError
+
+if TYPE_CHECKING:
+    from reame.host.stopwatch import Speed
+    from reame.planning import Plan
+
+# Deep enough that attention has its share of a pass.
+_DEPTH = 256
+_CELLS = 512
+_TURNS = 2
+_ROUNDS = 3
+
+
+@only_setting_flags("kernels", "kv_cache_type", "use_mmap", "huge_pages", "numa")
+def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> None:
+    """Time MODEL on every likely number of threads, and on llama.cpp's own kernels. Save the best."""
+    from reame import _native
+    from reame.host.cores import confined_to
+    from reame.host.neighbours import Meter
+    from reame.host.tuning import Tuned
+
+    plan = plan_for(load_settings({"model": model, **parse_flags(flags)}, config))
+    tuning, used = plan.tuning, plan.settings.kernels
+    contenders: list[str] = ["auto", "stock"] if used == "auto" and _native.instruction_set() else [used]
+    meter = Meter(plan.cores.cpus)
+    with confined_to(plan.cores.cpus):
+        speeds = _race(plan, contenders)
+    terminal.print_table(
+        ["KERNELS", "THREADS", "DECODE, MS A PASS", "PREFILL, TOKENS/S"],
+        [
+            [kernels, str(count), f"{1000 * speed.decode:.1f}", f"{1 / speed.prefill:.0f}"]
+            for kernels, by_count in speeds.items()
+            for count, speed in by_count.items()
+        ],
+    )
+    if not tuning.is_quiet(taken := meter.taken()):
+        raise ConfigError(
+            f"Nothing was saved: other programs took {taken:.1f} CPUs meanwhile. Try again later."
+        )
+
+    decode, prefill = tuning.best(speeds[used])
+    gain = _compare(speeds["auto"], speeds["stock"]) if len(speeds) == 2 else None
+    tuning.remember(Tuned(decode=decode, prefill=prefill, thorough=True, stock_gain=gain))
+    print(f"\nSaved for {plan.model.name}. Threads: {decode} to decode, {prefill} to prefill.")
+
+
+def _race(plan: "Plan", contenders: list[str]) -> dict[str, dict[int, "Speed"]]:
+    """They take turns, one in memory at a time."""
+    speeds: dict[str, dict[int, Speed]] = {kernels: {} for kernels in contenders}
+    for turn in range(1, _TURNS + 1):
+        for kernels, best in speeds.items():
+            terminal.note(f"Timing --kernels {kernels}, turn {turn} of {_TURNS}.")
+            for count, speed in _time(plan, kernels).items():
+                best[count] = speed.or_better(best.get(count, speed))
+    return speeds
+
+
+def _time(plan: "Plan", kernels: str) -> dict[int, "Speed"]:
+    from reame import _native
+    from reame.host.stopwatch import time_threads
+    from reame.loading import read_weights
+    from reame.models.local import blaming
+    from reame.sizing import refuse_if_too_large
+
+    refuse_if_too_large(plan.sizing, plan.demand, plan.ram)
+    settings = replace(plan.settings, kernels="stock" if kernels == "stock" else "auto")
+    weights = read_weights(plan.model, settings, interleave=plan.interleaves)
+    if weights.embeds:
+        raise ModelError(f"{plan.model.name} is an embedding model, which has no decoding to tune.")
+    with blaming(plan.model):
+        backend = _native.LlamaBackend(
+            weights, cells=_CELLS, threads=plan.cores.usual, kv_type=settings.kv_cache_type
+        )
+        return time_threads(backend, plan.tuning.candidates(thorough=True), rounds=_ROUNDS, depth=_DEPTH)
+
+
+def _compare(ours: dict[int, "Speed"], stock: dict[int, "Speed"]) -> float:
+    """Says which kernels are faster, each on its best threads. Returns stock's gain where that is largest."""
+    print()
+    gains = []
+    for phase in ("decode", "prefill"):
+        mine, theirs = (min(getattr(speed, phase) for speed in each.values()) for each in (ours, stock))
+        gains.append(mine / theirs)
+        if theirs < mine:
+            print(f"To {phase}, --kernels stock would be faster here: {mine / theirs:.2f}x.")
+        else:
+            print(f"To {phase}, Reame's kernels are {theirs / mine:.2f}x as fast as llama.cpp's.")
+    return float(max(gains))

@@ -1,0 +1,46 @@
+"""The options of a request, for editors and type checkers. `Options` checks their values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from pydantic import BaseModel
+
+
+class LabelKeywords(TypedDict, total=False):
+    """Those that go with labels."""
+
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    top_k: int | None
+    min_p: float | None
+    seed: int | None
+    stop: str | Sequence[str] | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    repeat_penalty: float | None
+    ignore_eos: bool | None
+    system: str | None
+    suffix: str | None
+    chat_template_kwargs: dict[str, Any] | None
+    prediction: str | None
+    cache_prompt: bool | None
+    cache_salt: str | None
+    user: str | None
+    session: str | None
+    tenant: str | None
+    service_tier: Literal["flex", "default", "priority"] | None
+
+
+class Keywords(LabelKeywords, total=False):
+    labels: Sequence[str] | None
+    schema: dict[str, Any] | type[BaseModel] | None
+    grammar: str | None
+    logit_bias: Mapping[int, float] | None
+    logprobs: int | None
+    prompt_logprobs: bool | None
+    conclave: int | None
+    tools: Sequence[Mapping[str, Any]] | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    thinking: bool | None
