@@ -129,3 +129,20 @@ def test_a_protected_pdf_is_read_if_it_opens_without_a_password(password, text, 
     locked.write("locked.pdf")
     [row] = read_rows(Path("locked.pdf"), ["text"])
     assert (row.content.get("text"), row.error) == (text, error)
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,phone,a\n2,email,b\n3,web,c\n", "Al,phone,a\nBo,email,b\nCy,phone,c\nDi,email,d\n"]
+)
+def test_a_cell_that_spells_a_missing_column_is_not_taken_for_the_header(rows):
+    with pytest.raises(ConfigError, match=r"no column 'email'\. The columns are: 'From', 'Channel', 'Body'"):
+        rows_of(f"From,Channel,Body\n{rows}", ["email"])
+
+
+@pytest.mark.parametrize(
+    ("above", "second"),
+    [("Report,Open tickets", "Note"), ("Made on,2024-03-05", "2024"), ("Report,", "2024")],
+)
+def test_a_title_block_as_wide_as_the_table_is_skipped(above, second):
+    [row] = rows_of(f"{above}\nTitle,{second}\na,1\n")
+    assert row.fields == {"Title": "a", second: "1"}

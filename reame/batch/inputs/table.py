@@ -1,5 +1,6 @@
 """Finds the header among a grid's first records, and makes rows of those below it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from statistics import mean, median_low
@@ -10,6 +11,8 @@ from reame.errors import ConfigError
 
 HEAD_RECORDS = 50
 """More than any title block, and enough to show how wide the rows are."""
+_NUMBER = re.compile(r"-?\d[\d.,:/ -]*")
+"""Or a date."""
 
 
 class Record(NamedTuple):
@@ -43,7 +46,10 @@ def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
         return Header(0, [], 0, 0)
     usual = median_low(record.filled for record in head[len(head) // 2 :])
     merits = [
-        (sum(bool(matching(name, record.cells)) for name in wanted), record.width >= usual) for record in head
+        (sum(bool(matching(name, record.cells)) for name in wanted), record.width >= usual)
+        if _could_be_header(place, head)
+        else (0, False)
+        for place, record in enumerate(head)
     ]
     place = merits.index(max(merits))
     header, *below = head[place:]
@@ -66,6 +72,26 @@ def read(records: Iterable[Record], header: Header, wanted: Sequence[str]) -> It
                 f"The row has more cells than the header, so it may be shifted. Left over: {listed(extra)}."
             )
         yield Row(fields, error)
+
+
+def _could_be_header(place: int, head: list[Record]) -> bool:
+    """A row's cell may spell a wanted name too, and must not hide the rows above it.
+
+    A row is known by a number or a value that its column has again, below a line of names as full as itself.
+    """
+    record = head[place]
+    if not any(above.filled >= max(record.filled, 2) and not _has_number(above) for above in head[:place]):
+        return True
+    return not _has_number(record) and not any(
+        cell.strip() and cell == other_cell
+        for other in head
+        if other.cells != record.cells
+        for cell, other_cell in zip(record.cells, other.cells, strict=False)
+    )
+
+
+def _has_number(record: Record) -> bool:
+    return any(_NUMBER.fullmatch(cell.strip()) for cell in record.cells)
 
 
 def _not_empty(records: Iterable[Record]) -> Iterator[Record]:
