@@ -2,6 +2,7 @@ import datetime
 import json
 from pathlib import Path
 
+import openpyxl
 import pypdf
 import pytest
 
@@ -146,3 +147,23 @@ def test_a_cell_that_spells_a_missing_column_is_not_taken_for_the_header(rows):
 def test_a_title_block_as_wide_as_the_table_is_skipped(above, second):
     [row] = rows_of(f"{above}\nTitle,{second}\na,1\n")
     assert row.fields == {"Title": "a", second: "1"}
+
+
+def test_a_name_that_is_made_up_never_replaces_a_real_one():
+    [row] = rows_of("title,column 3,\na,b,c\n")
+    assert row.fields == {"title": "a", "column 3": "b", "column 3 (3)": "c"}
+
+
+def test_a_note_beside_a_workbooks_table_is_a_column_without_a_name():
+    path = write_workbook(Path("in.xlsx"), Data=[["ID", "Title"], [1, "a", None, "call back"], [2, "b"]])
+    assert [(row.fields, row.error) for row in read_rows(path, ["title"])] == [
+        ({"ID": "1", "Title": "a", "column 4": "call back"}, ""),
+        ({"ID": "2", "Title": "b"}, ""),
+    ]
+
+
+def test_a_workbooks_percentages_are_read_as_they_are_shown():
+    book = openpyxl.load_workbook(write_workbook(Path("in.xlsx"), Data=[["Rate"], [0.07], [1]]))
+    book["Data"]["A2"].number_format = book["Data"]["A3"].number_format = "0%"
+    book.save("in.xlsx")
+    assert [row.fields["Rate"] for row in read_rows(Path("in.xlsx"), ["rate"])] == ["7%", "100%"]

@@ -57,14 +57,21 @@ def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
     return Header(place, header.cells, merits[place][0], mean(fit or [1]))
 
 
-def read(records: Iterable[Record], header: Header, wanted: Sequence[str]) -> Iterator[Row]:
+def read(
+    records: Iterable[Record], header: Header, wanted: Sequence[str], *, may_shift: bool = True
+) -> Iterator[Row]:
+    """Where no cell `may_shift`, one beyond the header is only a column without a name."""
     if not header.cells:
         return
-    names = _names(header.cells, wanted)
+    titles = header.cells
+    names = _names(titles, wanted)
     for cells, error in islice(_not_empty(records), header.place + 1, None):
+        if not may_shift and (width := Record(cells).width) > len(titles):
+            titles = [*titles, *[""] * (width - len(titles))]
+            names = _names(titles, wanted)
         fields = {
             name: cell
-            for name, title, cell in zip(names, header.cells, [*cells, *[""] * len(names)], strict=False)
+            for name, title, cell in zip(names, titles, [*cells, *[""] * len(names)], strict=False)
             if title.strip() or cell.strip()
         }
         if extra := [cell for cell in cells[len(names) :] if cell.strip()]:
@@ -105,6 +112,9 @@ def _names(titles: Sequence[str], wanted: Sequence[str]) -> list[str]:
         name = " ".join(title.split())
         if name in names and column_key(name) in map(column_key, wanted):
             raise ConfigError(f"Two columns are called {name!r}. Rename one.")
-        names.append(f"{name} ({number})" if name in names else name or f"column {number}")
+        name = name or f"column {number}"
+        while name in names:
+            name = f"{name} ({number})"
+        names.append(name)
     check_columns(wanted, names)
     return names

@@ -31,7 +31,7 @@ def read(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
             if others:
                 rest = listed(each.title for each in others)
                 log.warning("Reading the sheet %r alone, and not %s.", sheet.title, rest)
-            yield from table.read(_records(sheet), headers[sheet], wanted)
+            yield from table.read(_records(sheet), headers[sheet], wanted, may_shift=False)
         except ConfigError:
             raise
         except Exception as error:  # A damaged workbook raises whatever its parser runs into.
@@ -53,6 +53,8 @@ def _text(cell: Any) -> str:
             return value.isoformat(" ").removesuffix(" 00:00:00")
         case int(value) if re.fullmatch("0+", cell.number_format):  # A postcode, shown with its zeros.
             return str(value).zfill(len(cell.number_format))
+        case int(value) | float(value) if re.fullmatch(r"[0#.,]+ ?%", cell.number_format):
+            return f"{value * 100:.15g}%"
         case float(value):
             return f"{value:.15g}"  # The digits that a spreadsheet keeps.
         case value:
