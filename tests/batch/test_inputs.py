@@ -167,3 +167,21 @@ def test_a_workbooks_percentages_are_read_as_they_are_shown():
     book["Data"]["A2"].number_format = book["Data"]["A3"].number_format = "0%"
     book.save("in.xlsx")
     assert [row.fields["Rate"] for row in read_rows(Path("in.xlsx"), ["rate"])] == ["7%", "100%"]
+
+
+def test_two_stray_quotes_in_tsv_do_not_swallow_the_rows_between():
+    rows = rows_of('id\ttitle\n1\t"Broken lamp\n2\tfine\n3\tscreen 27"\n4\t"a\nb"\n')
+    assert [(row.fields["title"], bool(row.error)) for row in rows] == [
+        ('"Broken lamp', True),
+        ("fine", False),
+        ('screen 27"', False),
+        ("a\nb", False),
+    ]
+
+
+def test_a_flaw_in_one_cells_quotes_leaves_the_other_cells_whole():
+    rows = rows_of('id,title,note\n"1" , "a, ""b""" ,\n"2","Urgent" she said,"c, d"\n')
+    assert [(list(row.fields.values()), row.error) for row in rows] == [
+        (["1", 'a, "b"', ""], ""),
+        (["2", '"Urgent" she said', "c, d"], ""),
+    ]

@@ -1,6 +1,7 @@
 """CSV and TSV, whatever their separator."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -41,6 +42,8 @@ def _records(path: Path, separator: str) -> Iterator[Record]:
         while True:
             try:
                 for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
+                    if separator == "\t" and _are_rows(taken, len(cells)):
+                        raise csv.Error
                     taken.clear()
                     yield Record(cells)
                 return
@@ -51,9 +54,19 @@ def _records(path: Path, separator: str) -> Iterator[Record]:
                 yield _unquoted(broken, separator)
 
 
+def _are_rows(lines: list[str], width: int) -> bool:
+    """TSV is often written without quoting, and then two stray quotes make one cell of the rows between."""
+    return (
+        len(lines) > 1 and width > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip())
+    )
+
+
 def _unquoted(line: str, separator: str) -> Record:
-    """Quotes that come in pairs are text, as in `"Urgent" she said`."""
-    cells = line.rstrip("\n").split(separator)
-    if any(cell.count('"') % 2 for cell in cells):
+    """Quotes that come in pairs are text, as in `"Urgent" she said`. Cells that are well quoted stay so."""
+    mark = re.escape(separator)
+    cell = rf'(?: *"((?:[^"]|"")*)" *|([^{mark}]*)){mark}'
+    found = re.findall(cell, line.rstrip("\n").replace("\0", "") + separator)
+    cells = [quoted.replace('""', '"') or bare for quoted, bare in found]
+    if any(bare.count('"') % 2 for _, bare in found):
         return Record(cells, "A quote in this row is not closed, or not doubled.")
     return Record(cells)
