@@ -1,6 +1,5 @@
 """What an answer adds to its row, and the reasons to doubt it."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from reame.batch.checking import check
 from reame.batch.checking.shapes import Shape
 from reame.batch.plan import Planned
-from reame.batch.rows import Json, unused_name
+from reame.batch.rows import Json, parse_json, unused_name
 from reame.batch.task import Task
 from reame.batch.work import Answer
 
@@ -81,7 +80,7 @@ def _add_vote(result: Result, vote: Json) -> None:
 
 def _add_fields(result: Result, schema: Json) -> None:
     try:
-        result.parsed = json.loads(result.added["output"])
+        result.parsed = parse_json(result.added["output"])
     except (ValueError, RecursionError):
         result.fail("The answer was cut short. Raise --max-tokens or --ctx, or give strings a maxLength.")
         return

@@ -1,5 +1,7 @@
 """An input's rows, and how their columns are named."""
 
+import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -18,6 +20,19 @@ class Row:
     error: str = ""
     content: Json = field(default_factory=dict)
     """Columns that a prompt may use, but that are too long to repeat."""
+
+
+def parse_json(text: str) -> Any:
+    """Gives nothing that an output in JSON could not hold.
+
+    NaN, which pandas writes for an empty cell, is null. A number too large for a float stays text.
+    """
+    return json.loads(
+        text,
+        strict=False,
+        parse_constant=lambda _: None,
+        parse_float=lambda digits: float(digits) if math.isfinite(float(digits)) else digits,
+    )
 
 
 def column_key(name: str) -> str:

@@ -185,3 +185,16 @@ def test_a_flaw_in_one_cells_quotes_leaves_the_other_cells_whole():
         (["1", 'a, "b"', ""], ""),
         (["2", '"Urgent" she said', "c, d"], ""),
     ]
+
+
+@pytest.mark.parametrize(
+    "end", ['{"title": "c"}\n', "]\n", f'{{"n": {"1" * 5000}}}]'], ids=["cut", "comma", "huge"]
+)
+def test_a_broken_json_array_is_refused_whole(end):
+    with pytest.raises(ConfigError, match="JSON array cannot be read"):
+        rows_of('[\n{"title": "a"},\n{"title": "b"},\n' + end, name="in.json")
+
+
+def test_an_array_on_the_first_of_several_lines_fails_alone():
+    rows = rows_of('[{"title": "a"}]\n{"title": "b"}\n', name="in.jsonl")
+    assert [(row.fields, bool(row.error)) for row in rows] == [({}, True), ({"title": "b"}, False)]

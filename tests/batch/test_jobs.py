@@ -231,3 +231,12 @@ def test_a_mistake_is_explained_before_any_work(batch, parrot, args, words):
     with pytest.raises(ConfigError, match=words):
         batch(*args)
     assert (parrot.asked, OUT.exists()) == ([], False)
+
+
+def test_a_number_beyond_any_float_leaves_the_output_json(batch, parrot):
+    Path("schema.json").write_text(json.dumps(closed(total={"type": "number"})))
+    Path("in.jsonl").write_text('{"title": "a", "n": 1e999}\n')
+    parrot.reply = lambda text: said('{"total": 2e999}')
+    batch("model", "in.jsonl", *JOB[2:], "--schema", "schema.json", "-o", "out.jsonl")
+    [row] = read_lines(Path("out.jsonl"))
+    assert (row["n"], row["total"], row["not_found"]) == ("1e999", "2e999", ["total"])

@@ -1,13 +1,12 @@
 """JSON Lines, and a JSON array of objects."""
 
-import json
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from reame.batch.inputs.text import open_text
-from reame.batch.rows import Row, check_columns, column_key
+from reame.batch.rows import Row, check_columns, column_key, parse_json
 from reame.errors import ConfigError
 
 
@@ -33,22 +32,23 @@ def _rows(path: Path) -> Iterator[Row]:
         for number, line in enumerate(file, start=1):
             if line := line.strip().removeprefix("\ufeff"):  # Files that were joined each bring their mark.
                 try:
-                    yield _row(_parse(line), f"Line {number}")
+                    yield _row(parse_json(line), f"Line {number}")
                 except (ValueError, RecursionError) as error:
                     yield Row({}, f"Line {number} is not JSON: {getattr(error, 'msg', error)}.")
 
 
 def _array(path: Path) -> list[Any] | None:
-    """Unlike lines, it has to be read whole."""
-    with open_text(path) as file, suppress(json.JSONDecodeError, RecursionError):
-        if (start := file.read(1000).lstrip()).startswith("["):
-            return list(_parse(start + file.read()))
+    """Unlike lines, it has to be read whole. One that is broken would give only scraps as lines."""
+    with open_text(path) as file:
+        if not (start := file.read(1000)).lstrip().startswith("["):
+            return None
+        text = start + file.read()
+    try:
+        return list(parse_json(text))
+    except (ValueError, RecursionError) as error:
+        if re.match(r"\s*\[\s*\{", start) and getattr(error, "msg", "") != "Extra data":
+            raise ConfigError(f"The input's JSON array cannot be read: {error}.") from None
     return None
-
-
-def _parse(text: str) -> Any:
-    # pandas and Python write NaN for an empty cell, and it must not reach an output that claims to be JSON.
-    return json.loads(text, strict=False, parse_constant=lambda _: None)
 
 
 def _row(value: object, place: str) -> Row:
