@@ -21,7 +21,7 @@ class Accuracy:
         if matching(column, task.template.columns):
             raise ConfigError(f"The prompt shows {column!r} to the model, so --expect would prove nothing.")
         self._column = column
-        self._labels = {column_key(label): label for label in task.labels}
+        self._labels = task.labels
         self._field = _compared_field(task, column)
         self._rows: Counter[float | None] = Counter()
         """By the band of their confidence."""
@@ -32,15 +32,16 @@ class Accuracy:
     def add(self, result: Result) -> None:
         if not (expected := result.row.entry.expected):
             return
-        if self._labels and column_key(expected) not in self._labels:
+        label = self._label(expected)
+        if self._labels and label is None:
             self._strangers.add(expected)
         band = None if result.confidence is None else next(b for b in _BANDS if result.confidence >= b)
         given = self._given(result)
         self._rows[band] += 1
-        if not result.error and _agree(given, expected):
+        if not result.error and (given == label if self._labels else _agree(given, expected)):
             self._right[band] += 1
         else:
-            self._confused[self._labels.get(column_key(expected), expected), given] += 1
+            self._confused[label or expected, given] += 1
 
     def report(self) -> Iterator[str]:
         if not self._rows:
@@ -58,6 +59,14 @@ class Accuracy:
         for low, high in zip(_BANDS, (1, *_BANDS), strict=False):
             if self._rows[low]:
                 yield f"  {low:.2f} to {high:.2f}  {_share(self._right[low], self._rows[low])}"
+
+    def _label(self, expected: str) -> str | None:
+        """The one that is spelt most like it, since `A` and `A-`, or `1.1` and `1.10`, may both be labels."""
+        for spelling in (str, plain):
+            for label in self._labels:
+                if spelling(label) == spelling(expected):
+                    return label
+        return next((label for label in self._labels if _agree(label, expected)), None)
 
     def _given(self, result: Result) -> str:
         if result.error:
@@ -80,7 +89,9 @@ def _agree(given: str, expected: str) -> bool:
 
 def _meanings(text: str) -> set[Decimal] | set[dates.Day] | set[str]:
     text = plain(text).removesuffix(".")
-    return numbers.readings(text) or dates.readings(text) or {column_key(text)}
+    # A dash at either end is a sign, as in "-5 EUR" or "A-", and not spacing.
+    signs = "-" * text.startswith("-"), "-" * text.endswith("-")
+    return numbers.readings(text) or dates.readings(text) or {column_key(text).join(signs)}
 
 
 def _share(part: int, whole: int) -> str:

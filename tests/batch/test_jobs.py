@@ -240,3 +240,22 @@ def test_a_number_beyond_any_float_leaves_the_output_json(batch, parrot):
     batch("model", "in.jsonl", *JOB[2:], "--schema", "schema.json", "-o", "out.jsonl")
     [row] = read_lines(Path("out.jsonl"))
     assert (row["n"], row["total"], row["not_found"]) == ("1e999", "2e999", ["total"])
+
+
+@pytest.mark.parametrize(
+    ("given", "right", "wrong", "flags"),
+    [
+        ("A", "a", "A-", ["--labels", "A,A-"]),
+        ("1.1", "1.1", "1.10", ["--labels", "1.1,1.10"]),
+        ("on_hold", "On hold", "open", ["--labels", "on_hold,open"]),
+        ("5 EUR", "5 eur", "-5 EUR", []),
+    ],
+)
+def test_an_answer_that_only_resembles_the_right_one_is_wrong(batch, parrot, given, right, wrong, flags):
+    sheet(f"a,{right}", f"b,{wrong}", header="id,title,grade")
+    parrot.reply = lambda text: said(given)
+    assert batch(*JOB, *flags, "--expect", "grade").out.splitlines() == [
+        "Accuracy against 'grade': 50% (1 of 2)",
+        "Most confused:",
+        f"     1  {wrong!r} taken for {given!r}",
+    ]
