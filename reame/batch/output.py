@@ -1,11 +1,10 @@
 """Writes records as JSON Lines, CSV or TSV. A file appears whole or not at all."""
 
-import csv
 import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,7 +15,9 @@ from reame.memory.files import sync
 JSON_LINES = (".jsonl", ".ndjson")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Spreadsheets skip spaces before a formula, and some take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# A spreadsheet may split at any of these, whichever the file means, and so start a cell inside ours.
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 _NUMBER = re.compile(r"[+-]\d+([.,]\d+)*([eE][+-]?\d+)?")
 
 
@@ -41,9 +42,8 @@ def writing(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Json], obj
             with suppress(OSError):
                 shutil.copymode(real, draft)
             if separator:
-                table = csv.writer(file, delimiter=separator)
-                table.writerow(map(_cell, columns))
-                yield lambda record: table.writerow(_cell(record.get(name)) for name in columns)
+                file.write(_line(columns, separator))
+                yield lambda record: file.write(_line(map(record.get, columns), separator))
             else:
                 yield lambda record: file.write(json_line(record))
         sync(draft)
@@ -56,6 +56,14 @@ def json_line(record: Json) -> str:
     """What some readers take for the end of a line is escaped."""
     text = json.dumps(record, ensure_ascii=False)
     return re.sub("[\x85\u2028\u2029]", lambda end: f"\\u{ord(end[0]):04x}", text) + "\n"
+
+
+def _line(values: Iterable[object], separator: str) -> str:
+    return separator.join(_quoted(_cell(value)) for value in values) + "\r\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _cell(value: object) -> str:

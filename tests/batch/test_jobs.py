@@ -259,3 +259,13 @@ def test_an_answer_that_only_resembles_the_right_one_is_wrong(batch, parrot, giv
         "Most confused:",
         f"     1  {wrong!r} taken for {given!r}",
     ]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_a_formula_after_any_separator_stays_inside_its_quotes(batch, parrot, name):
+    write_lines(Path("in.jsonl"), [{"title": f"a{mark}=1+1"} for mark in ",;\t"] + [{"title": "\0=1"}])
+    parrot.reply = lambda text: said('"ok"')
+    batch("model", "in.jsonl", *JOB[2:], "-o", name)
+    end = ',"""ok""",'.replace(",", "\t" if name == "out.tsv" else ",")
+    titles = ['"a,=1+1"', '"a;=1+1"', '"a\t=1+1"', "'\0=1"]
+    assert Path(name).read_text().splitlines()[1:] == [title + end for title in titles]
