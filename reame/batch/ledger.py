@@ -92,7 +92,11 @@ def _is_sound(path: Path) -> bool:
 
 
 def _ran_out_of_context(request: Request, answer: Answer) -> bool:
-    if all(choice["finish_reason"] != "length" for choice in answer.body.get("choices", ())):
+    if answer.body.get("status") == "incomplete":  # A response, which has its own words for it all.
+        limit, counted = request.body.get("max_output_tokens"), "output_tokens"
+    elif any(choice["finish_reason"] == "length" for choice in answer.body.get("choices", ())):
+        limit = request.body.get("max_tokens") or request.body.get("max_completion_tokens")
+        counted = "completion_tokens"
+    else:
         return False
-    limit = request.body.get("max_tokens") or request.body.get("max_completion_tokens")
-    return not isinstance(limit, int) or answer.body["usage"]["completion_tokens"] < limit
+    return not isinstance(limit, int) or answer.body["usage"][counted] < limit

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from reame import ConfigError, ReameError
+from reame.batch.ledger import open_ledger
+from reame.batch.work import CHAT, RESPONSES, Answer, Request
 from reame.cli import app
 from reame.memory.job_store import JobStore
 from tests.support.batches import read_csv, said
@@ -77,3 +79,23 @@ def test_an_upload_that_a_crash_cut_short_is_removed_but_not_one_under_way(reame
     os.utime(old, (0, 0))
     JobStore(reame_home).remove_strays()
     assert (old.exists(), new.exists()) == (False, True)
+
+
+@pytest.mark.parametrize(("limit", "is_kept"), [(1, True), (2, False), (None, False)])
+@pytest.mark.parametrize(
+    ("url", "field", "answer"),
+    [
+        (CHAT, "max_tokens", said("a", "length")),
+        (
+            RESPONSES,
+            "max_output_tokens",
+            Answer(200, {"status": "incomplete", "usage": {"output_tokens": 1}}),
+        ),
+    ],
+)
+def test_an_answer_that_the_context_cut_short_is_not_kept(tmp_path, url, field, answer, limit, is_kept):
+    request = Request(url, {field: limit})
+    with open_ledger(tmp_path, "model") as ledger:
+        ledger.put(request, answer, 1)
+    with open_ledger(tmp_path, "model") as ledger:
+        assert ledger.get(request.key) == (answer if is_kept else None)
