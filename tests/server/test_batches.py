@@ -211,3 +211,14 @@ def test_a_servers_labels_apply_to_requests_that_choose_no_form(tmp_path, tiny_m
         assert server.chat("Hi").classification["label"] in ("up", "down")
         assert server.chat("Hi", labels=["a", "b"]).classification["label"] in ("a", "b")
         assert "classification" not in server.chat("Hi", response_format={"type": "text"}).to_dict()
+
+
+def test_the_text_that_a_crash_left_in_an_ended_batch_is_removed(reame_home):
+    with scripted_engine() as engine:
+        with hosting(engine) as server:
+            batch = ended(server.client, start(server.client, [request_line("a", "x")]))
+        for name in ("content", "answers.sqlite"):
+            (JobStore(reame_home).folder(batch.id) / name).write_text("left behind")
+        with hosting(engine):
+            wait_until(lambda: not any(JobStore(reame_home).folder(batch.id).glob("[ac]*")))
+    assert not files_holding(reame_home, "left behind")

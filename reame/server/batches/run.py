@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 from reame.batch import openai_format
 from reame.batch.inputs import json_lines
@@ -41,12 +42,12 @@ class BatchRun:
                 self._compute(job)
                 files = self._write_files(job)
         self._change(lambda batch: with_status(batch, _ending(batch), request_counts=_counts(job), **files))
-        self._clear()
+        clear(self._folder)
 
     def fail(self, code: str, message: str) -> None:
         errors = {"object": "list", "data": [{"code": code, "message": message}]}
         self._change(lambda batch: with_status(batch, "failed", errors=errors))
-        self._clear()
+        clear(self._folder)
 
     def interrupt(self, *, leaving: bool) -> None:
         """From any thread: for a cancellation, or because the server is `leaving`."""
@@ -103,10 +104,11 @@ class BatchRun:
             raise Erased
         self._batch = batch
 
-    def _clear(self) -> None:
-        """From now on only its files hold text, so that deleting them leaves none."""
-        remove_ledger(self._folder)
-        (self._folder / CONTENT).unlink(missing_ok=True)
+
+def clear(folder: Path) -> None:
+    """Once a batch has ended only its files hold text, so that deleting them leaves none."""
+    remove_ledger(folder)
+    (folder / CONTENT).unlink(missing_ok=True)
 
 
 def _is_cancelled(batch: Record) -> bool:

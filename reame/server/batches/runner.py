@@ -16,7 +16,7 @@ from reame.home import home
 from reame.memory.job_store import JobStore, Record, read_tags
 from reame.memory.origin import hash_tag
 from reame.server.batches.records import BATCH, CONTENT, missing, with_status
-from reame.server.batches.run import BatchRun
+from reame.server.batches.run import BatchRun, clear
 from reame.server.exchange import Json
 from reame.server.requests import Defaults
 from reame.server.service import Service
@@ -98,6 +98,8 @@ class BatchRunner:
                     self.store.expire(time.time() - self._retain)
                 for batch in self.store.records(BATCH):
                     self._queue(batch)
+                    if not batch.pending:  # A crash may have come just after its end.
+                        clear(self.store.folder(batch.id))
                 self.store.remove_strays()
             self._leaving.wait(_SWEEP_SECONDS)
 
