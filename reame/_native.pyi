@@ -35,6 +35,7 @@ class Footprint:
     state_bytes: int
     vocabulary: int
     trained_context: int
+    embeds: bool
 
 class Embedder:
     def __init__(self, model: Model, *, most_tokens: int, threads: int) -> None: ...

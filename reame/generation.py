@@ -5,7 +5,6 @@ import copy
 import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, cast
 
 from reame.errors import ReameError
@@ -37,7 +36,7 @@ class Generation:
 
     def _reply(self) -> Reply:
         reply = self._feed.reply()
-        return replace(reply, _model=self._schema) if isinstance(self._schema, type) else reply
+        return reply._parsing(self._schema) if isinstance(self._schema, type) else reply
 
     def __iter__(self) -> Iterator[str]:
         return (piece.text for piece in self.pieces() if piece.text)

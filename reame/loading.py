@@ -1,20 +1,20 @@
 """Loads a model as planned, and whatever model drafts for it."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from reame import _native
 from reame.config import Settings
+from reame.config.settings import SPECS
 from reame.errors import ConfigError, ModelError
 from reame.host.neighbours import BackOff
 from reame.memory.weights import stamp
 from reame.models import LocalModel
 from reame.models.local import blaming
 from reame.planning import Plan, model_drafts
-from reame.sizing import refuse_if_too_large
 
-# A text is embedded in one pass, whose memory grows with the longest that is allowed.
-_DEFAULT_EMBEDDING_CONTEXT = 2048
+log = logging.getLogger("reame")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +40,10 @@ class LoadedEmbedder:
 
 
 def load_model(plan: Plan) -> LoadedModel | LoadedEmbedder:
-    refuse_if_too_large(plan.sizing, plan.demand, plan.ram)
-    settings, local = plan.settings, plan.model
+    settings, local, cells = plan.settings, plan.model, plan.demand.cells(plan.settings)
+    plan.demand.refuse_if_too_large(settings, plan.ram)
+    if reduced := [f"{SPECS[name].flag} {getattr(settings, name)}" for name in plan.sizing.reduced]:
+        log.warning("Memory is short (%s), so %s runs with %s.", plan.ram, local.name, " ".join(reduced))
     helper = read_weights(plan.helper, settings, interleave=plan.interleaves) if plan.helper else None
     with blaming(local):
         stamps = tuple(map(stamp, local.parts))
@@ -49,14 +51,16 @@ def load_model(plan: Plan) -> LoadedModel | LoadedEmbedder:
         local, settings, interleave=plan.interleaves, mtp=model_drafts(settings) and helper is None
     )
     if model.embeds:
-        return _load_embedder(model, plan)
+        with blaming(local):
+            embedder = _native.Embedder(model, most_tokens=cells[0], threads=plan.threads(None).prefill)
+        return LoadedEmbedder(name=local.name, embedder=embedder, numerics=model.numerics)
     with blaming(local):
-        backends = [_run(model, plan, drafter=helper if helper and helper.is_drafter else None)]
+        backends = [_run(model, cells[0], settings, drafter=helper if helper and helper.is_drafter else None)]
 
     source: _native.DraftSource | None = backends[0].head
     if plan.helper and helper and not helper.is_drafter:
         with blaming(plan.helper):
-            backends.append(_run(helper, plan, most_cells=helper.trained_context))
+            backends.append(_run(helper, cells[1], settings))
         try:
             source = _native.ModelSource(backends[1], backends[0])
         except ValueError as error:
@@ -97,24 +101,11 @@ def read_weights(
         )
 
 
-def _load_embedder(model: _native.Model, plan: Plan) -> LoadedEmbedder:
-    tokens = min(model.trained_context, plan.context_length)
-    if "context_length" in plan.settings.unset:
-        tokens = min(tokens, _DEFAULT_EMBEDDING_CONTEXT)
-    with blaming(plan.model):
-        embedder = _native.Embedder(model, most_tokens=tokens, threads=plan.threads(None).prefill)
-    return LoadedEmbedder(name=plan.model.name, embedder=embedder, numerics=model.numerics)
-
-
 def _run(
-    model: _native.Model, plan: Plan, *, most_cells: int | None = None, drafter: _native.Model | None = None
+    model: _native.Model, cells: int, settings: Settings, drafter: _native.Model | None = None
 ) -> _native.LlamaBackend:
     return _native.LlamaBackend(
-        model,
-        cells=min(plan.context_length, most_cells or plan.context_length),
-        parallel=plan.settings.parallel,
-        kv_type=plan.settings.kv_cache_type,
-        drafter=drafter,
+        model, cells=cells, parallel=settings.parallel, kv_type=settings.kv_cache_type, drafter=drafter
     )
 
 
@@ -124,8 +115,7 @@ def _set_threads(backends: list[_native.LlamaBackend], plan: Plan) -> BackOff | 
             backend.set_threads(decode, prefill)
 
     settings, tuned = plan.settings, plan.tuning.recall()
-    # With nothing to be written, the measurement would be made again at every start.
-    if tuned is None and settings.threads is None and settings.cache_mb:
+    if plan.measures(tuned):
         tuned = plan.tuning.measure_briefly(backends[0])
     decode, prefill, _ = plan.threads(tuned)
     apply(decode, prefill)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from reame import _native
 from reame.config import Settings
+from reame.demand import Demand
 from reame.errors import ConfigError
 from reame.host.cores import Cores
 from reame.host.ram import Ram
 from reame.host.tuning import Tuned, Tuning
 from reame.models import LocalModel, resolve
 from reame.models.local import blaming
-from reame.sizing import Demand, Sizing, fit
+from reame.sizing import Sizing, fit
 
 
 class Threads(NamedTuple):
@@ -38,15 +39,15 @@ class Plan:
         return self.sizing.settings
 
     @property
-    def context_length(self) -> int:
-        assert self.settings.context_length is not None
-        return self.settings.context_length
-
-    @property
     def interleaves(self) -> bool:
         return self.settings.numa == "distribute" or (
             self.settings.numa == "auto" and len(self.cores.nodes) > 1
         )
+
+    def measures(self, tuned: Tuned | None) -> bool:
+        """Whether a start times the threads. With nothing to be written, every start would."""
+        has_choice = self.settings.threads is None and len(self.tuning.candidates()) > 1
+        return has_choice and not tuned and self.settings.cache_mb > 0 and not self.demand.models[0].embeds
 
     def threads(self, tuned: Tuned | None) -> Threads:
         if given := self.settings.threads:

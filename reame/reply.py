@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +130,8 @@ class Reply:
     logprobs: Logprobs | None = None
     vote: Vote | None = None
     classification: Classification | None = None
-    _model: type[BaseModel] | None = field(default=None, repr=False, compare=False)
+    _model: ClassVar[type[BaseModel] | None] = None
+    """Set on an instance by `_parsing`. As a field it would be in every `asdict`."""
 
     @staticmethod
     def of(
@@ -147,6 +148,10 @@ class Reply:
             usage=usage,
             timings=timings,
         )
+
+    def _parsing(self, model: type[BaseModel]) -> "Reply":
+        vars(reply := replace(self))["_model"] = model
+        return reply
 
     @property
     def token_ids(self) -> NDArray[np.int32]:

@@ -6,22 +6,30 @@ import gguf
 import pytest
 
 from reame import Engine, ModelError, _native
-from reame.config import load_settings
+from reame.config import Settings, load_settings
+from reame.demand import Demand
 from reame.host.cores import Cores
 from reame.host.ram import GIB, MIB, Ram
-from reame.sizing import Demand, fit, refuse_if_too_large
+from reame.sizing import fit
+from tests.support.tiny_heads import write_qwen
 from tests.support.tiny_models import FAMILIES
 
 
 def demand(**sizes):
     """Like SmolLM2-1.7B, whose KV is 192 KiB a token."""
-    usual = {"weight_bytes": GIB, "kv_values": 96 << 10, "state_bytes": 0, "quantizes_kv": True}
+    usual = {
+        "weight_bytes": GIB,
+        "kv_values": 96 << 10,
+        "state_bytes": 0,
+        "quantizes_kv": True,
+        "embeds": False,
+    }
     return Demand("big", [SimpleNamespace(**usual | {"vocabulary": 50000, "trained_context": 32768} | sizes)])
 
 
-def sized(free, model=None, cores=2, **given):
+def sized(free, model=None, cores=2, swap=0, **given):
     host = Cores(cpus=frozenset(range(cores)), physical=cores, quota=math.inf, nodes=())
-    return fit(load_settings(given), model or demand(), Ram(total=64 * GIB, free=int(free)), host)
+    return fit(load_settings(given), model or demand(), Ram(total=64 * GIB, free=int(free), swap=swap), host)
 
 
 def shape(sizing):
@@ -36,7 +44,35 @@ def test_less_memory_takes_context_first_and_then_precision(gibibytes, expected)
     sizing = sized(gibibytes * GIB)
 
     assert shape(sizing) == expected
-    assert sizing.needed + sizing.settings.ram_cache_mb * MIB < gibibytes * GIB
+    assert demand().total(sizing.settings) + sizing.settings.ram_cache_mb * MIB < gibibytes * GIB
+
+
+def test_swap_and_paging_are_used_to_keep_a_useful_context_and_for_no_more():
+    assert shape(sized(1.35 * GIB, swap=8 * GIB)) == (4096, "f16", 4)
+    assert shape(sized(2 * GIB, use_mmap=True)) == (4096, "f16", 4)
+
+
+def test_a_step_down_is_announced(tiny_model, monkeypatch, caplog):
+    Engine(tiny_model("llama"), threads=1).close()
+    assert caplog.text == ""
+
+    monkeypatch.setattr(Ram, "find", lambda: Ram(total=GIB, free=170 * MIB))
+    Engine(tiny_model("llama"), threads=1, parallel=2).close()
+    assert "runs with --ctx 512 --kv-cache-type q8_0." in caplog.text
+
+
+def test_an_embedder_and_a_draft_model_need_no_more_than_their_own_context():
+    embedder = demand(embeds=True, trained_context=4096)
+    pair = Demand("pair", [*demand().models, *demand(trained_context=512).models])
+    huge = load_settings({"context_length": 1 << 24})
+
+    assert sized(32 * GIB, embedder).settings.context_length == 2048
+    assert (embedder.cells(huge), pair.cells(huge)) == ([4096], [1 << 24, 512])
+
+
+def test_settings_that_were_never_loaded_are_fitted_too(tiny_model):
+    with Engine.from_settings(Settings(model=str(tiny_model("llama")))) as engine:
+        assert engine.context_length == 1024
 
 
 def test_cheap_kv_and_many_cores_get_more_but_never_beyond_the_model_s_own_context():
@@ -77,7 +113,7 @@ def test_what_the_cache_holds_does_not_shrink_its_budget(monkeypatch, tiny_model
 
 def refusal(ram, **given):
     with pytest.raises(ModelError) as refused:
-        refuse_if_too_large(sized(ram.free, **given), demand(), ram)
+        demand().refuse_if_too_large(sized(ram.free, **given).settings, ram)
     return str(refused.value)
 
 
@@ -86,7 +122,7 @@ def test_a_model_that_cannot_fit_is_refused_with_the_figures_and_a_way_out():
 
     assert "needs 1.2 GiB of memory, of which 1.0 GiB is weights" in message
     assert "900 MiB free of the container's 1.0 GiB" in message
-    assert "qwen2.5-0.5b" in message
+    assert "smollm2-360m" in message
     assert "--mmap" in message
     assert "Try a smaller --ctx" in refusal(Ram(total=4 * GIB, free=4 * GIB), context_length=100_000)
 
@@ -94,7 +130,7 @@ def test_a_model_that_cannot_fit_is_refused_with_the_figures_and_a_way_out():
 def test_it_is_refused_before_any_weights_are_read_unless_swap_can_take_them(tiny_model, monkeypatch):
     monkeypatch.setattr(Ram, "find", lambda: Ram(total=GIB, free=100 * MIB, swap=GIB))
     with Engine(tiny_model("llama")) as engine:
-        assert engine.context_length == 512
+        assert engine.context_length == 1024
 
     monkeypatch.setattr(Ram, "find", lambda: Ram(total=GIB, free=100 * MIB))
     monkeypatch.delattr(_native, "Model")
@@ -114,3 +150,15 @@ def test_the_footprint_is_what_the_model_then_holds(tiny_model, family):
     assert 32 * 2 * footprint.kv_values == pytest.approx(len(backend.save_cells(0, 0, 32)), rel=0.1)
     state = 0 if backend.limits.rewinds else len(backend.save_state(0))
     assert footprint.state_bytes == pytest.approx(state, rel=0.1)
+
+
+def test_the_footprint_has_tied_embeddings_twice_and_a_built_in_head(smollm2, tmp_path):
+    def sizes(path):
+        return {tensor.name: int(tensor.n_bytes) for tensor in gguf.GGUFReader(path).tensors}
+
+    tied = sizes(smollm2)
+    assert _native.Footprint(str(smollm2)).weight_bytes == sum(tied.values()) + tied["token_embd.weight"]
+
+    whole, bare = write_qwen(tmp_path / "whole.gguf"), write_qwen(tmp_path / "bare.gguf", head=False)
+    assert _native.Footprint(str(whole)).weight_bytes == sum(sizes(whole).values())
+    assert _native.Footprint(str(whole)).kv_values > _native.Footprint(str(bare)).kv_values

@@ -1,7 +1,9 @@
 import asyncio
+import json
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Literal
 
 import numpy as np
@@ -41,6 +43,7 @@ def test_a_pydantic_model_is_a_schema_and_parses_the_answer_computed_replayed_or
     assert isinstance(first.parsed.size, Size)
     assert again.timings.replayed
     assert first.parsed == again.parsed == awaited.parsed
+    assert json.loads(json.dumps(asdict(first))).keys() == asdict(plain).keys()
     assert plain.parsed == first.parsed.model_dump()
 
 

@@ -40,7 +40,8 @@ void bind_model(py::module_& module) {
         .def_readonly("quantizes_kv", &Footprint::quantizes_kv)
         .def_readonly("state_bytes", &Footprint::state_bytes)
         .def_readonly("vocabulary", &Footprint::vocabulary)
-        .def_readonly("trained_context", &Footprint::trained_context);
+        .def_readonly("trained_context", &Footprint::trained_context)
+        .def_readonly("embeds", &Footprint::embeds);
 
     module.def("quantizations", &quantizations);
     module.def("quantize", &quantize, "source"_a, "target"_a, "name"_a, "threads"_a, WithoutGil());

@@ -4,9 +4,9 @@
 #include <llama-cpp.h>
 #include <llama-model.h>
 
-#include <stdexcept>
-
+#include "model/mtp_weights.h"
 #include "model/runtime.h"
+#include "model/weights.h"
 
 namespace reame {
 namespace {
@@ -22,11 +22,16 @@ void add_weights(const llama_model& model, Footprint& footprint) {
         if (name.ends_with("_exps.weight")) bytes = bytes / tensor->ne[2] * model.hparams.n_expert_used_max();
         footprint.bytes_read += bytes;
     }
+    // Tied embeddings are kept twice: as they are to be looked up, and repacked to be multiplied.
+    if (model.output != nullptr && model.output == model.tok_embd)
+        footprint.weight_bytes += static_cast<std::int64_t>(ggml_nbytes(model.output));
 }
 
-void add_history(const llama_hparams& sizes, Footprint& footprint) {
+void add_history(const llama_model& model, Footprint& footprint) {
+    const llama_hparams& sizes = model.hparams;
+    const std::uint32_t layers = sizes.n_layer() + (has_head(model) ? 1 : 0);
     footprint.quantizes_kv = true;
-    for (std::uint32_t layer = 0; layer < sizes.n_layer(); ++layer) {
+    for (std::uint32_t layer = 0; layer < layers; ++layer) {
         if (sizes.is_recr(layer)) {
             footprint.state_bytes +=
                 static_cast<std::int64_t>(sizeof(float) * (sizes.n_embd_r() + sizes.n_embd_s()));
@@ -46,14 +51,13 @@ Footprint footprint_of(const std::string& path) {
     llama_model_params params = llama_model_default_params();
     params.no_alloc = true;
     params.load_mode = LLAMA_LOAD_MODE_NONE;
-    const llama_model_ptr model(llama_model_load_from_file(path.c_str(), params));
-    const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
-    if (model == nullptr) throw std::runtime_error(reason);
+    const llama_model_ptr model(load_weights(path, params, /*mtp=*/true));
 
     Footprint footprint{.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get())),
-                        .trained_context = llama_model_n_ctx_train(model.get())};
+                        .trained_context = llama_model_n_ctx_train(model.get()),
+                        .embeds = pools(*model)};
     add_weights(*model, footprint);
-    add_history(model->hparams, footprint);
+    add_history(*model, footprint);
     return footprint;
 }
 

@@ -14,6 +14,7 @@ struct Footprint {
     std::int64_t state_bytes = 0;  ///< The recurrent state of each slot.
     int vocabulary = 0;
     int trained_context = 0;
+    bool embeds = false;
 };
 
 /// Reads no weights. Throws with llama.cpp's reason.

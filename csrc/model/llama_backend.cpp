@@ -114,8 +114,7 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
         llama_batch_ext_set_pos(batch_.get(), index, &entry.position);
         llama_batch_ext_set_output_logits(batch_.get(), index, entry.wants_logits);
     }
-    const auto seat = teams_.seat(context_.get(), static_cast<int>(batch.size()));
-    if (llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
+    if (!teams_.decode(context_.get(), batch_.get(), static_cast<int>(batch.size()))) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }
     if (has_twins_) pin_to_twins(batch);

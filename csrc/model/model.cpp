@@ -3,14 +3,13 @@
 #include <common.h>
 #include <llama.h>
 
-#include <algorithm>
-#include <array>
 #include <stdexcept>
 
 #include "model/interleaving.h"
 #include "model/kernel_hook.h"
 #include "model/mtp_weights.h"
 #include "model/runtime.h"
+#include "model/weights.h"
 
 namespace reame {
 namespace {
@@ -25,20 +24,11 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
     } else {
         params.load_mode = options.use_mlock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
     }
-    params.load_mtp = options.mtp && may_have_head(path);
     const WeightClaim claim({.repack = options.own_kernels && !options.use_mmap,
                              .lock = options.use_mlock,
                              .huge_pages = options.huge_pages});
     const Interleaving interleaving(options.interleave);
-    llama_model* model = llama_model_load_from_file(path.c_str(), params);
-    if (model == nullptr && params.load_mtp) {  // The fault may lie in the head alone.
-        forget_llama_error();
-        params.load_mtp = false;
-        model = llama_model_load_from_file(path.c_str(), params);
-    }
-    const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
-    if (model == nullptr) throw std::runtime_error(reason);
-    return model;
+    return load_weights(path, params, options.mtp);
 }
 
 Vocabulary read_vocabulary(const llama_vocab* vocab) {
@@ -65,17 +55,7 @@ bool Model::has_built_in_head() const { return has_head(*handle()); }
 
 bool Model::is_drafter() const { return is_head_alone(*handle()); }
 
-bool Model::embeds() const {
-    const auto value_of = [&](const std::string& key) {
-        std::array<char, 64> value{};
-        llama_model_meta_val_str(handle(), key.c_str(), value.data(), value.size());
-        return std::string(value.data());
-    };
-    const std::string pooling = value_of(value_of("general.architecture") + ".pooling_type");
-    return std::ranges::any_of(
-        std::array{LLAMA_POOLING_TYPE_MEAN, LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST},
-        [&](int kind) { return pooling == std::to_string(kind); });
-}
+bool Model::embeds() const { return pools(*handle()); }
 
 llama_context* Model::create_context(const llama_context_params& params) const {
     const Interleaving interleaving(options_.interleave);

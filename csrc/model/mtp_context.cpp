@@ -60,8 +60,7 @@ bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants
         llama_batch_ext_set_embd_state(batch_.get(), last_entry_, {before.data(), 1, before.size()});
     }
     llama_batch_ext_set_output_logits(batch_.get(), last_entry_, wants_logits);
-    const auto seat = target_.teams->seat(get(), static_cast<int>(inputs.size()));
-    return llama_process(get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get()) == 0;
+    return target_.teams->decode(get(), batch_.get(), static_cast<int>(inputs.size()));
 }
 
 std::optional<Guess> HeadContext::guess() const {

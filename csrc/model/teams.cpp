@@ -23,13 +23,14 @@ void Teams::choose(ThreadCounts counts) {
     counts_ = counts;
 }
 
-KernelThreads::Seat Teams::seat(llama_context* context, int width) {
+bool Teams::decode(llama_context* context, llama_batch_ext* batch, int width) {
     const ThreadCounts counts = counts_;
     const int count = width <= kWidestDecode ? counts.decode : counts.prefill;
     const KernelThreads& threads = teams_.try_emplace(count, count, memory_).first->second.threads;
     llama_attach_threadpool(context, threads.get(), threads.get());
     llama_set_n_threads(context, count, count);
-    return KernelThreads::Seat(threads);
+    const KernelThreads::Seat seat(threads);
+    return llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch) == 0;
 }
 
 }  // namespace reame

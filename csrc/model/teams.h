@@ -7,6 +7,7 @@
 #include "model/kernel_hook.h"
 #include "model/kernel_threads.h"
 
+struct llama_batch_ext;
 struct llama_context;
 
 namespace reame {
@@ -27,8 +28,8 @@ public:
     /// Our kernels are to compute the attention over `memory`. Call it before any pass.
     void claim_attention(const llama_memory_i& memory) { memory_ = &memory; }
 
-    /// Gives `context` the threads for a pass of `width` tokens, which must run while the result lives.
-    [[nodiscard]] KernelThreads::Seat seat(llama_context* context, int width);
+    /// Runs a batch of `width` tokens, on the threads for that width. False when it failed.
+    [[nodiscard]] bool decode(llama_context* context, llama_batch_ext* batch, int width);
 
 private:
     struct Team {

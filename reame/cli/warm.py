@@ -153,12 +153,14 @@ def _check_kept(settings: Settings) -> None:
     """To the engine a cache that keeps nothing is only slow. To this command it is a failure."""
     from reame.memory.store import Store
     from reame.memory.upkeep import Upkeep
+    from reame.sizing import disk_budget
 
     upkeep = Upkeep.of(settings.cache_directory)
     blocks = upkeep.contents()[0]["blocks"]
     if not blocks.entries:
         raise StorageError(f"Nothing could be kept in {upkeep.cache_directory}.")
-    with closing(Store(upkeep.cache_directory, settings.cache_mb << 20)) as store:
+    budget = disk_budget(upkeep)[0] if "cache_mb" in settings.unset else settings.cache_mb
+    with closing(Store(upkeep.cache_directory, budget << 20)) as store:
         room = store.blocks.budget - blocks.bytes
     if room < _SPARE_BLOCKS * blocks.bytes / blocks.entries:
         terminal.note("reame: The cache is full, so some of these files may not stay. Raise --cache-mb.")

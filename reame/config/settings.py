@@ -259,6 +259,8 @@ class Settings:
             value = getattr(self, spec.name)
             if value is not None or spec.default is not None:
                 object.__setattr__(self, spec.name, spec.parse(value, spec.name))
+            else:
+                object.__setattr__(self, "unset", self.unset | {spec.name})
 
 
 SPECS = {

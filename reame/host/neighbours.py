@@ -1,6 +1,7 @@
 """What other programs, and other guests of the hypervisor, take of our CPUs."""
 
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -10,7 +11,6 @@ import psutil
 
 log = logging.getLogger("reame")
 
-# Not the time of programs that were made nice, since they give way.
 _TAKEN = ("user", "system", "irq", "softirq", "steal")
 _SECONDS = 0.5
 _AGREEING_READINGS = 3
@@ -30,10 +30,15 @@ class Meter:
         return max(0.0, (after - before) / (now - then))
 
     def _read(self) -> tuple[float, float]:
-        times = psutil.cpu_times(percpu=True)
+        try:
+            times = psutil.cpu_times(percpu=True)
+        except OSError:  # A sandbox may hide them.
+            return 0.0, time.monotonic()
+        # Programs that were made nice give way, unless we are one of them.
+        kinds = (*_TAKEN, "nice") if os.nice(0) > 0 else _TAKEN
         # A container may show its CPUs alone, numbered from 0.
         ours = [times[cpu] for cpu in self._cpus] if max(self._cpus) < len(times) else times
-        busy = sum(getattr(each, kind, 0.0) for each in ours for kind in _TAKEN)
+        busy = sum(getattr(each, kind, 0.0) for each in ours for kind in kinds)
         return busy - time.process_time(), time.monotonic()
 
 

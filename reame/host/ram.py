@@ -1,5 +1,6 @@
 """The memory that this process may still take."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +24,13 @@ class Ram:
 
     @classmethod
     def find(cls, root: Path = Path("/")) -> "Ram":
-        machine = psutil.virtual_memory()
         limits = [cls(total=limit, free=left, in_container=True) for limit, left in memory_limits(root)]
-        whole = cls(total=machine.total, free=machine.available, swap=psutil.swap_memory().free)
+        try:
+            machine = psutil.virtual_memory()
+            whole = cls(total=machine.total, free=machine.available, swap=psutil.swap_memory().free)
+        except OSError:  # A sandbox may hide what is in use.
+            total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            whole = cls(total=total, free=total)
         return min([whole, *limits], key=lambda ram: ram.free)
 
     def __str__(self) -> str:

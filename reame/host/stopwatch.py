@@ -29,6 +29,8 @@ def time_threads(
 
     Nothing else may be using the backend. It is left empty, with the last of `counts`.
     """
+    if not backend.limits.rewinds:
+        depth = 0  # It could not return to any other.
     for begin in range(0, depth, _PREFILL_TOKENS):
         _run(backend, begin, min(_PREFILL_TOKENS, depth - begin), outputs=0)
 

@@ -76,11 +76,9 @@ class Tuning:
         )
 
     def measure_briefly(self, backend: _native.LlamaBackend) -> Tuned | None:
-        """None when there is no choice to make, or the machine is too busy to tell."""
-        if len(counts := self.candidates()) == 1:
-            return None
+        """None when the machine is too busy to tell."""
         meter = Meter(self.cores.cpus)
-        decode, prefill = self.best(time_threads(backend, counts, rounds=1))
+        decode, prefill = self.best(time_threads(backend, self.candidates(), rounds=1))
         if not self.is_quiet(meter.taken()):
             return None
         tuned = Tuned(decode=decode, prefill=prefill)

@@ -9,6 +9,7 @@ from reame.errors import ConfigError
 from reame.host.neighbours import Meter
 from reame.host.stopwatch import Speed
 from tests.support.server import run_reame, serving
+from tests.support.tiny_models import FAMILIES
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_doctor_alone_shows_the_host_and_a_running_engine(tmp_path, tiny_model):
 def test_doctor_gives_every_value_its_reason_and_leaves_nothing(reame, reame_home, tiny_model):
     shown = reame("doctor", tiny_model("llama"), "--parallel", 3)
 
-    assert re.search(r"context_length +1024 +1 MiB of KV: the model's own limit", shown)
+    assert re.search(r"context_length +1024 +the model's own limit, at 1 MiB of KV", shown)
     assert re.search(r"parallel +3 +set", shown)
     assert "the first start measures it" in shown
     assert re.search(r"it fits.*\nSpeed +bandwidth allows \d+\.\d tokens/s", shown)
@@ -46,15 +47,16 @@ def test_doctor_fails_for_a_model_that_does_not_fit(tmp_path, smollm2):
     assert "smaller --ctx" in done.stderr
 
 
-def test_tune_times_both_kernels_and_doctor_shows_what_it_saved(reame, tiny_model, monkeypatch):
+@pytest.mark.parametrize("family", FAMILIES)
+def test_tune_times_both_kernels_and_doctor_shows_what_it_saved(reame, tiny_model, monkeypatch, family):
     monkeypatch.setattr(Meter, "taken", lambda _: 0)
 
-    shown = reame("tune", tiny_model("llama"))
+    shown = reame("tune", tiny_model(family))
 
     assert re.search(r"\nauto +1 +[\d.]+ +\d+\n.*stock +1 ", shown, re.DOTALL)
     decode, prefill = re.search(r"(\d+) to decode, (\d+) to prefill", shown).groups()
     expected = rf"threads +{decode} +measured by reame tune\nprefill_threads +{prefill} .*tune found"
-    assert re.search(expected, reame("doctor", tiny_model("llama")), re.DOTALL)
+    assert re.search(expected, reame("doctor", tiny_model(family)), re.DOTALL)
 
 
 def test_tune_says_when_stock_would_be_faster(reame, tiny_model, monkeypatch):
@@ -84,6 +86,10 @@ def test_bench_prices_each_rate_and_leaves_nothing(reame, reame_home, tiny_model
     for _, rate, cost in rows:
         assert float(cost) == pytest.approx(1e5 / float(rate), rel=0.01)
     assert not reame_home.exists()
+
+
+def test_bench_fits_the_smallest_context(reame, smollm2):
+    assert "Later requests" in reame("bench", smollm2, "--threads", 1, "--ctx", 64)
 
 
 @pytest.mark.parametrize("flags", [["--watts", 5], ["--watts", "nan", "--price-kwh", 1]], ids=str)

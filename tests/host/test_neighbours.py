@@ -26,7 +26,11 @@ def test_it_backs_off_and_returns_but_not_for_a_moment_s_noise():
     assert changes == [(2, 2), (1, 1), (2, 4)]
 
 
-def test_steal_and_other_programs_count_but_not_we_nor_nice_ones_nor_other_cpus(monkeypatch):
+@pytest.mark.parametrize(("niceness", "expected"), [(0, 0.75), (10, 1.5)])
+def test_steal_and_other_programs_count_but_not_we_nor_nicer_ones_nor_other_cpus(
+    monkeypatch, niceness, expected
+):
+    monkeypatch.setattr("os.nice", lambda _: niceness)
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(
         neighbours, "time", SimpleNamespace(monotonic=lambda: clock.now, process_time=lambda: 0.5 * clock.now)
@@ -42,4 +46,4 @@ def test_steal_and_other_programs_count_but_not_we_nor_nice_ones_nor_other_cpus(
     meter = Meter({0, 1})
     clock.now = 8
 
-    assert meter.taken() == 0.75
+    assert meter.taken() == expected

@@ -1,6 +1,7 @@
 import psutil
 import pytest
 
+from reame import Engine
 from reame.host.paging import running_engines
 from reame.host.ram import MIB, Ram
 
@@ -50,3 +51,10 @@ def test_an_engine_s_swap_and_faults_are_found_and_other_programs_are_not(root_w
     [engine] = running_engines(root)
 
     assert (engine.resident_bytes, engine.swapped_bytes, engine.faults_per_second) == (2 * MIB, MIB, 40)
+
+
+def test_an_engine_starts_where_a_sandbox_hides_the_system_s_figures(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "PROCFS_PATH", str(tmp_path), raising=False)
+
+    with Engine(tiny_model("llama")) as engine:
+        assert engine.context_length == 1024

@@ -77,7 +77,7 @@ def bench(
 
 def _measure(engine: "Engine") -> tuple["Timings", list["Timings"], "Timings"]:
     """The first request of a repetitive job, the later ones, and one that repeats nothing."""
-    budget = min(_PROMPT_TOKENS, engine.context_length // 2)
+    budget = min(_PROMPT_TOKENS, engine.context_length - 2 * _ANSWER_TOKENS)
     orders, examples = _orders(), ""
     for order, answer in orders:
         if len(engine.tokenize(more := f"{examples}{order}{answer}\n")) > budget:

@@ -19,8 +19,6 @@ _PAGING_FAULTS_PER_SECOND = 10
 @with_setting_flags(without=SERVER_ONLY)
 def doctor(model: Model = None, *, config: ConfigFile = None, **flags: object) -> None:
     """Show the host, what Reame chooses on it and why, and what limits its speed. It loads no weights."""
-    from reame.sizing import refuse_if_too_large
-
     settings = load_settings({"model": model, **parse_flags(flags)}, config)
     plan = plan_for(settings) if settings.model else None
     bandwidth = _show_host()
@@ -31,7 +29,7 @@ def doctor(model: Model = None, *, config: ConfigFile = None, **flags: object) -
     _show_settings(plan)
     print()
     _show_model(plan, bandwidth)
-    refuse_if_too_large(plan.sizing, plan.demand, plan.ram)
+    plan.demand.refuse_if_too_large(plan.settings, plan.ram)
 
 
 def _show_host() -> float:
@@ -84,7 +82,7 @@ def _show_settings(plan: "Plan") -> None:
     settings, tuned = plan.settings, plan.tuning.recall()
     threads = plan.threads(tuned)
     reasons = plan.sizing.reasons | {
-        "threads": threads.reason + ("" if tuned else "; the first start measures it"),
+        "threads": threads.reason + "; the first start measures it" * plan.measures(tuned),
         "prefill_threads": "as threads" if settings.threads else threads.reason,
         "kernels": "Reame's, wherever they cover the CPU and the format",
         "use_mmap": "repacked weights are faster",
@@ -108,25 +106,22 @@ def _show_settings(plan: "Plan") -> None:
 
 
 def _show_model(plan: "Plan", bandwidth: float) -> None:
-    from dataclasses import replace
-
     from reame.host.ram import size
 
     model = plan.demand.models[0]
-    resident = plan.demand.total(replace(plan.settings, use_mmap=False))
+    resident, needed = plan.demand.resident(plan.settings), plan.demand.total(plan.settings)
     if resident <= plan.ram.free:
         fit = "it fits, and will be neither paged nor swapped"
-    elif plan.sizing.needed <= plan.ram.free:
+    elif needed <= plan.ram.free:
         fit = "it will be PAGED in from its file on every pass"
     else:
-        fit = (
-            "it will be SWAPPED" if plan.sizing.needed <= plan.ram.free + plan.ram.swap else "it does NOT FIT"
-        )
+        fit = "it will be SWAPPED" if needed <= plan.ram.free + plan.ram.swap else "it does NOT FIT"
+    passes = "short texts a second" if model.embeds else "tokens/s, and more with drafts"
     print_table(
         ["MODEL", plan.model.name],
         [
             ["Weights", f"{size(model.weight_bytes)}, of which a token reads {size(model.bytes_read)}"],
             ["Memory", f"{size(resident)}: {fit}"],
-            ["Speed", f"bandwidth allows {bandwidth / model.bytes_read:.1f} tokens/s, and more with drafts"],
+            ["Speed", f"bandwidth allows {bandwidth / model.bytes_read:.1f} {passes}"],
         ],
     )

@@ -29,6 +29,9 @@ def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> 
     from reame.host.tuning import Tuned
 
     plan = plan_for(load_settings({"model": model, **parse_flags(flags)}, config))
+    plan.demand.refuse_if_too_large(plan.settings, plan.ram)
+    if plan.demand.models[0].embeds:
+        raise ModelError(f"{plan.model.name} is an embedding model, which has no decoding to tune.")
     tuning, used = plan.tuning, plan.settings.kernels
     contenders: list[str] = ["auto", "stock"] if used == "auto" and _native.instruction_set() else [used]
     meter = Meter(plan.cores.cpus)
@@ -69,13 +72,9 @@ def _time(plan: "Plan", kernels: str) -> dict[int, "Speed"]:
     from reame.host.stopwatch import time_threads
     from reame.loading import read_weights
     from reame.models.local import blaming
-    from reame.sizing import refuse_if_too_large
 
-    refuse_if_too_large(plan.sizing, plan.demand, plan.ram)
     settings = replace(plan.settings, kernels="stock" if kernels == "stock" else "auto")
     weights = read_weights(plan.model, settings, interleave=plan.interleaves)
-    if weights.embeds:
-        raise ModelError(f"{plan.model.name} is an embedding model, which has no decoding to tune.")
     with blaming(plan.model):
         backend = _native.LlamaBackend(
             weights, cells=_CELLS, threads=plan.cores.usual, kv_type=settings.kv_cache_type
