@@ -5,6 +5,7 @@ python -m benchmarks.python_api MODEL.gguf
 """
 
 import argparse
+import math
 import os
 import random
 import statistics
@@ -39,12 +40,18 @@ def python_seconds() -> float:
     return sum(time.clock_gettime(time.pthread_getcpuclockid(thread)) for thread in threads)
 
 
-def seconds_of(stream: Callable[[str, int], Iterator[Any]], prompt: str, tokens: int) -> float:
+def measure(stream: Callable[[str, int], Iterator[Any]], prompt: str, tokens: int) -> tuple[float, float]:
+    """The seconds in all, and Python's share of the steps after the first."""
     time.sleep(0.3)  # Until the other's threads sleep, and its cache is written.
-    start = time.perf_counter()
+    start, marks = time.perf_counter(), []
     for _ in stream(prompt, tokens):
-        pass
-    return time.perf_counter() - start
+        marks.append((time.perf_counter(), python_seconds()))
+    seconds = time.perf_counter() - start
+    if tokens == 1:
+        return seconds, math.nan
+    # The last piece comes after the request's own accounting, which is no part of a step.
+    (first, spent_first), (last, spent_last) = marks[0], marks[-2]
+    return seconds, (spent_last - spent_first) / (last - first)
 
 
 def race(engine: reame.Engine, peer: Any, rounds: int) -> None:
@@ -56,20 +63,18 @@ def race(engine: reame.Engine, peer: Any, rounds: int) -> None:
     def theirs(prompt: str, tokens: int) -> Iterator[Any]:
         return iter(peer(prompt, max_tokens=tokens, temperature=0, logit_bias=endless, stream=True))
 
-    print("| Seconds | Reame | llama-cpp-python | Ratio | Reame's time in Python |\n|---|---|---|---|---|")
+    print("| Seconds | Reame | llama-cpp-python | Ratio | Of a step, in Python |\n|---|---|---|---|---|")
     for name, case in CASES.items():
-        times: defaultdict[object, list[float]] = defaultdict(list)
-        shares = []
+        found: defaultdict[object, list[tuple[float, float]]] = defaultdict(list)
         for turn in range(rounds + 1):
             request = case(random.Random(f"{name} {turn}"))
             for contender in (ours, theirs) if turn % 2 else (theirs, ours):
-                before = python_seconds()
-                times[contender].append(seconds_of(contender, *request))
-                if contender is ours:
-                    shares.append((python_seconds() - before) / times[ours][-1])
-        mine, other = times[ours][1:], times[theirs][1:]  # The first turn computes what is shared.
-        ratio, share = statistics.median(other) / statistics.median(mine), statistics.median(shares[1:])
-        print(f"| {name} | {spread(mine)} | {spread(other)} | {ratio:.2f}x | {share:.2%} |", flush=True)
+                found[contender].append(measure(contender, *request))
+        # The first turn computes what is shared.
+        (mine, shares), (other, _) = (zip(*found[each][1:], strict=True) for each in (ours, theirs))
+        ratio, share = statistics.median(other) / statistics.median(mine), statistics.median(shares)
+        in_python = "" if math.isnan(share) else f"{share:.2%}"
+        print(f"| {name} | {spread(mine)} | {spread(other)} | {ratio:.2f}x | {in_python} |", flush=True)
 
 
 def main() -> None:

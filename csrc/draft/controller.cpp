@@ -11,6 +11,10 @@ constexpr std::array kDepthSteps{384, 1536, 6144};
 // Now and then a draft runs a little longer than seems to pay, in case the costs have changed.
 constexpr int kProbeInterval = 48;
 constexpr int kProbeTokens = 2;
+// And one that promises less than this gain is left out. Where every pass has a draft, as dear as on a model
+// with experts, nothing else would show what a pass costs without.
+constexpr double kCloseCall = 1.6;
+constexpr int kEarlyProbeInterval = 4;
 
 int pending(std::span<const Controller::Lane> lanes) {
     return std::accumulate(lanes.begin(), lanes.end(), 0,
@@ -55,7 +59,8 @@ void Controller::trim(std::span<const Lane> lanes, int room) {
     offers.resize(std::clamp<std::ptrdiff_t>(room, 0, std::ssize(offers)));
 
     std::vector<int> trial = lengths;
-    double best_rate = expected / seconds(lanes, trial);
+    const double plain_rate = expected / seconds(lanes, trial);
+    double best_rate = plain_rate;
     std::size_t best = 0;
     for (std::size_t count = 1; count <= offers.size(); ++count) {
         expected += offers[count - 1].first;
@@ -65,8 +70,13 @@ void Controller::trim(std::span<const Lane> lanes, int room) {
             best = count;
         }
     }
-    if (best < offers.size() && ++decisions_ % kProbeInterval == 0)
+    const int interval =
+        costs_[depth_grade(lanes)].knows(pending(lanes)) ? kProbeInterval : kEarlyProbeInterval;
+    if (best > 0 && best_rate < kCloseCall * plain_rate && ++close_calls_ % interval == 0) {
+        best = 0;
+    } else if (best < offers.size() && ++decisions_ % kProbeInterval == 0) {
         best = std::min(best + kProbeTokens, offers.size());
+    }
 
     for (const auto& offer : std::span(offers).first(best)) ++lengths[offer.second];
     for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].draft->cut(lengths[lane]);

@@ -32,6 +32,7 @@ private:
     bool rewinds_;
     std::vector<PassCosts> costs_;  ///< By depth.
     int decisions_ = 0;
+    int close_calls_ = 0;
 };
 
 }  // namespace reame

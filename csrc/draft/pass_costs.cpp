@@ -37,6 +37,8 @@ double PassCosts::seconds(int width) const {
     return std::exp(level_.value_or(std::log(kFirstLevelSeconds)) + shape_[known]) * beyond;
 }
 
+bool PassCosts::knows(int width) const { return width >= std::ssize(seen_) || seen_[width] >= kMostSeen; }
+
 void PassCosts::observe(int width, double seconds) {
     if (width < 1 || width >= std::ssize(shape_) || seconds <= 0) return;
     const double level_seen = std::log(seconds) - shape_[width];

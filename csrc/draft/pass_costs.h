@@ -13,6 +13,8 @@ public:
     PassCosts(std::string name, int widest, const Experience& experience);
 
     [[nodiscard]] double seconds(int width) const;
+    /// Whether it has timed enough passes of about this width to have left its prior behind.
+    [[nodiscard]] bool knows(int width) const;
     void observe(int width, double seconds);
     void save(Experience& experience) const;
 

@@ -3,6 +3,10 @@ from reame._native import Controller
 FADING = [0.8**n for n in range(1, 13)]
 
 
+def with_experts(width):
+    return 0.015 + 0.28 * (1 - (1 - 8 / 64) ** width)  # 8 of 64 experts for each token.
+
+
 def trained(cost):
     controller = Controller(32)
     for _ in range(150):
@@ -17,13 +21,22 @@ def test_drafts_are_long_where_width_is_free_and_absent_where_it_is_not():
 
 
 def test_drafts_are_shorter_where_each_token_wakes_experts_of_its_own():
-    def with_experts(width):
-        return 0.015 + 0.28 * (1 - (1 - 8 / 64) ** width)  # 8 of 64 experts for each token.
-
     [dense], [sparse] = (
         trained(cost).trim([FADING], 31) for cost in (lambda w: 0.045 + w / 200, with_experts)
     )
     assert 0 < 2 * sparse <= dense
+
+
+def test_it_finds_out_that_drafts_do_not_pay_though_there_is_always_one():
+    def late_drafts(cost):
+        controller, lengths = Controller(32), []
+        for _ in range(200):
+            lengths += controller.trim([[0.4, 0.16, 0.06]], 31)
+            controller.observe(1 + lengths[-1], cost(1 + lengths[-1]))
+        return sum(map(bool, lengths[100:]))
+
+    assert late_drafts(with_experts) < 10
+    assert late_drafts(lambda width: 0.045 + width / 200) > 90
 
 
 def test_the_room_goes_to_the_likeliest_tokens_of_any_sequence():

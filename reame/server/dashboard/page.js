@@ -86,7 +86,7 @@ function draw(activity) {
   $("saved").textContent = duration(activity.saved_seconds);
   for (const card of document.querySelectorAll(".shared")) card.hidden = !caches;
   if (caches) {
-    $("cells").textContent = `${count(caches.cells_used)} / ${count(caches.cells_total)}`;
+    $("cells").textContent = `${Math.round((100 * caches.cells_used) / caches.cells_total)}%`;
     $("ram").textContent = bytes(caches.ram_cache_bytes);
     $("disk").textContent = bytes(caches.disk_cache_bytes);
   }
