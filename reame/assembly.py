@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from reame import _native
 from reame.config import Settings
@@ -11,16 +12,21 @@ from reame.dispatcher import Dispatcher
 from reame.drafting import Drafting, OwnSources
 from reame.errors import ModelError, RequestError, StorageError
 from reame.host import usable_cores
+from reame.host.stopwatch import time_prefill
 from reame.loading import LoadedModel
 from reame.memory.erasures import Erasure
 from reame.memory.memory import Memory, Policy
 from reame.memory.origin import Identity, Scope, hash_tag
+from reame.memory.shared import link_to
 from reame.memory.store import Store
 from reame.memory.upkeep import Upkeep
 from reame.memory.weights import hash_weights, stamp
 from reame.prompts import Encoder
 from reame.runner import Runner
 from reame.sessions import Sessions
+
+if TYPE_CHECKING:
+    from reame.memory.shared.tier import Shared
 
 _MB = 1 << 20
 # The native engine's thread is a "Dummy" while it runs a Python draft source.
@@ -32,6 +38,7 @@ _OWN_THREADS = (
     "reame-writer",
     "reame-janitor",
     "reame-neighbours",
+    "reame-arca",
 )
 
 
@@ -75,6 +82,9 @@ class Assembly:
             writer.flush()
         if self.memory.tiers.disk_barred:
             raise StorageError("The disk failed before the erasure was complete. It will be tried again.")
+        if shared := self.memory.tiers.shared:
+            shared.writer.flush()
+            erased["shared"] = shared.relay.catch_up_now()
         return erased
 
     def close(self) -> None:
@@ -106,7 +116,17 @@ def _open_memory(model: LoadedModel, settings: Settings, places: Upkeep) -> Memo
         retain_seconds=settings.retain,
         threads=settings.threads or usable_cores(),
     )
-    return Memory(identity, disk, places, policy)
+    return Memory(identity, disk, _open_shared(model, settings, places), places, policy)
+
+
+def _open_shared(model: LoadedModel, settings: Settings, places: Upkeep) -> "Shared | None":
+    if not (link := link_to(settings)):
+        return None
+    from reame.memory.shared.relay import Relay
+    from reame.memory.shared.tier import Shared
+
+    relay = Relay(link, places.erasures, places.home)
+    return Shared(link, relay, token_seconds=time_prefill(model.backend), retain=settings.retain)
 
 
 def _name_weights(model: LoadedModel, disk: Store | None) -> bytes:

@@ -11,6 +11,7 @@ from reame.errors import ConfigError
 from reame.host.cores import Cores
 from reame.host.ram import Ram
 from reame.host.tuning import Tuned, Tuning
+from reame.memory.shared import link_to
 from reame.models import LocalModel, resolve
 from reame.models.local import blaming
 from reame.sizing import Sizing, fit
@@ -70,6 +71,7 @@ def make_plan(settings: Settings) -> Plan:
         raise ConfigError("No model was given.")
     if settings.draft_model and settings.speculation_mode == "lookup":
         raise ConfigError("The speculation mode 'lookup' uses no draft model. Set it to auto, or name none.")
+    link_to(settings)  # A missing extra or a wrong option should not cost a download.
     model = resolve(settings.model)
     helper_name: str | Path | None = settings.draft_model or model.drafter
     helper = resolve(str(helper_name)) if model_drafts(settings) and helper_name else None

@@ -60,6 +60,8 @@ class Recorder:
         )
         if not order.idle:
             self._note(order, Work.of(timings), savings)
+            if (shared := self._memory.tiers.shared) and timings.prompt_n >= timings.cache_n:
+                shared.costs.computed(timings.prompt_n, savings.computed_seconds)  # Not mostly a wait for it.
         if (visit := order.visit) is None:
             return
         memory, origin = self._memory, visit.origin
@@ -71,6 +73,7 @@ class Recorder:
         if replay_key:
             stored = to_stored(reply)
             memory.tiers.remember(visit, lambda store: store.replies.put(replay_key, stored, origin))
+            memory.tiers.in_fleet(visit, lambda shared: shared.texts.put_reply(origin, replay_key, stored))
         memory.tiers.on_disk(visit, lambda store: store.usage.add(origin, savings))
 
     def replayed(self, order: Order, stored: StoredReply, replay_key: bytes) -> None:

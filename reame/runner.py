@@ -56,7 +56,8 @@ class Runner:
         """They reach the engine in one step, so that none finishes before another can share its prompt."""
         keys = [replay_key(order) if self._replay else None for order in orders]
         # Every stream's text passes through the lock, so the disk is not read under it.
-        stored = {key: self._memory.stored_reply(key) for key in set(keys) if key}
+        visits = {key: order.visit for key, order in zip(keys, orders, strict=True) if key and order.visit}
+        stored = {key: self._memory.find_reply(key, visit) for key, visit in visits.items()}
         with self._lock:
             if self._closed:
                 raise GenerationError("The engine is closed.")
@@ -101,7 +102,7 @@ class Runner:
             self._jobs.update(dict.fromkeys(job.runs, job))
             if job.replay_key:
                 self._joinable[job.replay_key, job.order.options.service_tier] = job
-        self._memory.tiers.writer.set_model_busy(True)
+        self._memory.tiers.set_model_busy(True)
 
     def _listen(self, order: Order, job: Job) -> Generation:
         job.listeners.append(listener := Listener(order))
@@ -211,7 +212,7 @@ class Runner:
                     listener.end(last, outcome)
                 else:
                     listener.end(last, from_stored(listener.order, to_stored(outcome)))
-            self._memory.tiers.writer.set_model_busy(bool(self._jobs))
+            self._memory.tiers.set_model_busy(bool(self._jobs))
 
     def _record(self, job: Job, reply: Reply) -> None:
         self.recorder.computed(job.order, reply, job.replay_key)

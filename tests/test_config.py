@@ -88,7 +88,7 @@ def test_an_unknown_keyword_suggests_the_nearest():
         ("[server\nport = 1", "line 1: expected"),
         ("[model]\npath = 'a.gguf", "line 2: .* quote"),
         ("[server]\napi_key = #x7Yq", "line 2: put a space after '#' for a comment, or quotes"),
-        ("[arca]\nremote = somewhere", "cannot use a shared cache"),
+        ("[arca]\nremote = somewhere", "must be an address such as"),
         ("GGUF\x03\0\0\0", "is not an INI file"),
     ],
 )

@@ -18,7 +18,7 @@ RESPONSES = "/v1/responses"
 ENDPOINTS = (CHAT, "/v1/completions", RESPONSES, EMBEDDINGS)
 
 # So many requests are under way for each that runs, and the batch stays full while answers are stored.
-_AHEAD = 2
+AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def overlap(answer: Callable[[Request], Answer], requests: Iterable[Request], pa
 
     running = 0
     while True:
-        for request in islice(waiting, _AHEAD * parallel - running):
+        for request in islice(waiting, AHEAD * parallel - running):
             # Not a pool, whose threads would hold up Ctrl-C until a distant server had answered.
             threading.Thread(target=call, args=[request], name="reame-row", daemon=True).start()
             running += 1

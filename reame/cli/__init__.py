@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
+from reame.cli.arca import arca
 from reame.cli.batch import batch
 from reame.cli.cache import cache, forget
 from reame.cli.host import bench, doctor, tune
@@ -33,6 +34,7 @@ app.command()(forget)
 app.command()(doctor)
 app.command()(tune)
 app.command()(bench)
+app.command()(arca)
 app.add_typer(cache, name="cache")
 _TAKE_CONFIG = ("run", "batch", "warm", "forget", "cache", "doctor", "tune", "bench")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reame.cli import terminal
-from reame.cli.flags import ConfigFile, parse_flags
+from reame.cli.flags import ConfigFile, only_setting_flags, parse_flags
 from reame.cli.model_names import source_of, stored_name
 from reame.config import load_settings
 from reame.documents import path_tags
@@ -87,6 +87,7 @@ def clear(
     _report(erased, f"The cache in {upkeep.cache_directory} holds nothing{whose}.")
 
 
+@only_setting_flags("arca", "arca_secret")
 def forget(
     context: typer.Context,
     tag: Annotated[
@@ -94,9 +95,11 @@ def forget(
     ],
     config: ConfigFile = None,
     cache_directory: CacheDirectory = None,
+    **flags: object,
 ) -> None:
     """Erase all that one user or file has left, saved sessions and batch jobs too."""
     from reame.memory.origin import Scope, hash_tag
+    from reame.memory.shared import link_to
 
     if not tag:
         raise ConfigError("The tag is empty.")
@@ -104,6 +107,10 @@ def forget(
     erased: Counter[str] = Counter()
     for spelling in dict.fromkeys([tag, *path_tags(tag)]):  # The file may be gone, so any tag may be a path.
         erased.update(upkeep.erase(Scope(tag=hash_tag(spelling))))
+    if link := link_to(load_settings(parse_flags(flags), config)):
+        from reame.memory.shared.relay import Relay
+
+        erased["shared"] = Relay(link, upkeep.erasures, upkeep.home).catch_up_now()
     _report(erased, f"No saved session, and nothing in {upkeep.cache_directory}, has that tag.")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from reame.config.kinds import Boolean, Choice, Duration, Integer, Location, Names
+from reame.config.kinds import Boolean, Choice, Duration, Integer, Location, Names, StoreAddress
 from reame.config.settings import SPECS, Spec
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -69,6 +69,8 @@ def _placeholder(spec: Spec) -> str:
             return "FILE" if kind == "file" else "DIR"
         case Names():
             return "A,B"
+        case StoreAddress():
+            return "URL"
         case Duration():
             return "TIME"
     return "TEXT"

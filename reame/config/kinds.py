@@ -7,9 +7,11 @@ its one proper form, or None when it is not of that kind. `expected` completes "
 import math
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
+from urllib.parse import urlsplit
 
 _TRUE = frozenset({"true", "yes", "on", "1"})
 _FALSE = frozenset({"false", "no", "off", "0"})
@@ -79,6 +81,19 @@ class Word:
 
     def parse(self, value: object) -> str | None:
         return value.strip() if isinstance(value, str) and re.fullmatch(r"[!-~]+", value.strip()) else None
+
+
+class StoreAddress:
+    expected = "an address such as `redis://HOST:PORT`, or `rediss://` for TLS"
+
+    def parse(self, value: object) -> str | None:
+        """Valkey's own names for the two schemes mean the same."""
+        url = re.sub("^valkey(?=s?://)", "redis", value.strip()) if isinstance(value, str) else ""
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if url.startswith(("redis://", "rediss://")) and parts.hostname and parts.port != 0:
+                return url
+        return None
 
 
 class TenantName:

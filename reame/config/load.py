@@ -13,9 +13,6 @@ from reame.errors import ConfigError
 
 _BY_INI_KEY = {(spec.section, spec.key): spec for spec in SPECS.values()}
 
-# Keys that a file may hold as long as they are empty, and what each would ask for.
-_RESERVED = {("arca", "remote"): "a shared cache"}
-
 
 def load_settings(overrides: Mapping[str, object], config_file: Path | None = None) -> Settings:
     """Take each setting from `overrides` (where None means unset), else its variable, else the file."""
@@ -46,12 +43,10 @@ def _from_file(path: Path) -> dict[str, Any]:
     for entry in read_ini(path):
         place = (entry.section, entry.key)
         source = f"{entry.where}: [{entry.section}] {entry.key}"
-        if place not in _BY_INI_KEY and place not in _RESERVED:
+        if place not in _BY_INI_KEY:
             raise ConfigError(_unknown_key(entry))
         if not entry.value:
             continue
-        if place in _RESERVED:
-            raise ConfigError(f"{source} must be empty: this version cannot use {_RESERVED[place]}.")
         spec = _BY_INI_KEY[place]
         value = _anchor(spec, spec.parse(entry.value, source), path.absolute().parent)
         if values.setdefault(spec.name, value) != value:
@@ -73,11 +68,11 @@ def _anchor(spec: Spec, value: Any, folder: Path) -> object:
 def _unknown_key(entry: Entry) -> str:
     def likeness(place: tuple[str, str]) -> tuple[float, bool]:
         # People write a setting's own name (cache_mb) or its flag (ctx) for its key (max_size_mb).
-        spec = _BY_INI_KEY.get(place)
-        names = [place[1], spec.name, (spec.flag or "").lstrip("-")] if spec else [place[1]]
+        spec = _BY_INI_KEY[place]
+        names = [place[1], spec.name, (spec.flag or "").lstrip("-")]
         ratio = max(difflib.SequenceMatcher(None, entry.key, name).ratio() for name in names)
         return ratio, place[0] == entry.section
 
-    section, key = max([*_BY_INI_KEY, *_RESERVED], key=likeness)
+    section, key = max(_BY_INI_KEY, key=likeness)
     place = f"in [{entry.section}]" if entry.section else "outside a section"
     return f"{entry.where}: there is no key '{entry.key}' {place}. Did you mean '{key}' in [{section}]?"

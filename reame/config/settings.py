@@ -13,6 +13,7 @@ from reame.config.kinds import (
     Location,
     ModelName,
     Names,
+    StoreAddress,
     Switch,
     Word,
 )
@@ -199,6 +200,22 @@ class Settings:
         "cache.private",
         "--private",
         "Keep on disk only what was warmed or saved on purpose.",
+    )
+    arca: str | None = _setting(
+        None,
+        StoreAddress(),
+        "arca.remote",
+        "--arca",
+        "A Valkey or Redis through which nodes share what they have computed.",
+        secret=True,
+    )
+    arca_secret: str | None = _setting(
+        None,
+        Word("printable ASCII without spaces, and not empty"),
+        "arca.secret",
+        "--arca-secret",
+        "A secret of all the nodes, with which they authenticate what they share.",
+        secret=True,
     )
     host: str = _setting(
         "127.0.0.1", Word("a host name or an IP address"), "server.host", "--host", "The address to serve on."

@@ -53,6 +53,15 @@ def time_threads(
     return best
 
 
+def time_prefill(backend: _native.Backend) -> float:
+    """Seconds for a token, on the threads that it has. Nothing else may be using the backend."""
+    count, start = min(_PREFILL_TOKENS, backend.limits.batch_tokens), time.perf_counter()
+    _run(backend, 0, count, outputs=1)
+    elapsed = time.perf_counter() - start
+    backend.truncate(0, 0)
+    return elapsed / count
+
+
 def _run(backend: _native.Backend, begin: int, count: int, outputs: int) -> None:
     end = begin + count
     # Tokens from all over the vocabulary, since equal ones would all go to the same experts.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from reame._native import Blob
 from reame.memory.blocks import Block
@@ -12,6 +13,9 @@ from reame.memory.origin import PUBLIC_TENANT, Identity
 from reame.memory.saved_sessions import SessionBlocks
 from reame.memory.store import Store
 from reame.memory.tiers import Tiers, Visit
+
+if TYPE_CHECKING:
+    from reame.memory.shared.blocks import Fetched
 
 # Text that is seen once may fill the disk's budget at once, and then four times a day. Unbounded, a busy
 # server would write a terabyte a day that nobody reads.
@@ -54,9 +58,14 @@ class BlockCache:
         ram, *disk = (store.blocks for store in self._tiers.readable())
         local: list[Tier] = [ram, visit.session] if visit.session else [ram]
         try:
-            public, public_until = self._public_start(visit, tokens, [ram, *disk])
-            found = self._lookup.find([*local, *disk], line, resident, public)
+            fetched = self._ask_fleet(visit, tokens, line, resident, [*local, *disk])
+            behind: list[Tier] = [*disk, fetched] if fetched else [*disk]
+            public, public_until = self._public_start(visit, tokens, [ram, *behind])
+            found = self._lookup.find([*local, *behind], line, resident, public)
             stored = self._stored(visit, line, public_until)
+            if fetched and visit.may_write and self._tiers.reaches_fleet(visit):
+                visit.shared_until = _held_until(line, fetched.held, public_until)
+                stored = min(stored, visit.shared_until)  # So a store that has lost them gets them again.
         except OSError as error:
             self._tiers.writer.warn(error)
             public, public_until = self._public_start(visit, tokens, [ram])
@@ -81,6 +90,10 @@ class BlockCache:
             store.blocks.put(block, data, origin, hit=hit, grafted=grafted)
 
         self._tiers.in_ram(visit, put)
+        if block.is_state or block.end > visit.shared_until:
+            self._tiers.in_fleet(
+                visit, lambda shared: shared.blocks.put(origin, block, data), len(data), block.key
+            )
         if visit.skipped_block or not self._tiers.reaches_disk(visit):
             return
         queued = (hit or self._one_offs.spend(len(data))) and self._tiers.on_disk(
@@ -99,6 +112,22 @@ class BlockCache:
 
     def close(self) -> None:
         self._readers.shutdown()
+
+    def _ask_fleet(
+        self, visit: Visit, tokens: Sequence[int], line: Sequence[Block], resident: int, tiers: Sequence[Tier]
+    ) -> "Fetched | None":
+        if not (shared := self._tiers.shared) or not shared.link.is_up:
+            return None
+        chains = {
+            visit.origin.tenant: line,
+            PUBLIC_TENANT: cut_into_blocks(self._public.root, tokens, self._block_tokens),
+        }
+        reach = self._lookup.reach(tiers, line, resident, self._public_start(visit, tokens, tiers)[0])
+        if fetched := shared.blocks.fetch(
+            chains, reach, self._readers, rewinds=self._lookup.identity.rewinds
+        ):
+            fetched.held |= shared.writer.pending_keys()
+        return fetched
 
     def _public_start(
         self, visit: Visit, tokens: Sequence[int], tiers: Sequence[Tier]
@@ -130,14 +159,14 @@ class BlockCache:
     def _stored(self, visit: Visit, line: Sequence[Block], public_until: int) -> int:
         """How far the most lasting place that this visit writes to has the line already."""
         keys = [block.key for block in line]
-        public = {block.key for block in line if block.end <= public_until}
         if visit.captured is not None:  # A saved session keeps all its KV, since the cache may not.
             held = visit.session.holds(keys) if visit.session else set()
+            public_until = 0
         elif self._tiers.disk and self._tiers.reaches_disk(visit):
-            held = public | self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
+            held = self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
         else:
-            held = public | self._tiers.ram.blocks.holds(keys)
-        return sum(len(block.tokens) for block in _start_within(line, held))
+            held = self._tiers.ram.blocks.holds(keys)
+        return _held_until(line, held, public_until)
 
     def _drop_damaged(self, tier: Tier, key: bytes) -> None:
         if isinstance(tier, SessionBlocks):
@@ -148,6 +177,11 @@ class BlockCache:
 
 def _start_within(line: Sequence[Block], keys: set[bytes]) -> list[Block]:
     return list(takewhile(lambda block: block.key in keys, line))
+
+
+def _held_until(line: Sequence[Block], held: set[bytes], public_until: int) -> int:
+    public = {block.key for block in line if block.end <= public_until}
+    return sum(len(block.tokens) for block in _start_within(line, held | public))
 
 
 def _promote(ram: Store, blocks: Sequence[tuple[Block, Blob]], visit: Visit) -> None:

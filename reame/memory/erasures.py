@@ -12,6 +12,8 @@ from reame.memory.files import sync, write_private
 from reame.memory.origin import Scope, digest
 
 _VERSION = 1
+RELAYED = 0.0
+"""The time of an erasure that another node made. Nothing is that old, so it takes no session."""
 
 
 class Erasure(NamedTuple):
@@ -26,10 +28,10 @@ class ErasureLog:
         self.path = home / "erasures.jsonl"
         self._cache = digest(os.fsencode(os.path.realpath(cache_directory)))[:16].hex()
 
-    def append(self, scope: Scope) -> None:
+    def append(self, scope: Scope, at: float | None = None) -> None:
         record = {
             "version": _VERSION,
-            "at": time.time(),
+            "at": time.time() if at is None else at,
             "model": scope.model,
             "tenant": scope.tenant,
             "tag": scope.tag,

@@ -32,6 +32,14 @@ class Link(NamedTuple):
     end: int
 
 
+class Reach(NamedTuple):
+    """How far into a line some tiers, and what is resident, would take a request."""
+
+    agrees_to: int
+    resumes_at: int
+    """For a recurrent model, the last state before that."""
+
+
 class Loaded(NamedTuple):
     link: Link
     data: Blob | None
@@ -75,7 +83,7 @@ class Lookup:
 
         `public` is the start of the same line in the public chain, whose blocks serve as well as its own.
         """
-        path = [[own, twin] if twin else [own] for own, twin in zip_longest(line, public)]
+        path = _path(line, public)
         links = _follow(tiers, path, resident)
         found = Found(common=links[-1].end if links else 0)
         # A sibling that parts from the line holds someone else's text, and was not itself reused.
@@ -106,6 +114,17 @@ class Lookup:
             found.blocks.clear()
         return found
 
+    def reach(
+        self, tiers: Sequence[Tier], line: Sequence[Block], resident: int, public: Sequence[Block]
+    ) -> Reach:
+        """Asks the indexes, and loads nothing."""
+        path = _path(line, public)
+        end = max([resident, *(link.end for link in _follow(tiers, path, resident))])
+        if self.identity.rewinds:
+            return Reach(end, end)
+        state = _last_state(tiers, path, resident, end)
+        return Reach(end, state.end if state else resident)
+
     def _load_all(self, links: Sequence[Link]) -> list[Loaded]:
         try:
             loading = self.readers.map(self._load, links)
@@ -119,6 +138,10 @@ class Lookup:
                 return Loaded(link, data, damaged=failures > 0)
             self.on_damaged(tier, link.block.key)
         return Loaded(link, None, damaged=True)
+
+
+def _path(line: Sequence[Block], public: Sequence[Block]) -> list[Twins]:
+    return [[own, twin] if twin else [own] for own, twin in zip_longest(line, public)]
 
 
 def _follow(tiers: Sequence[Tier], path: Sequence[Twins], resident: int) -> list[Link]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from reame.memory.block_cache import BlockCache
 from reame.memory.eraser import Eraser
@@ -17,13 +18,18 @@ from reame.memory.replies import StoredReply
 from reame.memory.saved_sessions import SavedSessions
 from reame.memory.session_table import SessionTable
 from reame.memory.store import Store
-from reame.memory.tiers import Tiers
+from reame.memory.tiers import Tiers, Visit
 from reame.memory.tries import Tries
 from reame.memory.upkeep import Upkeep
+
+if TYPE_CHECKING:
+    from reame.memory.shared.tier import Shared
 
 log = logging.getLogger("reame")
 
 _TICK_SECONDS = 0.5
+# The least that an answer costs, in tokens of prefill: a few passes.
+_REPLY_TOKENS = 32
 _SWEEPS_PER_RETENTION = 20
 _LONGEST_SWEEP_INTERVAL = 3600
 
@@ -37,9 +43,11 @@ class Policy:
 
 
 class Memory:
-    def __init__(self, identity: Identity, disk: Store | None, places: Upkeep, policy: Policy) -> None:
+    def __init__(
+        self, identity: Identity, disk: Store | None, shared: "Shared | None", places: Upkeep, policy: Policy
+    ) -> None:
         self.identity = identity
-        self.tiers = Tiers(Store(None, policy.ram_bytes), disk, private=policy.private)
+        self.tiers = Tiers(Store(None, policy.ram_bytes), disk, shared, private=policy.private)
         self.blocks = BlockCache(identity, self.tiers, policy.threads)
         self.tries = Tries(self.tiers, policy.ram_bytes)
         self.sessions = SessionTable(SavedSessions(places.home))
@@ -59,6 +67,8 @@ class Memory:
             target=self._keep_order, args=[recompute], name="reame-janitor", daemon=True
         )
         self._janitor.start()
+        if self.tiers.shared:
+            self.tiers.shared.start(self.tries.followers)
 
     def stored_reply(self, key: bytes, *, ram_only: bool = False) -> StoredReply | None:
         for store in [self.tiers.ram] if ram_only else self.tiers.readable():
@@ -66,6 +76,15 @@ class Memory:
                 if reply := store.replies.get(key):
                     return reply
         return None
+
+    def find_reply(self, key: bytes, visit: Visit) -> StoredReply | None:
+        """Here, or else in the fleet, from where it is copied."""
+        reply, shared = self.stored_reply(key), self.tiers.shared
+        if reply or not shared or not shared.costs.is_worth(_REPLY_TOKENS):
+            return reply
+        if found := shared.texts.reply(visit.origin, key):
+            self.tiers.remember(visit, lambda store: store.replies.put(key, found, visit.origin))
+        return found
 
     def obey_erasures(self) -> None:
         self.eraser.obey()

@@ -1,8 +1,9 @@
-"""The RAM and disk stores as one, written to on behalf of requests."""
+"""The stores in RAM, on disk and of the fleet as one, written to on behalf of requests."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from reame._native import Blob
 from reame.memory.blocks import Block
@@ -10,6 +11,9 @@ from reame.memory.origin import Origin, Scope
 from reame.memory.saved_sessions import SessionBlocks
 from reame.memory.store import Store
 from reame.memory.writer import Task, Writer
+
+if TYPE_CHECKING:
+    from reame.memory.shared.tier import Shared
 
 # Enough to ride out a prompt's worth of blocks. Past it, writes are dropped and requests go on.
 _QUEUE_BYTES = 256 << 20
@@ -29,6 +33,8 @@ class Visit:
     """How many of its tokens an earlier request had too."""
     public_until: int = 0
     """How many of its tokens lie in public blocks, of which it stores no copy."""
+    shared_until: int = 0
+    """How many of its tokens lie in blocks that the fleet has."""
     skipped_block: bool = False
     erased: bool = False
     """It was forgotten while it ran, and may leave nothing more behind."""
@@ -39,9 +45,10 @@ class Visit:
 
 
 class Tiers:
-    def __init__(self, ram: Store, disk: Store | None, *, private: bool) -> None:
+    def __init__(self, ram: Store, disk: Store | None, shared: "Shared | None", *, private: bool) -> None:
         self.ram = ram
         self.disk = disk
+        self.shared = shared
         self.disk_barred = False
         """The disk holds text that should have been erased, and so is not read."""
         self.writer = Writer(_QUEUE_BYTES)
@@ -64,6 +71,16 @@ class Tiers:
     def reaches_disk(self, visit: Visit) -> bool:
         return self.disk is not None and not self.writer.resting and (visit.deliberate or not self._private)
 
+    def reaches_fleet(self, visit: Visit) -> bool:
+        return (
+            self.shared is not None and self.shared.takes_writes and (visit.deliberate or not self._private)
+        )
+
+    def set_model_busy(self, busy: bool) -> None:
+        self.writer.set_model_busy(busy)
+        if self.shared:
+            self.shared.writer.set_model_busy(busy)
+
     def in_ram(self, visit: Visit, change: Callable[[Store], None]) -> None:
         with self._lock:
             if visit.may_write:
@@ -79,6 +96,14 @@ class Tiers:
                 return False
             return self.writer.submit(Task(lambda: change(disk), visit.origin, size, key))
 
+    def in_fleet(
+        self, visit: Visit, change: Callable[["Shared"], None], size: int = 0, key: bytes | None = None
+    ) -> None:
+        """Queues a change, which may never be made."""
+        with self._lock:
+            if self.shared and visit.may_write and self.reaches_fleet(visit):
+                self.shared.write(change, visit.origin, size, key)
+
     def remember(self, visit: Visit, change: Callable[[Store], None]) -> None:
         """Makes a change that stores a request's text."""
         self.in_ram(visit, change)
@@ -91,11 +116,13 @@ class Tiers:
         self.on_disk(visit, change)
 
     def erase(self, scope: Scope) -> None:
-        """Erases from RAM, and from what is on its way to the disk."""
+        """Erases from RAM, and from what is on its way to the other stores."""
         with self._lock:
             for visit in self._visits:
                 visit.erased |= scope.covers(visit.origin)
             self.writer.discard(scope)
+            if self.shared:
+                self.shared.erase(scope)
             if scope.tag:  # Only the disk's blocks carry the tags of all who have used them.
                 self.ram.blocks.erase(Scope(tenant=scope.tenant))
             self.ram.erase(scope)
@@ -106,6 +133,8 @@ class Tiers:
             self.writer.submit(Task(lambda: change(disk)), hurry=True)
 
     def close(self) -> None:
+        if self.shared:
+            self.shared.close()
         self.writer.close()
         self.ram.close()
         if self.disk:

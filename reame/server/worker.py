@@ -3,11 +3,15 @@
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from reame.batch.work import CHAT, EMBEDDINGS, RESPONSES, Answer, Answered, Request, overlap
+from reame.config import Settings
 from reame.engine import Engine
 from reame.errors import ReameError
 from reame.generation import Generation
+from reame.host import usable_cores
+from reame.memory.origin import DEFAULT_TENANT
 from reame.reply import Reply, Usage
 from reame.server import choices, responses
 from reame.server.embeddings import EmbeddingRequest, embeddings_for
@@ -31,6 +35,7 @@ class EngineWorker:
         self, engine: Engine, defaults: Defaults, tenant: str, account: Account | None = None
     ) -> None:
         self.model = engine._model_key()
+        self.parallel = engine._parallel
         self._engine = engine
         self._defaults = defaults
         self._tenant = tenant
@@ -42,7 +47,7 @@ class EngineWorker:
 
     def compute(self, requests: Iterable[Request]) -> Answered:
         try:
-            yield from overlap(self._answer, requests, self._engine._parallel)
+            yield from overlap(self.answer, requests, self.parallel)
         finally:
             self.stop()
             with self._changed:  # The engine may be closed next.
@@ -56,7 +61,7 @@ class EngineWorker:
                 for generation in generations:
                     generation.cancel()
 
-    def _answer(self, request: Request) -> Answer:
+    def answer(self, request: Request) -> Answer:
         with self._call() as generations:
             try:
                 return Answer(200, self._reply(request, generations))
@@ -111,3 +116,12 @@ class EngineWorker:
             with self._changed:
                 del self._calls[threading.get_ident()]
                 self._changed.notify_all()
+
+
+@contextmanager
+def cluster_worker(settings: Settings, cpus: int) -> Iterator[EngineWorker]:
+    """On a machine that has granted the job `cpus`, which may be fewer than it has."""
+    if settings.threads is None and cpus < usable_cores():
+        settings = replace(settings, threads=cpus)
+    with Engine.from_settings(settings) as engine:
+        yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)

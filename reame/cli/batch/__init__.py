@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
-from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
+from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.config import load_settings
 from reame.config.settings import SPECS
@@ -17,10 +17,7 @@ _FOR_A_SERVER = ("api_key", "parallel", "private", "retain")
 
 @with_setting_flags(without=set(SERVER_ONLY) - {"api_key"})
 def batch(
-    model: Annotated[
-        str | None,
-        typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
-    ] = None,
+    model: Model = None,
     source: Annotated[
         str | None,
         typer.Argument(
@@ -54,6 +51,9 @@ def batch(
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Have a running Reame compute, and load no model.")
     ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on every machine of a Ray cluster.")
+    ] = None,
     max_tokens: MaxTokens = None,
     temperature: Annotated[
         float,
@@ -70,6 +70,7 @@ def batch(
     """
     from reame.cli.batch.asked import Asked
     from reame.cli.batch.steps import run_job
+    from reame.cli.batch.workers import worker_for
 
     if source is None:
         model, source = None, model
@@ -77,6 +78,8 @@ def batch(
         terminal.check_text(text, flag)
     given = parse_flags(flags)
     settings = load_settings({"model": model, **given}, config)
+    if server is not None and ray is not None:
+        raise ConfigError("The rows go either to --server or to --ray. Leave out one.")
     if server is not None:
         if stray := [SPECS[name].flag for name in given if name not in _FOR_A_SERVER]:
             raise ConfigError(f"{stray[0]} has no effect with --server, which has settings of its own.")
@@ -105,5 +108,5 @@ def batch(
         system=system,
         sampling={name: value for name, value in sampling.items() if value is not None},
     )
-    if not run_job(asked, settings, server):
+    if not run_job(asked, settings, lambda: worker_for(settings, server=server, ray=ray)):
         raise typer.Exit(1)

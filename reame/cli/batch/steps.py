@@ -1,23 +1,20 @@
 """A job from its first row to its last line of report."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from reame.batch.job import Job
 from reame.batch.ledger import Erased, open_ledger
 from reame.batch.plan import planning
-from reame.batch.remote import RemoteWorker
 from reame.batch.work import Worker
 from reame.cli import terminal
 from reame.cli.batch.asked import Asked
 from reame.cli.batch.kinds import kind_of
 from reame.cli.batch.progress import showing_progress
 from reame.cli.batch.tally import rows
-from reame.cli.loading import load_engine
-from reame.cli.model_names import source_of, stored_name
 from reame.config import Settings
 from reame.errors import ConfigError
 from reame.home import home
@@ -25,7 +22,9 @@ from reame.memory.job_store import JobStore, Record, add_tags
 from reame.memory.origin import DEFAULT_TENANT, digest, hash_tag
 
 
-def run_job(asked: Asked, settings: Settings, server: str | None) -> bool:
+def run_job(
+    asked: Asked, settings: Settings, worker_of: Callable[[], AbstractContextManager[Worker]]
+) -> bool:
     """Says whether every row has its answer."""
     kind, store = kind_of(asked), JobStore(home())
     with ExitStack() as stack:
@@ -34,7 +33,7 @@ def run_job(asked: Asked, settings: Settings, server: str | None) -> bool:
         kind.advise(plan)
         folder = stack.enter_context(_claiming(store, asked))
         add_tags(folder, map(hash_tag, [*asked.tags, *plan.users]))
-        worker = _remote(server, settings) if server is not None else stack.enter_context(_local(settings))
+        worker = stack.enter_context(worker_of())
         _note_changes(store, folder.name, recipe=asked.recipe, model_key=worker.model)
         ledger = stack.enter_context(open_ledger(folder, worker.model))
 
@@ -77,22 +76,6 @@ def _note_changes(store: JobStore, job_id: str, **facts: str) -> None:
         if before.get(name, facts[name]) != facts[name]:
             terminal.note(f"{what} has changed since the last run, whose answers are therefore not used.")
     store.update(job_id, lambda record: replace(record, facts=facts))
-
-
-@contextmanager
-def _local(settings: Settings) -> Iterator[Worker]:
-    from reame.server import Defaults
-    from reame.server.worker import EngineWorker
-
-    with load_engine(settings) as engine:
-        yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)
-
-
-def _remote(url: str, settings: Settings) -> Worker:
-    worker = RemoteWorker(url, settings.api_key, settings.parallel)
-    if settings.model and source_of(stored_name(settings.model)) != source_of(worker.model):
-        raise ConfigError(f"{url} serves {worker.model}, and not {settings.model}. Name that one, or none.")
-    return worker
 
 
 def _compute(job: Job, worker: Worker) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from reame.engine import Engine
     from reame.reply import Timings
 
-_STORAGE = ("cache_directory", "cache_mb", "replay", "retain", "private")
+_STORAGE = ("cache_directory", "cache_mb", "replay", "retain", "private", "arca", "arca_secret")
 _PROMPT_TOKENS = 512
 _ANSWER_TOKENS = 48
 _LATER_REQUESTS = 5
@@ -50,7 +50,7 @@ def bench(
     if not all(number is None or 0 <= number < math.inf for number in (watts, price_kwh)):
         raise ConfigError("--watts and --price-kwh must be numbers, and not negative.")
     settings = load_settings({"model": model, **parse_flags(flags)}, config)
-    with load_engine(replace(settings, cache_mb=0, unset=settings.unset - {"cache_mb"})) as engine:
+    with load_engine(replace(settings, cache_mb=0, arca=None, unset=settings.unset - {"cache_mb"})) as engine:
         terminal.note(f"Timing {engine.name}.")
         first, later, prose = _measure(engine)
 

@@ -1,0 +1,67 @@
+"""`reame arca`: starts a Valkey or Redis that is set up to be a fleet's memory."""
+
+import os
+import shutil
+from typing import Annotated
+
+import typer
+
+from reame.cli import terminal
+from reame.errors import ConfigError
+from reame.home import home, private_directory
+
+_SERVERS = ("valkey-server", "redis-server")
+_FEWEST_MB = 16
+
+
+def arca(
+    *,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port, on 127.0.0.1.")] = 6379,
+    memory_mb: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=_FEWEST_MB, help="The most it holds. Default: a quarter of what is free."
+        ),
+    ] = None,
+    password: Annotated[
+        str | None, typer.Option(metavar="TEXT", envvar="REAME_ARCA_PASSWORD", help="What clients must give.")
+    ] = None,
+) -> None:
+    """Start an installed valkey-server or redis-server, as the memory that several Reames share."""
+    from reame.host.ram import MIB, Ram
+    from reame.memory.files import write_private
+
+    if not (server := next(filter(None, map(shutil.which, _SERVERS)), None)):
+        raise ConfigError(
+            "Neither valkey-server nor redis-server is on the PATH. Install one: "
+            "'apt install redis-server', 'dnf install valkey' or 'brew install valkey'."
+        )
+    folder = private_directory(home() / "arca")
+    memory_mb = memory_mb or max(_FEWEST_MB, Ram.find().free // 4 // MIB)
+    directives = {
+        "bind": "127.0.0.1",
+        "port": port,
+        "maxmemory": f"{memory_mb}mb",
+        "maxmemory-policy": "volatile-lru",  # All of Reame's entries expire, but for the log of erasures.
+        "dir": _quoted(str(folder)),
+        "dbfilename": f"store-{port}.rdb",
+        "save": "300 1",
+        "rdbcompression": "no",  # Blocks are compressed already.
+        "stop-writes-on-bgsave-error": "no",
+        "loglevel": "warning",
+    }
+    if password:
+        directives["requirepass"] = _quoted(password)
+    # In a file, since anyone may read a process's arguments.
+    config = folder / f"store-{port}.conf"
+    write_private(config, "".join(f"{name} {value}\n" for name, value in directives.items()).encode())
+    address = f"redis://{':PASSWORD@' if password else ''}127.0.0.1:{port}"
+    terminal.note(
+        f"Starting {server} with {memory_mb} MiB, saved in {folder}. Give each node: --arca {address}"
+    )
+    os.umask(0o077)
+    os.execv(server, [server, str(config)])
+
+
+def _quoted(text: str) -> str:
+    return '"' + "".join(f"\\x{byte:02x}" for byte in os.fsencode(text)) + '"'

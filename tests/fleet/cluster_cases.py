@@ -1,0 +1,135 @@
+"""Run by test_cluster.py, in a network namespace: `reame batch --ray` on a cluster of two machines."""
+
+import json
+import os
+import re
+import signal
+import socket
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager, suppress
+
+import psutil
+import pytest
+
+from tests.memory.helpers import prose
+from tests.support.server import COMMAND, PATIENCE, environment, run_reame, wait_until
+
+ROWS = 600
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    assert [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup] == ["lo"]
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    from ray.cluster_utils import Cluster
+
+    small = {"object_store_memory": 100 << 20, "include_dashboard": False}
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **small})
+    cluster.homes = [tmp_path_factory.mktemp("machine") for _ in range(2)]
+    for home in cluster.homes:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("REAME_HOME", str(home))
+            cluster.last = cluster.add_node(num_cpus=1, **small)
+    yield cluster
+    cluster.shutdown()
+
+
+class Job:
+    """Rows in six groups, which are interleaved in the input and each share a long start."""
+
+    def __init__(self, folder, model, cluster, seed):
+        self.folder, self.address = folder, cluster.address
+        rows = [{"id": n, "text": f"{prose(seed + n % 6, 200)} {n}"} for n in range(ROWS)]
+        (folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        self.args = ["batch", model, folder / "in.jsonl", "--prompt", "{text}", "--max-tokens", 48, "-o"]
+
+    def alone(self):
+        assert run_reame(self.folder / "alone", *self.args, self.folder / "alone.jsonl").returncode == 0
+        return (self.folder / "alone.jsonl").read_text()
+
+    @contextmanager
+    def running(self):
+        command = map(str, [*COMMAND, *self.args, self.folder / "out.jsonl", "--ray", self.address])
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, env=environment(self.folder)
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def finish(self, process):
+        said = process.communicate(timeout=3 * PATIENCE)[1]
+        assert process.returncode == 0, said
+        assert (self.folder / "out.jsonl").read_text() == self.alone()
+        return said
+
+    def wait_for_answers(self, count):
+        def answered():
+            for path in self.folder.glob("jobs/*/answers.sqlite"):
+                with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+                    return database.execute("SELECT count(*) FROM answers").fetchone()[0] >= count
+            return False
+
+        wait_until(answered)
+
+
+def engines():
+    """The actors of the cluster that this process started."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] if child.cmdline()[:1] and child.cmdline()[0].startswith("ray::_Actor") else []
+    return found
+
+
+def test_both_machines_work_on_rows_grouped_by_prefix_and_give_one_machine_s_output(
+    cluster, tiny_model, tmp_path
+):
+    job = Job(tmp_path, tiny_model("llama"), cluster, seed=0)
+
+    with job.running() as process:
+        job.finish(process)
+
+    for home in cluster.homes:
+        requests, reused = re.search(r"default +(\d+) +\S+ +(\d+)%", run_reame(home, "cache").stdout).groups()
+        assert 0 < int(requests) < ROWS
+        assert int(reused) > 80
+
+
+def test_a_job_that_is_killed_resumes(cluster, tiny_model, tmp_path):
+    job = Job(tmp_path, tiny_model("llama"), cluster, seed=10)
+    with job.running():
+        job.wait_for_answers(50)
+
+    with job.running() as process:
+        assert int(re.search(r"(\d+) answered before", job.finish(process))[1]) >= 50
+
+
+def test_a_worker_that_dies_loses_no_row(cluster, tiny_model, tmp_path):
+    job = Job(tmp_path, tiny_model("llama"), cluster, seed=20)
+
+    with job.running() as process:
+        job.wait_for_answers(50)
+        for engine in engines():
+            engine.send_signal(signal.SIGKILL)
+        assert "died. Its rows are computed again" in job.finish(process)
+
+
+def test_a_model_that_the_machines_lack_is_an_error(cluster, tmp_path):
+    with Job(tmp_path, tmp_path / "missing.gguf", cluster, seed=0).running() as process:
+        said = process.communicate(timeout=PATIENCE)[1]
+
+    assert process.returncode == 1
+    assert re.search("no engine left: .*missing.gguf does not exist", said)
+    assert "Traceback" not in said
+
+
+def test_a_machine_that_dies_loses_no_row(cluster, tiny_model, tmp_path):
+    job = Job(tmp_path, tiny_model("llama"), cluster, seed=30)
+
+    with job.running() as process:
+        job.wait_for_answers(100)
+        cluster.remove_node(cluster.last, allow_graceful=False)
+        assert "died" in job.finish(process)

@@ -1,0 +1,62 @@
+"""A real Redis or Valkey on loopback, started by `reame arca`."""
+
+import os
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import redis
+
+from tests.support.server import COMMAND, environment, wait_until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Store:
+    def __init__(self, home, *flags, password=None):
+        self.home, self.port = home, free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None)
+        self._flags, self._password = flags, password
+
+    def start(self):
+        self.process = subprocess.Popen(
+            [*COMMAND, "arca", "--port", str(self.port), *map(str, self._flags)],
+            stdout=subprocess.DEVNULL,
+            env=environment(self.home, REAME_ARCA_PASSWORD=self._password or ""),
+        )
+
+        def answers():
+            assert self.process.poll() is None
+            with suppress(redis.ConnectionError):
+                return self.client.ping()
+
+        wait_until(answers)
+
+    def signal(self, number):
+        os.kill(self.process.pid, number)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def names(self, kind):
+        return sorted(self.client.keys(f"*:{kind}:*"))
+
+    def snapshot(self):
+        """All that it holds, as it would lie on its disk."""
+        self.client.save()
+        return (self.home / "arca" / f"store-{self.port}.rdb").read_bytes()
+
+
+@contextmanager
+def running_store(home, *flags, password=None):
+    store = Store(home, *flags, password=password)
+    try:
+        store.start()
+        yield store
+    finally:
+        store.kill()
