@@ -77,6 +77,15 @@ def race(engine: reame.Engine, peer: Any, rounds: int) -> None:
         print(f"| {name} | {spread(mine)} | {spread(other)} | {ratio:.2f}x | {in_python} |", flush=True)
 
 
+def unstreamed_share(engine: reame.Engine, turn: int) -> float:
+    """Of a whole request, with its tokenising and its accounting."""
+    prompt, tokens = CASES["Fresh prose, 96 tokens"](random.Random(turn))
+    time.sleep(0.3)
+    start, spent = time.perf_counter(), python_seconds()
+    engine.complete(prompt, max_tokens=tokens, temperature=0, ignore_eos=True)
+    return (python_seconds() - spent) / (time.perf_counter() - start)
+
+
 def main() -> None:
     from llama_cpp import Llama
 
@@ -92,6 +101,8 @@ def main() -> None:
         reame.Engine(options.model, context_length=CONTEXT, replay=False) as engine,
     ):
         race(engine, peer, options.rounds)
+        share = statistics.median(unstreamed_share(engine, turn) for turn in range(options.rounds))
+        print(f"\nUnstreamed, Python has {share:.2%} of a request for fresh prose.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Answers the engine's requests for blocks, and decides which of the blocks it saves are worth a write."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from reame._native import Blob
 from reame.memory.blocks import Block
 from reame.memory.lookup import Found, Lookup, Tier, cut_into_blocks
-from reame.memory.origin import PUBLIC_TENANT, Identity
+from reame.memory.origin import PUBLIC_TENANT, Identity, Origin
 from reame.memory.saved_sessions import SessionBlocks
 from reame.memory.store import Store
 from reame.memory.tiers import Tiers, Visit
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # Text that is seen once may fill the disk's budget at once, and then four times a day. Unbounded, a busy
 # server would write a terabyte a day that nobody reads.
 _REFILL_SECONDS = 6 * 3600
+# More would fill the writer's queue so far that it set to work beside the model.
+_ADOPTED_BYTES = 96 << 20
 _TOKEN_BYTES = 40  # In a Python list.
 
 
@@ -62,9 +64,11 @@ class BlockCache:
             behind: list[Tier] = [*disk, fetched] if fetched else [*disk]
             public, public_until = self._public_start(visit, tokens, [ram, *behind])
             found = self._lookup.find([*local, *behind], line, resident, public)
-            stored = self._stored(visit, line, public_until)
-            if fetched and visit.may_write and self._tiers.reaches_fleet(visit):
+            if fetched:
                 visit.shared_until = _held_until(line, fetched.held, public_until)
+                self._adopt(visit, found, fetched, line, public_until)
+            stored = self._stored(visit, line, public_until, fetched.blocks.keys() if fetched else set())
+            if fetched and visit.may_write and self._tiers.reaches_fleet(visit):
                 stored = min(stored, visit.shared_until)  # So a store that has lost them gets them again.
         except OSError as error:
             self._tiers.writer.warn(error)
@@ -84,11 +88,7 @@ class BlockCache:
             return
         origin = visit.origin
         hit = visit.deliberate or block.end <= visit.seen_until
-        grafted = block.position <= visit.public_until
-
-        def put(store: Store) -> None:
-            store.blocks.put(block, data, origin, hit=hit, grafted=grafted)
-
+        put = _putting(block, data, origin, hit=hit, grafted=block.position <= visit.public_until)
         self._tiers.in_ram(visit, put)
         if block.is_state or block.end > visit.shared_until:
             self._tiers.in_fleet(
@@ -129,6 +129,16 @@ class BlockCache:
             fetched.held |= shared.writer.pending_keys()
         return fetched
 
+    def _adopt(
+        self, visit: Visit, found: Found, fetched: "Fetched", line: Sequence[Block], public_until: int
+    ) -> None:
+        """Queues for the disk the start of what came from the fleet. The rest follows on its next use."""
+        origin, own, room = visit.origin, {block.parent for block in line}, _ADOPTED_BYTES
+        for block, data in found.whole if self._tiers.reaches_disk(visit) else ():
+            if block.key in fetched.blocks and block.parent in own and (room := room - len(data)) >= 0:
+                put = _putting(block, data, origin, hit=True, grafted=block.position <= public_until)
+                self._tiers.on_disk(visit, put, len(data), block.key)
+
     def _public_start(
         self, visit: Visit, tokens: Sequence[int], tiers: Sequence[Tier]
     ) -> tuple[list[Block], int]:
@@ -156,16 +166,16 @@ class BlockCache:
         loaded = [(block, data) for block, data in found.whole if block.parent not in public_parents]
         self._tiers.in_ram(visit, lambda store: _promote(store, loaded, visit))
 
-    def _stored(self, visit: Visit, line: Sequence[Block], public_until: int) -> int:
-        """How far the most lasting place that this visit writes to has the line already."""
+    def _stored(self, visit: Visit, line: Sequence[Block], public_until: int, fetched: Set[bytes]) -> int:
+        """How far the most lasting place that this visit writes to has the line, or the fleet gave it."""
         keys = [block.key for block in line]
         if visit.captured is not None:  # A saved session keeps all its KV, since the cache may not.
             held = visit.session.holds(keys) if visit.session else set()
             public_until = 0
         elif self._tiers.disk and self._tiers.reaches_disk(visit):
-            held = self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys)
+            held = self._tiers.writer.pending_keys() | self._tiers.disk.blocks.holds(keys) | fetched
         else:
-            held = self._tiers.ram.blocks.holds(keys)
+            held = self._tiers.ram.blocks.holds(keys) | fetched
         return _held_until(line, held, public_until)
 
     def _drop_damaged(self, tier: Tier, key: bytes) -> None:
@@ -173,6 +183,12 @@ class BlockCache:
             tier.remove(key)
         elif tier is not self._tiers.ram.blocks:
             self._tiers.soon(lambda disk: disk.blocks.remove(key))
+
+
+def _putting(
+    block: Block, data: Blob, origin: Origin, *, hit: bool, grafted: bool
+) -> Callable[[Store], None]:
+    return lambda store: store.blocks.put(block, data, origin, hit=hit, grafted=grafted)
 
 
 def _start_within(line: Sequence[Block], keys: set[bytes]) -> list[Block]:

@@ -22,7 +22,7 @@ def encode(key: bytes, data: Blob) -> bytes:
     return _HEADER.pack(_MAGIC, _VERSION, key, len(data)) + frame
 
 
-def decode(key: bytes, content: bytes) -> Blob | None:
+def decode(key: bytes, content: bytes | memoryview) -> Blob | None:
     """None unless `content` is whole, and is the block that `key` names."""
     frame = memoryview(content)[_HEADER.size :]
     try:

@@ -179,18 +179,17 @@ class SharedBlocks:
         return [Offer(*each, size) for each, size in zip(asked, sizes, strict=True) if size]
 
     def _read(self, offers: Sequence[Offer], readers: Executor) -> list[tuple[Block, Blob] | None]:
-        pipe = self.link.client.pipeline(transaction=False)
-        for offer in offers:
-            pipe.get(self._name(offer.wanted, key=offer.key))
-        entries = pipe.execute()
+        """Each entry is opened while the next ones are on their way, which a `Pipeline` would not allow."""
+        names = [self._name(offer.wanted, key=offer.key) for offer in offers]
+        entries = self.link.get_each(names)
         try:
             read = list(readers.map(self._open, offers, entries))
         except RuntimeError:  # Executors refuse work once the main thread has ended, though others go on.
-            read = list(map(self._open, offers, entries))
-        for offer, opened in zip(offers, read, strict=True):
-            if opened is None:  # Or it would keep a sound one out.
-                pipe.unlink(self._name(offer.wanted, key=offer.key))
-        pipe.execute()
+            return []
+        finally:
+            entries.close()
+        if bad := [name for name, opened in zip(names, read, strict=True) if opened is None]:
+            self.link.client.unlink(*bad)  # Or they would keep sound ones out.
         return read
 
     def _open(self, offer: Offer, entry: Any) -> tuple[Block, Blob] | None:
@@ -198,7 +197,7 @@ class SharedBlocks:
         if body := self.link.entries.unwrap(name, entry):
             end = _COUNT_BYTES + packing.SIZE * int.from_bytes(body[:_COUNT_BYTES], "little")
             # Its key is derived from our own chain, so a pointer cannot bring in a block from another.
-            block = replace(offer.wanted.block, tokens=packing.unpack(body[_COUNT_BYTES:end]))
+            block = replace(offer.wanted.block, tokens=packing.unpack(bytes(body[_COUNT_BYTES:end])))
             data = block_file.decode(block.key, body[end:])
             return None if data is None else (block, data)
         return None

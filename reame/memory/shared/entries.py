@@ -34,19 +34,19 @@ class Entries:
         line = " ".join(listed if len(listed) <= _MOST_TAGS else [ANYONE]).encode() + b"\n"
         return b"".join([self._seal(name, line, body), line, body])
 
-    def unwrap(self, name: str, entry: object) -> bytes | None:
-        """None for what is absent, damaged or forged."""
+    def unwrap(self, name: str, entry: object) -> memoryview | None:
+        """None for what is absent, damaged or forged. A block has megabytes, so nothing is copied."""
         if not isinstance(entry, bytes):
             return None
-        sealed = entry[_SEAL_BYTES:]
-        if not hmac.compare_digest(entry[:_SEAL_BYTES], self._seal(name, sealed)):
+        view = memoryview(entry)
+        if not hmac.compare_digest(entry[:_SEAL_BYTES], self._seal(name, view[_SEAL_BYTES:])):
             return None
-        return sealed.partition(b"\n")[2]
+        return view[entry.find(b"\n", _SEAL_BYTES) + 1 :]
 
     def _of(self, tenant: str) -> str:
         return f"{self.prefix}:{digest('tenant', tenant)[:8].hex()}"
 
-    def _seal(self, name: str, *parts: bytes) -> bytes:
+    def _seal(self, name: str, *parts: bytes | memoryview) -> bytes:
         """Without a secret it is a checksum."""
         seal = hmac.new(self._secret, f"{name}\n".encode(), "sha256")
         for part in parts:

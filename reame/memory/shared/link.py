@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -25,6 +25,7 @@ PATIENCE_SECONDS = 0.5
 # For the background, which may be sending a block of many megabytes.
 _SOCKET_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
+_READ_BYTES = 1 << 20
 _PAGE = 500
 
 
@@ -49,6 +50,7 @@ class Link:
                 socket_connect_timeout=_SOCKET_SECONDS,
                 retry=Retry(NoBackoff(), 0),
                 protocol=2,
+                socket_read_size=_READ_BYTES,
             )
             pool = self.client.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # Or a wrong option would show on first use.
@@ -79,6 +81,20 @@ class Link:
     @property
     def is_resting(self) -> bool:
         return time.monotonic() < self._rests_until
+
+    def get_each(self, names: Sequence[str]) -> Generator[object, None, None]:
+        """Asks for all at once, and yields each value as it comes."""
+        pool, left = self.client.connection_pool, len(names)
+        connection = pool.get_connection()
+        try:
+            connection.send_packed_command(connection.pack_commands(("GET", name) for name in names))
+            while left:
+                value, left = connection.read_response(), left - 1
+                yield value
+        finally:
+            if left:  # Its next user would get our answers.
+                connection.disconnect()
+            pool.release(connection)
 
     def read_log(self, name: str, after: bytes) -> Iterator[tuple[bytes, bytes]]:
         """The ids and the entries of a stream, from the one after `after`."""

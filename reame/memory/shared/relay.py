@@ -115,7 +115,7 @@ class Relay:
 
     def _scope_in(self, entry: bytes) -> Scope | None:
         with suppress(ValueError):
-            match json.loads(self._link.entries.unwrap(self._name, entry) or b""):
+            match json.loads(bytes(self._link.entries.unwrap(self._name, entry) or b"")):
                 case [str() | None as tenant, str(tag)]:
                     return Scope(tenant=tenant, tag=tag)
         return None

@@ -30,7 +30,7 @@ class SharedTexts:
         name = self.link.entries.name(origin.tenant, "reply", key)
         entry = self.link.ask(lambda: self.link.client.getex(name, ex=self.lifetime))
         with suppress(ValueError, TypeError):
-            return StoredReply(**json.loads(self.link.entries.unwrap(name, entry) or b""))
+            return StoredReply(**json.loads(bytes(self.link.entries.unwrap(name, entry) or b"")))
         return None
 
     def put_passage(self, origin: Origin, passage: Passage) -> None:
@@ -46,7 +46,7 @@ class SharedTexts:
     def passages(self, origin: Origin, after: bytes) -> Iterator[tuple[bytes, Passage]]:
         """Each with its place in the log."""
         for place, entry in self.link.read_log(name := self._log_of(origin), after):
-            if tokens := packing.unpack(self.link.entries.unwrap(name, entry)):
+            if tokens := packing.unpack(bytes(self.link.entries.unwrap(name, entry) or b"")):
                 yield place, Passage(tokens[1 : 1 + tokens[0]], tokens[1 + tokens[0] :])
 
     def _log_of(self, origin: Origin) -> str:
