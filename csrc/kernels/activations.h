@@ -57,6 +57,10 @@ struct SelfContained {
             block->set(row);
         return 1.0F;
     }
+
+private:
+    friend Block;
+    SelfContained() = default;
 };
 
 /// Not rounded at all.

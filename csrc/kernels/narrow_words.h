@@ -18,26 +18,32 @@ struct NarrowWords {
 
     /// The row must still be zero.
     void set(int row, int index, std::uint32_t word) {
-        words[index / kSharing][row] |= (word & kLowMask * 0x01010101U) << (index % kSharing * kLowBits);
+        words[index / kSharing][row] |= (word & (kLowMask * 0x01010101U)) << (index % kSharing * kLowBits);
         if constexpr (Bits == 5) words[4][row] |= (word >> 4 & 0x01010101U) << index;
     }
 
     template <int Index>
     [[nodiscard]] V::Ints get(int vector) const {
-        auto word = load_rows<V>(words[Index / kSharing], vector);
-        if constexpr (Index % kSharing != 0) word = V::shift_right(word, Index % kSharing * kLowBits);
-        if constexpr (Bits < 8) word &= V::splat_byte(kLowMask);
+        const auto low = moved<Index % kSharing * kLowBits, 0>(load_rows<V>(words[Index / kSharing], vector));
         if constexpr (Bits == 5) {
-            auto fifth = load_rows<V>(words[4], vector);
-            if constexpr (Index < 4) fifth = V::shift_left(fifth, 4 - Index);
-            if constexpr (Index > 4) fifth = V::shift_right(fifth, Index - 4);
-            word |= fifth & V::splat_byte(0x10);
+            const auto fifth = moved<Index, 4>(load_rows<V>(words[4], vector));
+            return (low & V::splat_byte(kLowMask)) | (fifth & V::splat_byte(0x10));
+        } else {
+            return Bits == 8 ? low : low & V::splat_byte(kLowMask);
         }
-        return word;
     }
 
     void unpack(std::array<PanelInts<V>, kWords>& to) const {
         for_tile<kWords>([&](auto index, auto vector) { to[index][vector] = get<index>(vector); });
+    }
+
+private:
+    /// With the bit at `From` shifted to `To`.
+    template <int From, int To>
+    static V::Ints moved(V::Ints word) {
+        if constexpr (From > To) return V::shift_right(word, From - To);
+        if constexpr (From < To) return V::shift_left(word, To - From);
+        return word;
     }
 };
 

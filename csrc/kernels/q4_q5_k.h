@@ -73,7 +73,7 @@ struct MinimumFormat {
             unroll<kGroupWords / kRunWords>([&](auto run) {
                 std::array<PanelInts<V>, Tokens> partials{};
                 unroll<kRunWords>([&](auto i) {
-                    const int word = (run * kRunWords) + i;
+                    const std::ptrdiff_t word = (run * kRunWords) + i;
                     add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
                         return &inputs[token].values[(32 * group) + (4 * word)];
                     });

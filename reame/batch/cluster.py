@@ -1,12 +1,14 @@
 """Has a Ray cluster compute the rows, with one engine on each of its machines."""
 
 import logging
+import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import ray
 from ray.exceptions import ActorUnschedulableError, OutOfMemoryError, RayActorError, RayTaskError
@@ -22,6 +24,7 @@ _RUN = 32
 _MOST_CALLS = 1 + AHEAD * 64
 _MOST_DEATHS = 3
 _DEATHS = (RayActorError, ActorUnschedulableError, OutOfMemoryError)
+_KNOCK_SECONDS = 10
 _START_SECONDS = 60
 
 
@@ -175,8 +178,9 @@ class ClusterWorker:
 @contextmanager
 def on_cluster(address: str, starter: Starter) -> Iterator[ClusterWorker]:
     try:
+        _knock(address)
         ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise ConfigError(f"Cannot reach a Ray cluster at {address}: {error}") from None
     try:
         worker = ClusterWorker(starter)
@@ -184,6 +188,13 @@ def on_cluster(address: str, starter: Starter) -> Iterator[ClusterWorker]:
         worker.close()
     finally:
         ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would try a wrong address for many minutes, and heed no Ctrl-C meanwhile."""
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if parts.port is not None:  # It has none if it is "auto".
+        socket.create_connection((parts.hostname, parts.port), _KNOCK_SECONDS).close()
 
 
 def _cpus(node: dict[str, Any]) -> int:

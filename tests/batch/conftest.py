@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from reame.cli import app
-from reame.cli.batch import steps
+from reame.cli.batch import workers
 from tests.support.batches import Parrot
 
 
@@ -17,7 +17,7 @@ def in_a_folder(tmp_path, monkeypatch):
 def parrot(monkeypatch):
     """It takes the model's place."""
     worker = Parrot()
-    monkeypatch.setattr(steps, "_local", lambda settings: nullcontext(worker))
+    monkeypatch.setattr(workers, "_local", lambda settings: nullcontext(worker))
     return worker
 
 

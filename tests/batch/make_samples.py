@@ -37,7 +37,7 @@ def run_job(folder, worker):
     ]
     with (
         patch("reame.cli.batch.asked.path_tags", lambda _: [INPUT]),
-        patch("reame.cli.batch.steps._local", lambda _: nullcontext(worker)),
+        patch("reame.cli.batch.workers._local", lambda _: nullcontext(worker)),
     ):
         app(args, standalone_mode=False)
 

@@ -126,6 +126,14 @@ def test_a_model_that_the_machines_lack_is_an_error(cluster, tmp_path):
     assert "Traceback" not in said
 
 
+def test_a_wrong_address_is_an_error(cluster, tiny_model, tmp_path):
+    job = Job(tmp_path, tiny_model("llama"), cluster, seed=0)
+
+    done = run_reame(tmp_path, *job.args, tmp_path / "out.csv", "--ray", "127.0.0.1:1")
+
+    assert (done.returncode, "Cannot reach a Ray cluster" in done.stderr) == (1, True)
+
+
 def test_a_machine_that_dies_loses_no_row(cluster, tiny_model, tmp_path):
     job = Job(tmp_path, tiny_model("llama"), cluster, seed=30)
 
