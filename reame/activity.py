@@ -27,7 +27,7 @@ class Work:
     def of(timings: Timings) -> "Work":
         drafted = min(timings.draft_n_accepted, timings.predicted_n)  # A stop may cut a draft short.
         return Work(
-            seconds=(timings.prompt_ms + timings.predicted_ms) / 1000,
+            seconds=timings._seconds,
             computed=timings.prompt_n,
             restored=timings.cache_n,
             decoded=timings.predicted_n - drafted,

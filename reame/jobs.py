@@ -9,8 +9,9 @@ from reame import _native, logprobs
 from reame.answers import AnswerReader
 from reame.errors import GenerationError, ReameError, RequestError
 from reame.generation import Feed
+from reame.messages import FinishReason
 from reame.orders import Order
-from reame.reply import FinishReason, Piece, Reply, Timings, Usage
+from reame.reply import Piece, Reply, Timings, Usage
 
 Outcome = Reply | ReameError
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from reame.errors import RequestError
 
 MessageDict = Mapping[str, Any]
+FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 
 MOST_MESSAGES = 10_000
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}

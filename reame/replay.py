@@ -32,7 +32,7 @@ def to_stored(reply: Reply) -> StoredReply:
         text=reply.text,
         tokens=list(reply.tokens),
         finish_reason=reply.finish_reason,
-        seconds=(reply.timings.prompt_ms + reply.timings.predicted_ms) / 1000,
+        seconds=reply.timings._seconds,
         extras={name: value for name, value in extras.items() if value},
     )
 

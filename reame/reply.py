@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,8 @@ from pydantic import BaseModel
 
 from reame.errors import GenerationError
 from reame.logprobs import Logprobs, join
-from reame.messages import Message, ToolCall
+from reame.messages import FinishReason, Message, ToolCall
 from reame.schemas import is_json
-
-FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +50,10 @@ class Timings:
     draft_n: int
     draft_n_accepted: int
     replayed: bool = False
+
+    @property
+    def _seconds(self) -> float:
+        return (self.prompt_ms + self.predicted_ms) / 1000
 
     @staticmethod
     def joint(parts: Sequence["Timings"]) -> "Timings":

@@ -6,7 +6,7 @@ from typing import Any
 
 from reame.memory.entries import Entries, row_bytes
 from reame.memory.origin import Origin, digest
-from reame.reply import FinishReason
+from reame.messages import FinishReason
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,15 +54,15 @@ def bench(
         terminal.note(f"Timing {engine.name}.")
         first, later, prose = _measure(engine)
 
-    later_seconds = statistics.median(map(_seconds, later))
+    later_seconds = statistics.median(each._seconds for each in later)
     prefill, decode = 1000 * first.prompt_n / first.prompt_ms, 1000 * prose.predicted_n / prose.predicted_ms
     rows = [
         ("Prefill", f"{first.prompt_n} new tokens", prefill),
         ("Decode", f"{prose.predicted_n} tokens of fresh prose", decode),
-        ("First request", f"{_seconds(first):.2f} s", _tokens(first) / _seconds(first)),
+        ("First request", f"{first._seconds:.2f} s", _tokens(first) / first._seconds),
         (
             "Later requests",
-            f"{later_seconds:.2f} s, {_seconds(first) / later_seconds:.1f}x as fast",
+            f"{later_seconds:.2f} s, {first._seconds / later_seconds:.1f}x as fast",
             statistics.median(map(_tokens, later)) / later_seconds,
         ),
     ]
@@ -108,10 +108,6 @@ def _orders() -> Iterator[tuple[str, str]]:
             f"Order: Please send {count} {goods} to our shop in {city} by {day}.\nJSON:",
             f' {{"goods": "{goods}", "count": {count}, "city": "{city}", "day": "{day}"}}',
         )
-
-
-def _seconds(timings: "Timings") -> float:
-    return (timings.prompt_ms + timings.predicted_ms) / 1000
 
 
 def _tokens(timings: "Timings") -> int:
