@@ -12,6 +12,7 @@ from reame.dispatcher import Dispatcher
 from reame.drafting import Drafting, OwnSources
 from reame.errors import ModelError, RequestError, StorageError
 from reame.host import usable_cores
+from reame.host.ram import MIB
 from reame.host.stopwatch import time_prefill
 from reame.loading import LoadedModel
 from reame.memory.erasures import Erasure
@@ -28,7 +29,6 @@ from reame.sessions import Sessions
 if TYPE_CHECKING:
     from reame.memory.shared.tier import Shared
 
-_MB = 1 << 20
 # The native engine's thread is a "Dummy" while it runs a Python draft source.
 _OWN_THREADS = (
     "Dummy-",
@@ -100,7 +100,7 @@ class Assembly:
 
 
 def _open_memory(model: LoadedModel, settings: Settings, places: Upkeep) -> Memory:
-    disk = Store(places.cache_directory, settings.cache_mb * _MB) if settings.cache_mb else None
+    disk = Store(places.cache_directory, settings.cache_mb * MIB) if settings.cache_mb else None
     limits = model.backend.limits
     identity = Identity(
         name=model.name,
@@ -111,7 +111,7 @@ def _open_memory(model: LoadedModel, settings: Settings, places: Upkeep) -> Memo
         rewinds=limits.rewinds,
     )
     policy = Policy(
-        ram_bytes=settings.ram_cache_mb * _MB,
+        ram_bytes=settings.ram_cache_mb * MIB,
         private=settings.private,
         retain_seconds=settings.retain,
         threads=settings.threads or usable_cores(),

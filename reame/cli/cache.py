@@ -12,6 +12,7 @@ from reame.cli import terminal
 from reame.cli.flags import ConfigFile, only_setting_flags, parse_flags
 from reame.cli.model_names import source_of, stored_name
 from reame.config import load_settings
+from reame.config.settings import SPECS
 from reame.documents import path_tags
 from reame.errors import ConfigError, StorageError
 
@@ -19,10 +20,7 @@ if TYPE_CHECKING:
     from reame.memory.upkeep import Upkeep
     from reame.memory.usage import Savings
 
-CacheDirectory = Annotated[
-    str | None,
-    typer.Option(metavar="DIR", help="Where the cache is kept. Unset, it is the folder cache in REAME_HOME."),
-]
+CacheDirectory = Annotated[str | None, typer.Option(metavar="DIR", help=SPECS["cache_directory"].help)]
 
 cache = typer.Typer(rich_markup_mode=None)
 

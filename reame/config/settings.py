@@ -21,6 +21,7 @@ from reame.errors import ConfigError
 
 _MOST_MB = 1 << 30  # A petabyte: far above any disk, and its bytes still fit in 64 bits.
 
+_SECRET = Word("printable ASCII without spaces, and not empty")
 _HOSTS = Names(r"([a-z0-9_.-]+?)\.?", "host names without ports, or `*`")
 _ORIGINS = Names(r"([a-z][a-z0-9+.-]*://[^/*@]+)/?", "origins such as `https://example.com`, or `*`")
 
@@ -211,7 +212,7 @@ class Settings:
     )
     arca_secret: str | None = _setting(
         None,
-        Word("printable ASCII without spaces, and not empty"),
+        _SECRET,
         "arca.secret",
         "--arca-secret",
         "A secret of all the nodes, with which they authenticate what they share.",
@@ -225,7 +226,7 @@ class Settings:
     )
     api_key: str | None = _setting(
         None,
-        Word("printable ASCII without spaces, and not empty"),
+        _SECRET,
         "server.api_key",
         "--api-key",
         "The bearer token that clients must send. It is an admin key of the tenant default.",

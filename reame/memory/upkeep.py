@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,11 +109,8 @@ class Upkeep:
         with _explained(f"Cannot use the cache in {self.cache_directory}"):
             # Looking at a cache that does not exist must not create one.
             exists = any((self.cache_directory / name).exists() for name in (INDEX_FILE, BLOCKS_FOLDER))
-            store = Store(self.cache_directory if exists else None, budget=0)
-            try:
+            with closing(Store(self.cache_directory if exists else None, budget=0)) as store:
                 yield store
-            finally:
-                store.close()
 
 
 @contextmanager

@@ -30,6 +30,11 @@ def split_name(name: str) -> tuple[str, list[str]]:
     return name.removesuffix(".gguf"), [name]
 
 
+def looks_like_path(model: str) -> bool:
+    """By its spelling alone, whether or not the file exists."""
+    return model.lower().endswith(".gguf") or model.startswith(("/", ".", "~"))
+
+
 def open_local(path: Path) -> LocalModel:
     if path.is_dir():
         raise ModelError(f"{path} is a directory; name a GGUF file")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reame.errors import ModelError
 from reame.models.catalog import CATALOG, CatalogEntry
-from reame.models.local import LocalModel, open_local
+from reame.models.local import LocalModel, looks_like_path, open_local
 from reame.models.store import DRAFTER, Store
 
 _ENTRIES = {entry.name: entry for entry in CATALOG}
@@ -37,7 +37,7 @@ def _resolve(model: str, quant: str | None, progress: bool) -> LocalModel:
         return _from_hub(entry.name, entry.repository, quant or entry.quant, progress, entry.drafter)
 
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
-    if model and (path.exists() or model.lower().endswith(".gguf") or model.startswith(("/", ".", "~"))):
+    if model and (path.exists() or looks_like_path(model)):
         local = open_local(path)
         if quant:
             raise ModelError(f"{model} is a local file, so its quantisation cannot be chosen")

@@ -25,6 +25,8 @@ class QueueFull(ReameError):
 EXPECTED = (ReameError, HTTPException, ClientDisconnect)
 """The exceptions that are not bugs, and so are answered without being logged."""
 
+UNEXPECTED = "The server failed unexpectedly. Its log has the details."
+
 # Busy is not 409: a client would retry by itself, and add its turn after an answer that it has not seen.
 _STATUS_OF_CODE: Mapping[str | None, int] = {
     "admin_only": 403,
@@ -64,7 +66,7 @@ class Failure:
                 return Failure(500, str(error), code="storage_failed")
             case ReameError():
                 return Failure(500, str(error))
-        return Failure(500, "The server failed unexpectedly. Its log has the details.")
+        return Failure(500, UNEXPECTED)
 
     def body(self) -> dict[str, object]:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"

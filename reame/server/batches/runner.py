@@ -18,6 +18,7 @@ from reame.memory.origin import hash_tag
 from reame.server.batches.records import BATCH, CONTENT, missing, with_status
 from reame.server.batches.run import BatchRun, clear
 from reame.server.exchange import Json
+from reame.server.failures import UNEXPECTED
 from reame.server.requests import Defaults
 from reame.server.service import Service
 from reame.server.worker import EngineWorker, Stopped
@@ -142,7 +143,7 @@ class BatchRunner:
             run.fail("invalid_file", str(error))
         except Exception:
             log.exception("%s failed.", batch.id)
-            run.fail("server_error", "The server failed unexpectedly. Its log has the details.")
+            run.fail("server_error", UNEXPECTED)
         finally:
             with self._lock:
                 del self._running[batch.id]
