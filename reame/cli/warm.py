@@ -13,8 +13,9 @@ import typer
 
 from reame.cli import terminal
 from reame.cli.conversation import opening
-from reame.cli.flags import SERVER_ONLY, ConfigFile, parse_flags, with_setting_flags
+from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
+from reame.cli.model_names import is_surely_model
 from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.text import with_line_feeds
@@ -34,10 +35,10 @@ _SPARE_BLOCKS = 2
 
 @with_setting_flags(without=SERVER_ONLY)
 def warm(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path.")
-    ],
-    paths: Annotated[list[str], typer.Argument(metavar="FILES...", help="Text files, or folders of them.")],
+    model: Model = None,
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="FILES...", help="Text files, or folders of them.")
+    ] = None,
     *,
     config: ConfigFile = None,
     system: Annotated[
@@ -58,8 +59,19 @@ def warm(
 
     Each file is warmed as the start of the user's message, which is where 'reame run MODEL QUESTION < FILE'
     puts it. Give the --system, --schema, --kernels and --kv-cache-type of the requests that are to find it.
+    MODEL may be left out with a --config file that names it.
     """
-    settings = load_settings({"model": model, **parse_flags(flags)}, config)
+    given = parse_flags(flags)
+    settings = load_settings(given, config)
+    if model is not None and settings.model is not None and _is_document(model, is_alone=not paths):
+        paths = [model, *(paths or [])]
+    else:
+        settings = load_settings({"model": model, **given}, config)
+    if not paths:
+        raise ConfigError(
+            "Name a model and what to warm, as in 'reame warm smollm2-360m letters/'. "
+            "With a --config file that names the model, the files are enough."
+        )
     if settings.cache_mb == 0:
         raise ConfigError("The cache on disk is off, so nothing warmed would be kept. Raise --cache-mb.")
     if raw and system is not None:
@@ -130,6 +142,11 @@ class _Tally:
         terminal.note(f"reame: {path} was not warmed. {reason}")
 
 
+def _is_document(first: str, *, is_alone: bool) -> bool:
+    """Of the first argument. A name that is not on disk, with files after it, may be a repository."""
+    return (is_alone or os.path.exists(os.path.expanduser(first))) and not is_surely_model(first)  # noqa: PTH110, PTH111
+
+
 def _documents(paths: list[str], tally: _Tally) -> Iterator[tuple[Path, str, list[str]]]:
     """Each file with its text and its tags: its own path, and that of the folder that was named."""
     for named in paths:
@@ -151,6 +168,7 @@ def _load_at_low_priority(settings: Settings) -> "Engine":
 
 def _check_kept(settings: Settings) -> None:
     """To the engine a cache that keeps nothing is only slow. To this command it is a failure."""
+    from reame.host.ram import MIB
     from reame.memory.store import Store
     from reame.memory.upkeep import Upkeep
     from reame.sizing import disk_budget
@@ -160,7 +178,7 @@ def _check_kept(settings: Settings) -> None:
     if not blocks.entries:
         raise StorageError(f"Nothing could be kept in {upkeep.cache_directory}.")
     budget = disk_budget(upkeep)[0] if "cache_mb" in settings.unset else settings.cache_mb
-    with closing(Store(upkeep.cache_directory, budget << 20)) as store:
+    with closing(Store(upkeep.cache_directory, budget * MIB)) as store:
         room = store.blocks.budget - blocks.bytes
     if room < _SPARE_BLOCKS * blocks.bytes / blocks.entries:
         terminal.note("reame: The cache is full, so some of these files may not stay. Raise --cache-mb.")

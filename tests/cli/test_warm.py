@@ -41,6 +41,45 @@ def test_a_running_server_finds_what_is_warmed(tmp_path, tiny_model, letter):
         assert cached(raw) >= len(as_saved.encode())
 
 
+def config_naming(model, folder):
+    (config := folder / "reame.ini").write_text(f"[model]\npath = {model}\n")
+    return config
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_model_may_be_left_to_the_config_file(reame_home, tiny_model, letter, tmp_path, count):
+    config = config_naming(tiny_model("llama"), tmp_path)
+    done = run_reame(reame_home, "warm", "--config", config, *[letter, letter.parent][:count])
+    assert (done.returncode, len(counts(done.stdout))) == (0, count)
+
+
+def test_a_model_on_the_command_line_wins_over_the_config_file(reame_home, tiny_model, letter, tmp_path):
+    config = config_naming("absent.gguf", tmp_path)
+    (unmarked := tmp_path / "weights").symlink_to(tiny_model("llama"))
+    done = run_reame(reame_home, "warm", "--config", config, unmarked, letter)
+    assert (done.returncode, len(counts(done.stdout))) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["smollm2-135m", "letters"], "SmolLM2-135M-Instruct has to be downloaded"),
+        (["owner/name", "letters"], "owner/name has to be downloaded"),
+        (["torn.gguf", "letters"], "torn.gguf is not a GGUF file"),
+        (["letters/absent.txt"], "absent.txt was not warmed"),
+        (["smollm2-135m"], "what to warm"),
+        ([], "what to warm"),
+    ],
+)
+def test_a_model_is_told_from_a_file(reame_home, letter, tmp_path, monkeypatch, words, complaint):
+    monkeypatch.chdir(tmp_path)
+    for name in ("smollm2-135m", "torn.gguf"):
+        (tmp_path / name).write_text(LETTER)
+    done = run_reame(reame_home, "warm", "--config", config_naming("absent.gguf", tmp_path), *words)
+    assert done.returncode == 1
+    assert complaint in done.stderr
+
+
 def test_bad_files_are_named_and_the_rest_go_on(reame_home, tiny_model, letter):
     folder = letter.parent
     bad = {"blank.txt": b"\xef\xbb\xbf \r\n", "image.png": b"\x89PNG\r\n\x1a\n\0", "huge.txt": b"word " * 400}
