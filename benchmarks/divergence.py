@@ -5,6 +5,7 @@ python -m benchmarks.divergence MODEL.gguf F16.gguf
 
 import argparse
 import random
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,17 @@ from reame import _native
 Rows = NDArray[np.float64]  # A row for each token, with a column for each word of the vocabulary.
 
 
-def sample_tokens(model: _native.Model, count: int, seed: int) -> list[int]:
-    """The start of a seeded text of support tickets and a report."""
-    rng, tokenizer = random.Random(seed), _native.Tokenizer(model)
-    text = ""
-    while len(tokens := tokenizer.encode(text)) < count:
+def sample_text(encode: Callable[[str], list[int]], count: int, seed: int) -> str:
+    """A seeded text of support tickets and reports, with at least `count` tokens."""
+    rng, text = random.Random(seed), ""
+    while len(encode(text)) < count:
         text += f"{tickets.ticket(rng).text}\n\n{documents.document(rng).text}\n\n"
-    return tokens[:count]
+    return text
+
+
+def sample_tokens(model: _native.Model, count: int, seed: int) -> list[int]:
+    encode = _native.Tokenizer(model).encode
+    return encode(sample_text(encode, count, seed))[:count]
 
 
 def log_probabilities(logits: NDArray[np.float32]) -> Rows:
@@ -32,12 +37,16 @@ def log_probabilities(logits: NDArray[np.float32]) -> Rows:
     return shifted
 
 
-def predictions(model: _native.Model, tokens: list[int], threads: int) -> Rows:
+def predictions_by_pass(model: _native.Model, tokens: list[int], threads: int) -> Iterator[Rows]:
     backend = _native.LlamaBackend(model, cells=len(tokens), threads=threads)
     entries = [(token, position, 0, True) for position, token in enumerate(tokens)]
     width = backend.limits.batch_logits
-    passes = (backend.run(entries[first : first + width]) for first in range(0, len(entries), width))
-    return np.concatenate([log_probabilities(np.array(logits)) for logits in passes])
+    for first in range(0, len(entries), width):
+        yield log_probabilities(np.array(backend.run(entries[first : first + width])))
+
+
+def predictions(model: _native.Model, tokens: list[int], threads: int) -> Rows:
+    return np.concatenate(list(predictions_by_pass(model, tokens, threads)))
 
 
 def mean_divergence(exact: Rows, found: Rows) -> float:
