@@ -14,7 +14,7 @@ import reame.models
 from benchmarks import contenders
 from benchmarks.report import spread
 from benchmarks.server import serving
-from benchmarks.texts import documents, tickets, writing
+from benchmarks.texts import documents, writing
 from benchmarks.workloads import scripts
 from reame import Engine, _native
 from reame.home import home
@@ -108,19 +108,7 @@ def _milliseconds(work: Callable[[str], object], text: str) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def growth(model: Path) -> Iterator[Row]:
-    """Resident memory while 1,000 distinct prompts go by. Linux only."""
-    rng = random.Random(0)
-    with Engine(model) as engine:
-        for done in range(200, 1001, 200):
-            prompts = [f"{done + number}. {tickets.ticket(rng).text}" for number in range(200)]
-            for _ in engine.map(prompts, temperature=0, max_tokens=4):
-                pass
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            yield f"Resident after {done} prompts, MiB", f"{pages * os.sysconf('SC_PAGE_SIZE') / 2**20:.0f}"
-
-
-MEASURES = {measure.__name__: measure for measure in (replay, overhead, scale, growth)}
+MEASURES = {measure.__name__: measure for measure in (replay, overhead, scale)}
 
 
 def main() -> None:
