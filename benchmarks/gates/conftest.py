@@ -1,0 +1,67 @@
+import pytest
+
+from benchmarks.gates.judge import Judge, Record, Verdict
+
+VERDICTS = pytest.StashKey[dict[str, Verdict]]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record-ratios", action="store_true", help="keep this host's ratios as tighter limits")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: a gate that `make bench-quick` leaves out")
+    config.stash[VERDICTS] = {}
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if verdicts := config.stash[VERDICTS]:
+        terminalreporter.section("time as a multiple of the reference's")
+        terminalreporter.line("Ratio  Limit")
+        for name, verdict in verdicts.items():
+            terminalreporter.line(
+                f"{verdict.ratio:5.2f}  {verdict.limit:5.2f}  {name}", red=not verdict.passed
+            )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_heap():
+    """Once glibc has freed a buffer this large, it keeps smaller ones for reuse.
+
+    Until then, the heap's layout decides whether a path spends most of its time in page faults.
+    """
+    bytearray(30 << 20)
+
+
+@pytest.fixture
+def judge():
+    return Judge()
+
+
+@pytest.fixture
+def gate(benchmark, judge, request):
+    """Benchmarks `path` and returns its result. Fails if it takes over `limit` times as long as `reference`.
+
+    Under --benchmark-disable, each runs once and nothing is judged.
+    """
+    config, name = request.config, request.node.name
+
+    def check(path, reference, *, limit, recordable=True):
+        reference()
+        result = benchmark(path)
+        if benchmark.disabled:
+            return result
+        record, recording = Record(config.rootpath / "build/gates.json"), config.getoption("record_ratios")
+        verdict = judge.verdict(path, reference, limit if recording else record.tighten(name, limit))
+        config.stash[VERDICTS][name] = verdict
+        benchmark.extra_info.update(ratio=verdict.ratio, limit=verdict.limit)
+        if not verdict.passed:
+            message = (
+                f"it takes {verdict.ratio:.2f} of its reference's time; the limit is {verdict.limit:.2f}"
+            )
+            pytest.fail(message, pytrace=False)
+        if recording and recordable:
+            record.keep(name, verdict.ratio)
+        return result
+
+    return check
