@@ -8,8 +8,9 @@ export PATH := $(BIN):$(PATH)
 CXX_FILES = $(shell find csrc tests/native -name '*.cpp' -o -name '*.h')
 # The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+GATES = pytest benchmarks/gates --benchmark-max-time=0.2 --benchmark-columns=min,median,rounds --benchmark-sort=name
 
-.PHONY: run test build lint format sanitize
+.PHONY: run test bench bench-quick bench-record build lint format sanitize
 
 run: build ## Answer PROMPT with MODEL.
 	reame run "$$MODEL" "$$PROMPT" </dev/null
@@ -18,6 +19,15 @@ run: export PROMPT := $(PROMPT)
 
 test: build ## Run every test. The first run downloads SmolLM2-135M.
 	pytest tests benchmarks --benchmark-disable
+
+bench: build ## Fail if a hot path or a kernel has become slower.
+	$(GATES)
+
+bench-quick: build ## The same, without the gates that depend most on the CPU.
+	$(GATES) -m "not thorough"
+
+bench-record: build ## Keep this host's ratios in build/gates.json, which tightens the limits here.
+	$(GATES) --record-ratios
 
 build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
 
