@@ -15,8 +15,8 @@ TURN_SECONDS = 0.005
 TURN_CALLS = 2
 # The wait before each measurement. A later one is made only if all before it were over the limit.
 PAUSES = (0, 1, 3, 10)
-# How far a ratio may exceed this host's record.
-TOLERANCE = 1.5
+# How far a ratio may exceed this host's record. On a shared host, some drift by 1.6 times with no change.
+TOLERANCE = 1.75
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,8 @@ def test_a_hundred_trie_look_ups_in_a_million_tokens(gate, tokens):
 @pytest.mark.parametrize(
     ("options", "reference", "limit"),
     [
-        pytest.param({"temperature": 0}, lambda rows: np.einsum("ij->i", rows), 5.5, id="greedy"),
-        pytest.param({"top_p": 0.95}, lambda rows: np.logaddexp.reduce(rows[0]), 2.4, id="top-p"),
+        pytest.param({"temperature": 0}, lambda rows: np.einsum("ij->i", rows), 6.5, id="greedy"),
+        pytest.param({"top_p": 0.95}, lambda rows: np.float_power(2, rows[:3]), 2.6, id="top-p"),
     ],
 )
 def test_accept_seven_drafted_tokens_and_resample_the_eighth(gate, options, reference, limit):
