@@ -4,6 +4,7 @@ import logging
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -51,7 +52,9 @@ class _Actor:
         return self._answerer.answer(request)
 
     def close(self) -> None:
-        self._stack.close()
+        # On a native thread, such as Ray's, an engine only starts to close, and its cache would be lost.
+        with ThreadPoolExecutor(1) as closer:
+            closer.submit(self._stack.close).result()
 
 
 @dataclass(eq=False)

@@ -12,10 +12,12 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pytest
 
+from reame.memory.upkeep import Upkeep
 from tests.memory.helpers import prose
 from tests.support.server import COMMAND, PATIENCE, environment, run_reame, wait_until
 
-ROWS = 600
+GROUPS, START = 20, 200
+ROWS = 32 * GROUPS
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +38,11 @@ def cluster(tmp_path_factory):
 
 
 class Job:
-    """Rows in six groups, which are interleaved in the input and each share a long start."""
+    """Rows in groups, which are interleaved in the input and each share a long start."""
 
     def __init__(self, folder, model, cluster, seed):
         self.folder, self.address = folder, cluster.address
-        rows = [{"id": n, "text": f"{prose(seed + n % 6, 200)} {n}"} for n in range(ROWS)]
+        rows = [{"id": n, "text": f"{prose(seed + n % GROUPS, START)} {n}"} for n in range(ROWS)]
         (folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         self.args = ["batch", model, folder / "in.jsonl", "--prompt", "{text}", "--max-tokens", 48, "-o"]
 
@@ -75,6 +77,11 @@ class Job:
         wait_until(answered)
 
 
+def usage_in(home):
+    [usage] = Upkeep(home, home / "cache").contents()[1].values()
+    return usage
+
+
 def engines():
     """The actors of the cluster that this process started."""
     found = []
@@ -92,10 +99,11 @@ def test_both_machines_work_on_rows_grouped_by_prefix_and_give_one_machine_s_out
     with job.running() as process:
         job.finish(process)
 
-    for home in cluster.homes:
-        requests, reused = re.search(r"default +(\d+) +\S+ +(\d+)%", run_reame(home, "cache").stdout).groups()
-        assert 0 < int(requests) < ROWS
-        assert int(reused) > 80
+    alone, *machines = map(usage_in, [tmp_path / "alone", *cluster.homes])
+    assert all(usage.requests for usage in machines)
+    assert sum(usage.requests for usage in machines) == ROWS
+    # Dealt in the order of the input, every group's start would be computed twice.
+    assert sum(usage.computed_tokens for usage in machines) < alone.computed_tokens + GROUPS * START // 2
 
 
 def test_a_job_that_is_killed_resumes(cluster, tiny_model, tmp_path):
