@@ -19,7 +19,11 @@ Tensor = tuple[str, Type, tuple[int, ...]]
 
 # Where a block keeps its scales, and scales under which random bytes are small weights around zero.
 SCALES = {
+    Type.Q4_0: (slice(0, 2), [1e-3]),
+    Type.Q5_0: (slice(0, 2), [5e-4]),
+    Type.Q8_0: (slice(0, 2), [6e-5]),
     Type.Q4_K: (slice(0, 4), [2e-5, 15e-5]),
+    Type.Q5_K: (slice(0, 4), [1e-5, 15e-5]),
     Type.Q6_K: (slice(208, 210), [5e-6]),
     Type.TQ2_0: (slice(64, 66), [5e-3]),
 }

@@ -108,6 +108,20 @@ def probe_attention(
     kernels: Kernels,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def time_matmul(
+    weights: _Array, activations: _Array, *, kernels: Kernels, threads: int, runs: int
+) -> float: ...
+def time_attention(
+    *,
+    queries: _Array,
+    keys: _Array,
+    values: _Array,
+    positions: Sequence[int],
+    scale: float,
+    kernels: Kernels,
+    threads: int,
+    runs: int,
+) -> float: ...
 
 class Limits:
     cells: int
@@ -202,7 +216,6 @@ class Resident:
 
 class Guess:
     token: int
-    matched: int
     support: int
     share: float
 
@@ -371,7 +384,6 @@ class DraftCount:
 class Tally:
     cached: int
     computed: int
-    generated: int
     drafts: dict[str, DraftCount]
     prompt_seconds: float
     generation_seconds: float

@@ -1,6 +1,5 @@
 """Generated models in the shapes that the gates need, and passes over them."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from gguf import GGMLQuantizationType as Type
@@ -12,16 +11,8 @@ HEAD_SIZE = 64
 VOCABULARY = 320
 
 
-class _Unquantized(shapes.Shape):
-    def tensors(self) -> Iterator[shapes.Tensor]:
-        for name, kind, dimensions in super().tensors():
-            yield name, Type.F16 if len(dimensions) > 1 else kind, dimensions
-
-
 def write_model(path: Path, weights: Type, *, layers: int, width: int, hidden: int) -> Path:
-    """Formats that `shapes` cannot draw at random are quantised from F16."""
-    drawn = weights in shapes.SCALES
-    shape = (shapes.Shape if drawn else _Unquantized)(
+    shape = shapes.Shape(
         architecture="llama",
         layers=layers,
         width=width,
@@ -31,10 +22,7 @@ def write_model(path: Path, weights: Type, *, layers: int, width: int, hidden: i
         weights=weights,
         finer_weights=weights,
     )
-    source = path if drawn else path.with_suffix(".f16")
-    shapes.write(shape, source)
-    if not drawn:
-        _native.quantize(str(source), str(path), weights.name, 1)
+    shapes.write(shape, path)
     return path
 
 

@@ -46,7 +46,6 @@ std::unique_ptr<CallbackSource> from_callable(std::string name, const py::functi
 void bind_draft(py::module_& module) {
     py::class_<Guess>(module, "Guess")
         .def_readonly("token", &Guess::token)
-        .def_readonly("matched", &Guess::matched)
         .def_readonly("support", &Guess::support)
         .def_readonly("share", &Guess::share);
 

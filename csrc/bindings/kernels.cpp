@@ -20,8 +20,38 @@ std::optional<probe::Array> view(const std::optional<Packed>& packed) {
     return packed ? std::optional(view(*packed)) : std::nullopt;
 }
 
-py::array_t<float> flat(const std::vector<float>& floats) {
-    return py::array_t<float>(std::ssize(floats), floats.data());
+/// Binds both probes under a prefix. `answer` is what Python gets of a result.
+void bind_probes(py::module_& module, const std::string& prefix, auto answer) {
+    module.def((prefix + "_matmul").c_str(),
+               [answer](const Packed& weights, const Packed& activations,
+                        const std::optional<Packed>& experts, probe::Kernels kernels, int threads, int runs) {
+                   return answer(probe::multiply(view(weights), view(activations), view(experts),
+                                                 {.kernels = kernels, .threads = threads, .runs = runs}));
+               },
+               "weights"_a, "activations"_a, py::kw_only(), "experts"_a = py::none(), "kernels"_a,
+               "threads"_a, "runs"_a = 1);
+
+    module.def(
+        (prefix + "_attention").c_str(),
+        [answer](const Packed& queries, const Packed& keys, const Packed& values,
+                 const std::optional<Packed>& mask, const std::optional<Packed>& cell_lists,
+                 const std::optional<Packed>& sinks, const std::vector<std::int32_t>& positions, float scale,
+                 float max_bias, float softcap, probe::Kernels kernels, int threads, int runs) {
+            return answer(probe::attend({.queries = view(queries),
+                                         .keys = view(keys),
+                                         .values = view(values),
+                                         .mask = view(mask),
+                                         .cell_lists = view(cell_lists),
+                                         .sinks = view(sinks),
+                                         .positions = positions,
+                                         .scale = scale,
+                                         .max_bias = max_bias,
+                                         .softcap = softcap},
+                                        {.kernels = kernels, .threads = threads, .runs = runs}));
+        },
+        py::kw_only(), "queries"_a, "keys"_a, "values"_a, "mask"_a = py::none(), "cell_lists"_a = py::none(),
+        "sinks"_a = py::none(), "positions"_a, "scale"_a, "max_bias"_a = 0, "softcap"_a = 0, "kernels"_a,
+        "threads"_a, "runs"_a = 1);
 }
 
 }  // namespace
@@ -36,34 +66,10 @@ void bind_kernels(py::module_& module) {
     module.def("instruction_set",
                [] { return own_kernels() != nullptr ? own_kernels()->instruction_set : nullptr; });
 
-    module.def(
-        "probe_matmul",
-        [](const Packed& weights, const Packed& activations, const std::optional<Packed>& experts,
-           probe::Kernels kernels, int threads) {
-            return flat(probe::multiply(view(weights), view(activations), view(experts), kernels, threads));
-        },
-        "weights"_a, "activations"_a, py::kw_only(), "experts"_a = py::none(), "kernels"_a, "threads"_a);
-
-    module.def(
-        "probe_attention",
-        [](const Packed& queries, const Packed& keys, const Packed& values, const std::optional<Packed>& mask,
-           const std::optional<Packed>& cell_lists, const std::optional<Packed>& sinks,
-           const std::vector<std::int32_t>& positions, float scale, float max_bias, float softcap,
-           probe::Kernels kernels, int threads) {
-            return flat(probe::attend({.queries = view(queries),
-                                       .keys = view(keys),
-                                       .values = view(values),
-                                       .mask = view(mask),
-                                       .cell_lists = view(cell_lists),
-                                       .sinks = view(sinks),
-                                       .positions = positions,
-                                       .scale = scale,
-                                       .max_bias = max_bias,
-                                       .softcap = softcap},
-                                      kernels, threads));
-        },
-        py::kw_only(), "queries"_a, "keys"_a, "values"_a, "mask"_a, "cell_lists"_a, "sinks"_a, "positions"_a,
-        "scale"_a, "max_bias"_a, "softcap"_a, "kernels"_a, "threads"_a);
+    bind_probes(module, "probe", [](const probe::Result& result) {
+        return py::array_t<float>(std::ssize(result.values), result.values.data());
+    });
+    bind_probes(module, "time", [](const probe::Result& result) { return result.seconds; });
 }
 
 }  // namespace reame::bindings

@@ -19,7 +19,6 @@ void bind_messages(py::module_& module) {
     py::class_<Tally>(module, "Tally")
         .def_readonly("cached", &Tally::cached)
         .def_readonly("computed", &Tally::computed)
-        .def_readonly("generated", &Tally::generated)
         .def_readonly("drafts", &Tally::drafts)
         .def_readonly("prompt_seconds", &Tally::prompt_seconds)
         .def_readonly("generation_seconds", &Tally::generation_seconds);

@@ -35,6 +35,8 @@ struct Api {
     const char* instruction_set;
     /// Applies to the models that the calling thread loads from now on.
     void (*claim_weights)(Claim claim);
+    /// Whether these weights are packed in a form from which a graph can look up rows.
+    bool (*reads_rows)(const ggml_tensor& table);
     /// Takes over attention in the graphs that run on `pool`. `positions` must live until `detach`.
     void (*attach)(const ggml_threadpool* pool, const CellPositions* positions);
     void (*detach)(const ggml_threadpool* pool);

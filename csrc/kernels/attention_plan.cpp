@@ -30,7 +30,11 @@ void place(std::vector<Tile>& tiles, std::int32_t cell, std::uint32_t viewers) {
     if (tile.size == 0) tile.cells.fill(cell);
     tile.cells[tile.size] = cell;
     tile.viewers |= viewers;
-    for (; viewers != 0; viewers &= viewers - 1) tile.visible[std::countr_zero(viewers)] |= 1U << tile.size;
+    for (; viewers != 0; viewers &= viewers - 1) {
+        const int query = std::countr_zero(viewers);
+        tile.visible[query] |= 1U << tile.size;
+        if (tile.visible[query] == kWholeTile) tile.whole_viewers |= 1U << query;
+    }
     ++tile.size;
 }
 

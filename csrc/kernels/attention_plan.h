@@ -19,6 +19,7 @@ struct Tile {
     std::array<std::int32_t, kTileCells> cells{};  ///< Those beyond `size` repeat the first.
     int size = 0;
     std::uint32_t viewers = 0;                            ///< A bit for each query of the bundle.
+    std::uint32_t whole_viewers = 0;                      ///< Those that see all `kTileCells`.
     std::array<std::uint16_t, kBundleQueries> visible{};  ///< For each query, a bit for each cell.
 };
 

@@ -16,7 +16,7 @@ class AttentionTask {
     using Floats = V::Floats;
     using Offsets = std::array<std::size_t, kTileCells>;
     /// For more rows than this, converting a tile once beats converting it as each reads it.
-    static constexpr int kMostDirectUsers = 3;
+    static constexpr int kMostDirectUsers = std::max(3, kMostRows<V>);
     static constexpr int kParts = kTileCells / V::kLanes;
 
 public:
@@ -74,9 +74,31 @@ private:
         }
     }
 
+    /// Calls `body(first row, rows, visible cells)` for the rows of a tile's viewers under the heads [begin,
+    /// end). `rows` is a constant: neighbours that see the whole tile go together.
+    template <typename Body>
+    void for_row_groups(const Tile& tile, int begin, int end, const Body& body) const {
+        // When every query sees it all, the rows of one head run on into those of the next.
+        const int heads = tile.whole_viewers == all_queries() ? end - begin : 1;
+        for (int head = begin; head < end; head += heads) {
+            for (std::uint32_t left = tile.viewers; left != 0;) {
+                const int query = std::countr_zero(left);
+                const int run = std::max(1, std::countr_one(tile.whole_viewers >> query));
+                left &= ~(~0U >> (kBundleQueries - run) << query);
+                std::ptrdiff_t row = (std::ptrdiff_t{head - first_head_} * bundle_.queries) + query;
+                for (int rows = run * heads; rows > 0; rows -= kMostRows<V>, row += kMostRows<V>) {
+                    with_constant<kMostRows<V>>(std::min(rows, kMostRows<V>),
+                                                [&](auto count) { body(row, count, tile.visible[query]); });
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] std::uint32_t all_queries() const { return ~0U >> (kBundleQueries - bundle_.queries); }
+
     template <typename Body>
     void for_all_rows(const Body& body) const {
-        for_rows(~0U >> (kBundleQueries - bundle_.queries), first_head_, first_head_ + heads_, body);
+        for_rows(all_queries(), first_head_, first_head_ + heads_, body);
     }
 
     void begin_rows() {
@@ -94,31 +116,41 @@ private:
         const Floats scale = V::splat(node_.scale);
         sweep(
             node_.k, [](auto&&...) {},
-            [&](const auto& keys, const Tile& tile, const Row& row, TileFloats<V>& stored) {
-                TileFloats<V> scores = dot_keys<V>(keys, queries_ + (row.index * key_vectors_), key_vectors_);
-                for (Floats& part : scores) part *= scale;
-                if (adjusts) scores = adjusted(scores, tile, row);
-                const unsigned visible = tile.visible[row.query];
-                unroll<kParts>([&](auto i) {
-                    stored[i] = visible == kWholeTile
-                                    ? scores[i]
-                                    : V::select(visible >> (i * V::kLanes), scores[i], V::splat(-INFINITY));
-                    maxima_[row.index] = V::max(maxima_[row.index], stored[i]);
+            [&](const auto& keys, const Tile& tile, std::ptrdiff_t first, auto rows, unsigned visible,
+                TileFloats<V>* stored) {
+                const auto dots = dot_keys<V, rows>(keys, queries_ + (first * key_vectors_), key_vectors_);
+                Floats* maxima = maxima_ + first;
+                unroll<rows>([&](auto i) {
+                    TileFloats<V> scores = dots[i];
+                    for (Floats& part : scores) part *= scale;
+                    if (adjusts) scores = adjusted(scores, tile, first + i);
+                    if constexpr (rows == 1) hide(scores, visible);
+                    for (const Floats& part : scores) maxima[i] = V::max(maxima[i], part);
+                    stored[i] = scores;
                 });
             });
     }
 
+    static void hide(TileFloats<V>& scores, unsigned visible) {
+        if (visible == kWholeTile) return;
+        unroll<kParts>([&](auto i) {
+            scores[i] = V::select(visible >> (i * V::kLanes), scores[i], V::splat(-INFINITY));
+        });
+    }
+
     [[nodiscard, gnu::noinline]] TileFloats<V> adjusted(TileFloats<V> scores, const Tile& tile,
-                                                        const Row& row) const {
+                                                        std::ptrdiff_t row) const {
+        const auto query = static_cast<int>(row % bundle_.queries);
+        const int head = first_head_ + static_cast<int>(row / bundle_.queries);
         if (node_.softcap != 0) {
             const Floats cap = V::splat(node_.softcap);
             for (Floats& part : scores) part = cap * hyperbolic_tangent<V>(part / cap);
         }
-        if (const Half* by_cell = plan_.bias(bundle_.first_query + row.query)) {
+        if (const Half* by_cell = plan_.bias(bundle_.first_query + query)) {
             std::array<Half, kTileCells> bias{};
             std::ranges::transform(tile.cells, bias.begin(),
                                    [&](std::int32_t cell) { return by_cell[cell]; });
-            const Floats slope = V::splat(node_.slope(row.head));
+            const Floats slope = V::splat(node_.slope(head));
             unroll<kParts>([&](auto i) { scores[i] += slope * V::load(&bias[i * V::kLanes]); });
         }
         return scores;
@@ -130,9 +162,10 @@ private:
             [&](const Row& row, TileFloats<V>& scores) {
                 for (Floats& part : scores) part = exponential<V>(part - maxima_[row.index]);
             },
-            [&](const auto& values, const Tile& tile, const Row& row, const TileFloats<V>& weights) {
-                add_values<V>(values, weights, tile.visible[row.query], value_vectors_,
-                              outputs_ + (row.index * value_vectors_), totals_[row.index]);
+            [&](const auto& values, const Tile& /*tile*/, std::ptrdiff_t first, auto rows, unsigned visible,
+                const TileFloats<V>* weights) {
+                add_values<V, rows>(values, weights, visible, value_vectors_,
+                                    outputs_ + (first * value_vectors_), totals_ + first);
             });
     }
 
@@ -149,8 +182,8 @@ private:
         });
     }
 
-    /// Goes through the tiles of `cache`, calling `prepare` and later `use` for each row that sees one.
-    /// A cell's heads are adjacent, so they are the inner loop.
+    /// Goes through the tiles of `cache`, calling `prepare` for each row that sees one, and later `use`: for
+    /// several rows at once if they see all of it. A cell's heads are adjacent, so they are the inner loop.
     template <typename Prepare, typename Use>
     void sweep(const ggml_tensor& cache, const Prepare& prepare, const Use& use) {
         const int group = node_.group();
@@ -177,12 +210,12 @@ private:
                 const int share = divide_up(kTileCells, users);
                 int fetched = 0;
                 const auto use_all = [&](const auto& source) {
-                    for_rows(tile.viewers, begin, end, [&](const Row& row) {
-                        for (const int stop = std::min(fetched + share, kTileCells); fetched < stop;
+                    for_row_groups(tile, begin, end, [&](std::ptrdiff_t first, auto rows, unsigned visible) {
+                        for (const int stop = std::min(fetched + (share * rows), kTileCells); fetched < stop;
                              ++fetched) {
                             ahead.prefetch(fetched, bytes);
                         }
-                        use(source, tile, row, scores[row.index]);
+                        use(source, tile, first, rows, visible, scores + first);
                     });
                 };
                 if (users <= kMostDirectUsers && reads_in_place) {

@@ -14,8 +14,9 @@
 #include "kernels/memory.h"
 #include "kernels/unroll.h"
 
-// The arithmetic of attention, for one query and head against one tile. A tile's keys or values come
-// from either of two sources, which give the same floats: `at(cell, vector)`.
+// The arithmetic of attention, for a few rows against one tile. Each key or value is loaded once for all of
+// them, and each row's sums are those that it would have alone. A tile comes from either of two sources,
+// which give the same floats: `at(cell, vector)`.
 
 namespace reame::kernels {
 
@@ -132,49 +133,81 @@ V::Floats hyperbolic_tangent(typename V::Floats x) {
     return (power - one) / (power + one);
 }
 
-/// The dot products of a query with every key of a tile.
-template <typename V, typename Keys>
-TileFloats<V> dot_keys(const Keys& keys, const typename V::Floats* query, int vectors) {
-    TileFloats<V> dots;
-    unroll<kTileCells / V::kLanes>([&](auto part) {
-        std::array<typename V::Floats, V::kLanes> sums{};
-        for (int vector = 0; vector < vectors; ++vector) {
-            unroll<V::kLanes>([&](auto i) {
-                sums[i] = V::fma(query[vector], keys.at((part * V::kLanes) + i, vector), sums[i]);
+/// Half of the registers hold sums, four for each row, and the rest their operands.
+template <typename V>
+constexpr int kMostRows = V::kRegisters / 8;
+
+/// The dot products of each query with every key of a tile.
+template <typename V, int Rows, typename Keys>
+std::array<TileFloats<V>, Rows> dot_keys(const Keys& keys, const typename V::Floats* queries, int vectors) {
+    using Floats = V::Floats;
+    // In fours. A lone row takes more at a time, or it would wait for its own sums.
+    constexpr int kFours = Rows == 1 ? V::kLanes / 4 : 1;
+    std::array<TileFloats<V>, Rows> dots;
+    for (int part = 0; part < kTileCells / V::kLanes; ++part) {
+        std::array<std::array<Floats, V::kLanes / 4>, Rows> folded;
+        unroll<V::kLanes / 4 / kFours>([&](auto turn) {
+            std::array<std::array<std::array<Floats, 4>, kFours>, Rows> sums{};
+            const int first = (part * V::kLanes) + (turn * kFours * 4);
+            for (int vector = 0; vector < vectors; ++vector) {
+                std::array<Floats, Rows> query;
+                unroll<Rows>(
+                    [&](auto row) { query[row] = V::in_register(queries[(row * vectors) + vector]); });
+                unroll<4 * kFours>([&](auto cell) {
+                    const Floats key = V::in_register(keys.at(first + cell, vector));
+                    unroll<Rows>([&](auto row) {
+                        Floats& sum = sums[row][cell / 4][cell % 4];
+                        sum = V::fma(query[row], key, sum);
+                    });
+                });
+            }
+            unroll<Rows>([&](auto row) {
+                unroll<kFours>([&](auto i) { folded[row][(turn * kFours) + i] = V::fold(sums[row][i]); });
             });
-        }
-        dots[part] = V::totals(sums);
-    });
+        });
+        unroll<Rows>([&](auto row) { dots[row][part] = V::totals(folded[row]); });
+    }
     return dots;
 }
 
-/// Adds the `visible` cells, one after another, to `output` and their weights to `total`. The other
-/// cells are not touched, so they leave no trace even if they hold an infinity.
-template <typename V, typename Values>
-void add_values(const Values& values, const TileFloats<V>& weights, unsigned visible, int vectors,
-                typename V::Floats* output, typename V::Floats& total) {
-    constexpr int kSlab = 8;  // As many sums as hide the latency of two multipliers.
-    constexpr int kUsualHead = 64;
-    const auto before = total;
+/// Adds the `visible` cells, one after another, to each row's output, and their weights to its total. The
+/// other cells are not touched, so they leave no trace even if they hold an infinity. Only a lone row may see
+/// less than the whole tile. Inlined, it would lose registers to its caller's constants.
+template <typename V, int Rows, typename Values>
+[[gnu::noinline]] REAME_KERNEL void add_values(const Values& values, const TileFloats<V>* weights,
+                                               unsigned visible, int vectors, typename V::Floats* outputs,
+                                               typename V::Floats* totals) {
+    using Floats = V::Floats;
+    constexpr int kSlab = Rows == 1 ? 8 : 4;  // Eight sums hide the latency of two multipliers.
     for (int first = 0; first < vectors; first += kSlab) {
         with_constant<kSlab>(std::min(kSlab, vectors - first), [&](auto count) {
-            std::array<typename V::Floats, count> sums;
-            unroll<count>([&](auto i) { sums[i] = output[first + i]; });
+            const auto output = [&](std::ptrdiff_t row) { return outputs + (row * vectors) + first; };
+            std::array<std::array<Floats, count>, Rows> sums;
+            std::array<Floats, Rows> sums_of_weights;
+            unroll<Rows>([&](auto row) {
+                unroll<count>([&](auto i) { sums[row][i] = output(row)[i]; });
+                sums_of_weights[row] = totals[row];
+            });
             const Values slab = values.from(first);
-            auto sum_of_weights = before;
             const auto add = [&](int cell) {
-                const auto weight = V::splat(reinterpret_cast<const float*>(weights.data())[cell]);
-                unroll<count>([&](auto i) { sums[i] = V::fma(weight, slab.at(cell, i), sums[i]); });
-                sum_of_weights += weight;
+                std::array<Floats, count> value;
+                unroll<count>([&](auto i) { value[i] = slab.at(cell, i); });
+                unroll<Rows>([&](auto row) {
+                    const Floats weight = V::splat(reinterpret_cast<const float*>(&weights[row])[cell]);
+                    unroll<count>([&](auto i) { sums[row][i] = V::fma(weight, value[i], sums[row][i]); });
+                    sums_of_weights[row] += weight;
+                });
             };
-            if (count * V::kLanes >= kUsualHead && visible == kWholeTile) {
-#pragma GCC unroll 4
+            if (Rows > 1 || visible == kWholeTile) {
+#pragma GCC unroll 1
                 for (int cell = 0; cell < kTileCells; ++cell) add(cell);
             } else {
                 for (unsigned left = visible; left != 0; left &= left - 1) add(std::countr_zero(left));
             }
-            unroll<count>([&](auto i) { output[first + i] = sums[i]; });
-            total = sum_of_weights;
+            unroll<Rows>([&](auto row) {
+                unroll<count>([&](auto i) { output(row)[i] = sums[row][i]; });
+                if (first + count == vectors) totals[row] = sums_of_weights[row];
+            });
         });
     }
 }

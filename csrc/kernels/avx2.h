@@ -1,5 +1,10 @@
 #pragma once
 
+// GCC 12 takes the undefined vectors of its own AVX-512 intrinsics for mistakes (its bug 105593).
+#if __GNUC__ == 12
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
 
 #include <array>
@@ -13,6 +18,7 @@ namespace reame::kernels {
 /// an integer lane is read as one word, two shorts or four bytes.
 struct Avx2 {
     static constexpr int kLanes = 8;
+    static constexpr int kRegisters = 16;
     /// How many vectors of sums keep the multipliers busy, and leave registers for their operands.
     static constexpr int kSums = 8;
     /// Whether a partial sum has 32 bits, so that no product of bytes is too large for it.
@@ -54,16 +60,18 @@ struct Avx2 {
         x = max(x, _mm256_permute_ps(x, 0x4E));
         return max(x, _mm256_permute_ps(x, 0xB1))[0];
     }
-    /// Lane i is the sum of the lanes of x[i], added in the same order for every i.
-    static Floats totals(const std::array<Floats, kLanes>& x) {
+    /// Four vectors in one: in every run of four lanes, lane i is the sum of that run of x[i].
+    static Floats fold(const std::array<Floats, 4>& x) {
         const auto pairs = [](Floats a, Floats b) -> Floats {
             return _mm256_blend_ps(a, b, 0xCC) + _mm256_shuffle_ps(a, b, 0x4E);
         };
-        const auto quads = [](Floats a, Floats b) -> Floats {
-            return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xDD);
-        };
-        const Floats low = quads(pairs(x[0], x[1]), pairs(x[2], x[3]));
-        const Floats high = quads(pairs(x[4], x[5]), pairs(x[6], x[7]));
+        const Floats a = pairs(x[0], x[1]);
+        const Floats b = pairs(x[2], x[3]);
+        return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xDD);
+    }
+    /// Lane i is the sum of the lanes of the i-th vector that was folded, in the same order for every i.
+    static Floats totals(const std::array<Floats, kLanes / 4>& folded) {
+        const auto [low, high] = folded;
         return _mm256_blend_ps(low, high, 0xF0) + _mm256_permute2f128_ps(low, high, 0x21);
     }
 
@@ -136,7 +144,8 @@ struct Avx2 {
 
     /// Makes the compiler put `x` in a register here. Left to itself, it loads an operand again for each
     /// use, and computes all the terms of an integer sum before adding any.
-    static Ints in_register(Ints x) {
+    template <typename Vector>
+    static Vector in_register(Vector x) {
         asm volatile("" : "+x"(x));
         return x;
     }

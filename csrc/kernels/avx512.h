@@ -7,6 +7,7 @@ namespace reame::kernels {
 /// The operations of `Avx2`, which says what each does, at twice the width and with VNNI.
 struct Avx512 {
     static constexpr int kLanes = 16;
+    static constexpr int kRegisters = 32;
     static constexpr int kSums = 8;
     static constexpr bool kWidePartials = true;
     static constexpr bool kSignedWeights = false;
@@ -32,19 +33,19 @@ struct Avx512 {
         return _mm512_mask_blend_ps(static_cast<__mmask16>(bits), clear, set);
     }
     static float largest(Floats x) { return _mm512_reduce_max_ps(x); }
-    static Floats totals(const std::array<Floats, kLanes>& x) {
+    static Floats fold(const std::array<Floats, 4>& x) {
         const auto pairs = [](Floats a, Floats b) -> Floats {
             return _mm512_mask_blend_ps(0xCCCC, a, b) + _mm512_shuffle_ps(a, b, 0x4E);
         };
-        const auto quads = [&](int first) -> Floats {
-            const Floats a = pairs(x[first], x[first + 1]);
-            const Floats b = pairs(x[first + 2], x[first + 3]);
-            return _mm512_shuffle_ps(a, b, 0x88) + _mm512_shuffle_ps(a, b, 0xDD);
-        };
+        const Floats a = pairs(x[0], x[1]);
+        const Floats b = pairs(x[2], x[3]);
+        return _mm512_shuffle_ps(a, b, 0x88) + _mm512_shuffle_ps(a, b, 0xDD);
+    }
+    static Floats totals(const std::array<Floats, kLanes / 4>& folded) {
         const auto halves = [](Floats a, Floats b) -> Floats {
             return _mm512_shuffle_f32x4(a, b, 0x88) + _mm512_shuffle_f32x4(a, b, 0xDD);
         };
-        return halves(halves(quads(0), quads(4)), halves(quads(8), quads(12)));
+        return halves(halves(folded[0], folded[1]), halves(folded[2], folded[3]));
     }
 
     static Ints load(const std::uint32_t* from) { return _mm512_loadu_si512(from); }
@@ -81,7 +82,8 @@ struct Avx512 {
     }
     static std::array<std::int16_t, 2> short_sums(const std::int8_t* from) { return Avx2::short_sums(from); }
 
-    static Ints in_register(Ints x) {
+    template <typename Vector>
+    static Vector in_register(Vector x) {
         asm volatile("" : "+v"(x));
         return x;
     }

@@ -11,7 +11,7 @@ struct FloatFormat {
     static constexpr int kColumns = FloatBlock::kColumns;
     using Source = std::array<Element, kColumns>;
     using Input = FloatBlock;
-    static constexpr int kPrefetches = kColumns * sizeof(PerRow<Element>) / kCacheLine;
+    static constexpr int kPrefetches = kColumns * sizeof(PerRow<Element>) / sizeof(PanelWords);
 
     using Packed = std::array<PerRow<Element>, kColumns>;
     using Unpacked = std::array<PanelFloats<V>, kColumns>;

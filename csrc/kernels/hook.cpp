@@ -5,6 +5,7 @@
 
 #ifdef REAME_HAS_KERNELS
 
+#include <ggml-cpu-impl.h>
 #include <ggml-cpu.h>
 #include <traits.h>
 
@@ -12,6 +13,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/matmul.h"
+#include "kernels/routing.h"
 #include "kernels/weight_buffer.h"
 
 namespace reame::kernels {
@@ -26,6 +28,26 @@ public:
 
     bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
         matmul_for(*node->src[0])->multiply(*params, *node);
+        return true;
+    }
+};
+
+/// Looks tokens up in embeddings that are packed.
+class RowTraits final : public ggml::cpu::tensor_traits {
+public:
+    bool work_size(int /*threads*/, const ggml_tensor* /*node*/, std::size_t& /*size*/) override {
+        return false;
+    }
+
+    bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
+        const ggml_tensor& table = *node->src[0];
+        const ggml_tensor& ids = *node->src[1];
+        for (Index token = params->ith; token < ids.ne[0]; token += params->nth) {
+            const auto row =
+                value_at<std::int32_t>(static_cast<const std::byte*>(ids.data) + (token * ids.nb[0]));
+            GGML_ASSERT(row >= 0 && row < table.ne[1]);
+            matmul_for(table)->read_row(table, row, row_of(*node, token));
+        }
         return true;
     }
 };
@@ -64,6 +86,7 @@ public:
 
     ggml::cpu::tensor_traits* get_tensor_traits(const ggml_tensor* node) override {
         if (node->op == GGML_OP_FLASH_ATTN_EXT) return &attention_;
+        if (node->op == GGML_OP_GET_ROWS && reads_rows(*node->src[0])) return &rows_;
         // A few architectures announce a matrix of floats for a product, and then read it some other way.
         // ggml comes here for every node before any runs, on one thread, so there is time to give it back.
         const bool is_ours = multiplies_our_weights(*node);
@@ -71,6 +94,11 @@ public:
             if (holds(source) && is_packed(*source)) give_back(*source);
         }
         return is_ours && is_packed(*node->src[0]) ? &matmul_ : nullptr;
+    }
+
+    [[nodiscard]] bool reads_rows(const ggml_tensor& table) const {
+        return holds(&table) && is_packed(table) && ggml_is_matrix(&table) &&
+               matmul_for(table)->read_row != nullptr;
     }
 
 private:
@@ -89,12 +117,20 @@ private:
 
     ggml_backend_buffer_type type_;
     MatmulTraits matmul_;
+    RowTraits rows_;
     AttentionTraits attention_;
 };
+
+const Hook& hook() {
+    static const auto* const instance =
+        new Hook;  // Never destroyed: a model may outlive this library's statics.
+    return *instance;
+}
 
 constexpr Api kApi{.name = "reame-2-" REAME_ISA_NAME,
                    .instruction_set = REAME_ISA_NAME,
                    .claim_weights = [](Claim claim) { current_claim() = claim; },
+                   .reads_rows = [](const ggml_tensor& table) { return hook().reads_rows(table); },
                    .attach = attach_attention,
                    .detach = detach_attention};
 
@@ -102,8 +138,7 @@ constexpr Api kApi{.name = "reame-2-" REAME_ISA_NAME,
 }  // namespace reame::kernels
 
 const reame::kernels::Api* reame_install_kernels() {
-    // Never destroyed: a model may outlive this library's statics.
-    [[maybe_unused]] static const auto* const hook = new reame::kernels::Hook;
+    reame::kernels::hook();
     return &reame::kernels::kApi;
 }
 

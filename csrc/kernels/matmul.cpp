@@ -19,8 +19,8 @@
 namespace reame::kernels {
 namespace {
 
-// A little more than memory delivers to one core within its latency.
-constexpr std::ptrdiff_t kPrefetchBytes = 3072;
+// A little more than memory delivers to one core within its latency. Cores with taller panels draw more.
+constexpr std::ptrdiff_t kPrefetchBytes = std::ptrdiff_t{3072} * Prefetcher::kLines;
 
 Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kPanelRows); }
 
@@ -51,6 +51,17 @@ public:
         }
     }
 
+    static void read_row(const ggml_tensor& weights, Index row, float* floats) {
+        const Index blocks = blocks_of(weights);
+        const Packed* panel = static_cast<const Packed*>(weights.data) + (row / kPanelRows * blocks);
+        for (const Packed& packed : std::span(panel, blocks)) {
+            const typename Format::Source source =
+                Format::source_of(packed, static_cast<int>(row % kPanelRows));
+            ggml_get_type_traits(weights.type)->to_float(&source, floats, Format::kColumns);
+            floats += Format::kColumns;
+        }
+    }
+
     static std::size_t work_size(const ggml_tensor& product, int threads) {
         return kCacheLine + (threads * (sizeof(WorkQueue::Share) + Routing::scratch_size(product))) +
                (ggml_nrows(&product) *
@@ -66,7 +77,8 @@ public:
             const Index task = queue.first_of(params.ith);
             const auto* first = reinterpret_cast<const std::byte*>(
                 self.panel(bands[task / self.panels_], task % self.panels_));
-            for (std::ptrdiff_t i = 0; i < kPrefetchBytes; i += kCacheLine) __builtin_prefetch(first + i);
+            for (std::size_t i = 0; i < sizeof(Packed) + kPrefetchBytes; i += kCacheLine)
+                __builtin_prefetch(first + i);
         }
         self.quantize(self.tokens_ * params.ith / params.nth, self.tokens_ * (params.ith + 1) / params.nth);
         ggml_barrier(params.threadpool);
@@ -118,8 +130,10 @@ private:
     void run(const Band& band, Index panel_index) const {
         const Index first_row = panel_index * kPanelRows;
         float* const* results = results_ + band.first;
-        for (Index i = 0; i < band.width; ++i)
-            __builtin_prefetch(results[i] + first_row + kPanelRows - 1, /*write=*/1);
+        for (Index i = 0; i < band.width; ++i) {
+            for (Index row = kPanelRows - 1; row >= 0; row -= Index{kCacheLine / sizeof(float)})
+                __builtin_prefetch(results[i] + first_row + row, /*write=*/1);
+        }
         std::array<Sums, kBandTokens> sums;
         std::fill_n(sums.begin(), band.width, Sums{});
         const auto last_tile = static_cast<int>(((band.width - 1) % kTileTokens) + 1);
@@ -143,10 +157,12 @@ private:
     REAME_KERNEL static void accumulate(const Packed* packed, Index blocks, const Input* inputs, Index width,
                                         Sums* sums) {
         const Index whole = width - LastTile;
-        const auto step = divide_up<Index>(sizeof(Packed), Format::kPrefetches * ((whole / kTileTokens) + 1));
+        const auto step = divide_up<Index>(
+            sizeof(Packed), Format::kPrefetches * Prefetcher::kLines * ((whole / kTileTokens) + 1));
         typename Format::Unpacked block;
         for (const Packed* end = packed + blocks; packed != end; ++packed, inputs += width) {
-            Prefetcher ahead{.next = reinterpret_cast<const std::byte*>(packed) + kPrefetchBytes,
+            // Counted from the next block, which is needed whole as soon as this one is done.
+            Prefetcher ahead{.next = reinterpret_cast<const std::byte*>(packed + 1) + kPrefetchBytes,
                              .step = step};
             Format::unpack(*packed, block);
             for (Index token = 0; token < whole; token += kTileTokens) {
@@ -169,10 +185,20 @@ private:
 };
 
 template <typename Format>
+constexpr decltype(Matmul::read_row) row_reader() {
+    if constexpr (requires(const Format::Packed& packed) { Format::source_of(packed, 0); }) {
+        return Product<Format>::read_row;
+    } else {
+        return nullptr;
+    }
+}
+
+template <typename Format>
 constexpr Matmul kMatmul{.packed_size = Product<Format>::packed_size,
                          .pack = Product<Format>::pack,
                          .work_size = Product<Format>::work_size,
-                         .multiply = Product<Format>::multiply};
+                         .multiply = Product<Format>::multiply,
+                         .read_row = row_reader<Format>()};
 
 using Q8Format =
     std::conditional_t<Isa::kWidePartials, ScaledFormat<Isa, Q8Coding<Isa>>, Q8ByShortsFormat<Isa>>;

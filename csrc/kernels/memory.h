@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +25,16 @@ T value_at(const void* bytes) {
 /// The first address from `pointer` on that is a multiple of `alignment`.
 inline std::byte* align_up(void* pointer, std::size_t alignment) {
     return static_cast<std::byte*>(pointer) + (-reinterpret_cast<std::uintptr_t>(pointer) % alignment);
+}
+
+/// Returns to the system the pages of memory that will not be read again.
+inline void abandon(void* data, std::size_t size) {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    if (size < 2 * page) return;
+    std::byte* begin = align_up(data, page);
+    const std::size_t whole = (size / page * page) - page;
+    munlock(begin, whole);
+    madvise(begin, whole, MADV_DONTNEED);
 }
 
 /// Asks for transparent huge pages, which spare a pass one page walk for every 4 KiB that it reads.

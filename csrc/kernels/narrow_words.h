@@ -56,6 +56,16 @@ struct SixBitWords {
         for (int i = 0; i < 3; ++i) words[i][row] = values[i] | (values[3] << ((2 * i) + 2) & 0xC0C0C0C0U);
     }
 
+    /// What `set` was given.
+    [[nodiscard]] std::array<std::uint32_t, 4> values_of(int row) const {
+        std::array<std::uint32_t, 4> values{};
+        for (int i = 0; i < 3; ++i) {
+            values[i] = words[i][row] & 0x3F3F3F3FU;
+            values[3] |= (words[i][row] & 0xC0C0C0C0U) >> ((2 * i) + 2);
+        }
+        return values;
+    }
+
     [[nodiscard]] std::array<typename V::Ints, 4> get(int vector) const {
         std::array<typename V::Ints, 4> values{};
         unroll<3>([&](auto i) {

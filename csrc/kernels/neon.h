@@ -12,6 +12,7 @@ namespace reame::kernels {
 /// The operations of `Avx2`, which says what each does, for ARM with the dot product extension.
 struct Neon {
     static constexpr int kLanes = 4;
+    static constexpr int kRegisters = 32;
     static constexpr int kSums = 16;
     static constexpr bool kWidePartials = true;
     static constexpr bool kSignedWeights = true;
@@ -35,9 +36,10 @@ struct Neon {
         return vbslq_f32(vtstq_u32(vdupq_n_u32(bits), uint32x4_t{1, 2, 4, 8}), set, clear);
     }
     static float largest(Floats x) { return vmaxvq_f32(x); }
-    static Floats totals(const std::array<Floats, kLanes>& x) {
+    static Floats fold(const std::array<Floats, 4>& x) {
         return vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3]));
     }
+    static Floats totals(const std::array<Floats, kLanes / 4>& folded) { return folded[0]; }
 
     static Ints load(const std::uint32_t* from) { return vreinterpretq_s32_u32(vld1q_u32(from)); }
     static Ints splat_word(const void* from) { return vdupq_n_s32(value_at<int>(from)); }
@@ -91,7 +93,8 @@ struct Neon {
         return {vaddlvq_s8(vld1q_s8(from)), 0};
     }
 
-    static Ints in_register(Ints x) {
+    template <typename Vector>
+    static Vector in_register(Vector x) {
         asm volatile("" : "+w"(x));
         return x;
     }

@@ -3,6 +3,7 @@
 #define GGML_COMMON_DECL_CPP
 #include <ggml-common.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -18,14 +19,16 @@
 //   Input              a block of activations
 //   Packed, pack       that block of every row of a panel, as it is stored: no larger than in ggml,
 //                      and zero before `pack`
+//   source_of          undoes `pack`; only in Q8_0 and Q6_K, which llama.cpp gives tied embeddings
 //   Unpacked, unpack   the same, ready to multiply; made once for many tokens
 //   multiply<Tokens>   adds the block's products to each token's sums, and calls `Prefetcher::run`
-//                      for as many lines as `Packed` has
+//                      for as many `PanelWords` as `Packed` has room for
 
 namespace reame::kernels {
 
-/// A taller panel would be read in longer bursts, which stall a narrow pass.
-constexpr int kPanelRows = 16;
+/// Two vectors halve the loads of activations, which would outnumber the multiplications. A taller panel
+/// would be read in longer bursts, which stall a narrow pass.
+constexpr int kPanelRows = std::max(16, 2 * Isa::kLanes);
 constexpr int kPanelVectors = kPanelRows / Isa::kLanes;
 constexpr int kTileTokens = Isa::kSums / kPanelVectors;
 
@@ -44,16 +47,19 @@ auto load_rows(const PerRow<T>& stored, int vector) {
 }
 
 inline std::uint32_t word_at(const void* bytes) { return value_at<std::uint32_t>(bytes); }
+inline void set_word(void* bytes, std::uint32_t word) { std::memcpy(bytes, &word, sizeof(word)); }
 
 /// Fetches weights ahead of their use, a few lines at a time. Fetched in one burst, they would stall the
 /// arithmetic that is meant to hide them.
 struct Prefetcher {
+    static constexpr int kLines = sizeof(PanelWords) / kCacheLine;
+
     const std::byte* next;
     std::ptrdiff_t step;  ///< Less than a line when several tiles of tokens share the work.
 
     template <int Count>
     void run() {
-        unroll<Count>([&](auto /*line*/) {
+        unroll<Count * kLines>([&](auto /*line*/) {
             __builtin_prefetch(next);
             next += step;
         });

@@ -38,6 +38,20 @@ struct Q6KFormat {
         }
     }
 
+    static Source source_of(const Packed& packed, int row) {
+        Source source{};
+        for (std::size_t i = 0; i < kGroups / 4; ++i)
+            set_word(&source.scales[4 * i], packed.group_scales[i][row]);
+        source.d = packed.scale[row];
+        for (int column = 0; column < kColumns; column += 4) {
+            const std::uint32_t values = packed.weights[column / 16].values_of(row)[column % 16 / 4];
+            const auto [low, low_shift, high, high_shift] = place_of(column);
+            set_word(&source.ql[low], word_at(&source.ql[low]) | (values & 0x0F0F0F0FU) << low_shift);
+            set_word(&source.qh[high], word_at(&source.qh[high]) | (values >> 4 & 0x03030303U) << high_shift);
+        }
+        return source;
+    }
+
     static void unpack(const Packed& packed, Unpacked& block) {
         for_tile<kGroups>([&](auto i, auto vector) {
             const auto scales = load_rows<V>(packed.group_scales[i / 4], vector);
@@ -81,13 +95,25 @@ struct Q6KFormat {
     }
 
 private:
-    /// The values of four columns, a byte each, out of ggml's separate low and high bits.
-    static std::uint32_t values_at(const Source& source, int column) {
+    /// Where ggml keeps a column's four low bits, and its two high bits.
+    struct Place {
+        int low, low_shift, high, high_shift;
+    };
+
+    static Place place_of(int column) {
         const int half = column / 128;
         const int quarter = column % 128 / 32;
-        const std::uint32_t low = word_at(&source.ql[(64 * half) + (column % 64)]) >> (quarter / 2 * 4);
-        const std::uint32_t high = word_at(&source.qh[(32 * half) + (column % 32)]) >> (2 * quarter);
-        return (low & 0x0F0F0F0FU) | (high & 0x03030303U) << 4;
+        return {.low = (64 * half) + (column % 64),
+                .low_shift = quarter / 2 * 4,
+                .high = (32 * half) + (column % 32),
+                .high_shift = 2 * quarter};
+    }
+
+    /// The values of four columns, a byte each.
+    static std::uint32_t values_at(const Source& source, int column) {
+        const auto [low, low_shift, high, high_shift] = place_of(column);
+        return (word_at(&source.ql[low]) >> low_shift & 0x0F0F0F0FU) |
+               (word_at(&source.qh[high]) >> high_shift & 0x03030303U) << 4;
     }
 };
 

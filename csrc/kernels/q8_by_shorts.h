@@ -25,11 +25,16 @@ struct Q8ByShortsFormat {
     };
 
     static void pack(const Source& source, int row, Packed& packed) {
-        for (std::size_t i = 0; i < packed.weights.size(); ++i) {
-            const std::uint32_t word = word_at(&source.qs[4 * i]);
-            packed.weights[i][row] = (word & 0xFF0000FFU) | (word >> 8 & 0xFF00U) | (word << 8 & 0xFF0000U);
-        }
+        for (std::size_t i = 0; i < packed.weights.size(); ++i)
+            packed.weights[i][row] = middle_swapped(word_at(&source.qs[4 * i]));
         packed.scale[row] = source.d;
+    }
+
+    static Source source_of(const Packed& packed, int row) {
+        Source source{.d = packed.scale[row], .qs = {}};
+        for (std::size_t i = 0; i < packed.weights.size(); ++i)
+            set_word(&source.qs[4 * i], middle_swapped(packed.weights[i][row]));
+        return source;
     }
 
     static void unpack(const Packed& packed, Unpacked& block) {
@@ -56,6 +61,11 @@ struct Q8ByShortsFormat {
             auto& sum = sums[token][vector];
             sum = V::fma(V::to_floats(dots[token][vector]), block.scale[vector], sum);
         });
+    }
+
+private:
+    static std::uint32_t middle_swapped(std::uint32_t word) {
+        return (word & 0xFF0000FFU) | (word >> 8 & 0xFF00U) | (word << 8 & 0xFF0000U);
     }
 };
 

@@ -76,6 +76,15 @@ struct ScaledFormat {
         packed.scale[row] = source.d;
     }
 
+    static Source source_of(const Packed& packed, int row)
+        requires(Coding::kBits == 8)
+    {
+        Source source{.d = packed.scale[row], .qs = {}};
+        for (std::size_t i = 0; i < Words::kWords; ++i)
+            set_word(&source.qs[4 * i], packed.weights[0].words[i][row] ^ (Coding::kBias * 0x01010101U));
+        return source;
+    }
+
     static void unpack(const Packed& packed, Unpacked& block) {
         unroll<kGroups>([&](auto group) { packed.weights[group].unpack(block.weights[group]); });
         unroll<kPanelVectors>([&](auto vector) { block.scale[vector] = load_rows<V>(packed.scale, vector); });

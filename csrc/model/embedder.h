@@ -24,8 +24,8 @@ private:
     std::shared_ptr<const Model> model_;
     int most_tokens_;
     KernelThreads threads_;
-    std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
-    std::unique_ptr<llama_batch_ext, void (*)(llama_batch_ext*)> batch_;
+    Owned<llama_context> context_;
+    Owned<llama_batch_ext> batch_;
     std::mutex mutex_;
 };
 

@@ -22,7 +22,7 @@ void add_weights(const llama_model& model, Footprint& footprint) {
         if (name.ends_with("_exps.weight")) bytes = bytes / tensor->ne[2] * model.hparams.n_expert_used_max();
         footprint.bytes_read += bytes;
     }
-    // Tied embeddings are kept twice: as they are to be looked up, and repacked to be multiplied.
+    // Tied embeddings are loaded twice: as they are to be looked up, and repacked to be multiplied.
     if (model.output != nullptr && model.output == model.tok_embd)
         footprint.weight_bytes += static_cast<std::int64_t>(ggml_nbytes(model.output));
 }

@@ -5,9 +5,11 @@
 #include <ggml-cpu.h>
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <stdexcept>
 
+#include "kernels/memory.h"
 #include "kernels/reference.h"
 #include "model/kernel_threads.h"
 #include "model/runtime.h"
@@ -32,9 +34,9 @@ ggml_backend_buffer_type_t own_buffer_type() {
 
 class Graph final : private kernels::CellPositions {
 public:
-    Graph(Kernels kernels, int threads, std::span<const std::int32_t> positions)
-        : kernels_(kernels), threads_(threads), positions_(positions) {
-        if (kernels == Kernels::kOwn && own_kernels() == nullptr) {
+    Graph(const Launch& launch, std::span<const std::int32_t> positions)
+        : launch_(launch), positions_(positions) {
+        if (launch.kernels == Kernels::kOwn && own_kernels() == nullptr) {
             throw std::runtime_error("the kernels do not cover this instruction set");
         }
     }
@@ -57,15 +59,16 @@ public:
     /// With heads outside tokens or cells, as llama.cpp views them.
     ggml_tensor* by_head(const Array& array) { return ggml_permute(context(), input(array), 0, 2, 1, 3); }
 
-    std::vector<float> result(ggml_tensor* node, void (*reference)(const ggml_tensor&)) {
+    Result result(ggml_tensor* node, void (*reference)(const ggml_tensor&)) {
         allocate(node, ggml_backend_cpu_buffer_type());
-        if (kernels_ == Kernels::kReference) {
+        double seconds = 0;
+        if (launch_.kernels == Kernels::kReference) {
             reference(*node);
         } else {
-            compute(node);
+            seconds = compute(node);
         }
         const auto* floats = static_cast<const float*>(node->data);
-        return {floats, floats + ggml_nelements(node)};
+        return {.values = {floats, floats + ggml_nelements(node)}, .seconds = seconds};
     }
 
 private:
@@ -76,27 +79,34 @@ private:
             ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, tensor)));
         if (buffer == nullptr) throw std::bad_alloc();
         ggml_backend_tensor_alloc(buffer.get(), tensor, ggml_backend_buffer_get_base(buffer.get()));
+        kernels::prefer_huge_pages(tensor->data, ggml_nbytes(tensor), /*in_use=*/false);
     }
 
-    void compute(ggml_tensor* node) {
+    double compute(ggml_tensor* node) {
         ggml_cgraph* graph = ggml_new_graph_custom(context(), kTensors, /*grads=*/false);
         ggml_build_forward_expand(graph, node);
-        const KernelThreads pool(threads_);
-        ggml_cplan plan =
-            cpu_backend_function<decltype(ggml_graph_plan)>("ggml_graph_plan")(graph, threads_, pool.get());
+        const KernelThreads pool(launch_.threads);
+        ggml_cplan plan = cpu_backend_function<decltype(ggml_graph_plan)>("ggml_graph_plan")(
+            graph, launch_.threads, pool.get());
         std::vector<std::uint8_t> work(plan.work_size);
         plan.work_data = work.data();
-        if (kernels_ == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
-        cpu_backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
-        if (kernels_ == Kernels::kOwn) own_kernels()->detach(pool.get());
+        const KernelThreads::Seat seat(pool);
+        if (launch_.kernels == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
+        auto least = std::chrono::duration<double>::max();
+        for (int run = 0; run < launch_.runs; ++run) {
+            const auto start = std::chrono::steady_clock::now();
+            cpu_backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
+            least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
+        }
+        if (launch_.kernels == Kernels::kOwn) own_kernels()->detach(pool.get());
+        return least.count();
     }
 
     void read(const ggml_tensor& /*keys*/, std::span<std::int32_t> positions) const override {
         std::copy_n(positions_.begin(), std::min(positions.size(), positions_.size()), positions.begin());
     }
 
-    Kernels kernels_;
-    int threads_;
+    Launch launch_;
     std::span<const std::int32_t> positions_;
     ggml_context_ptr context_{ggml_init(
         {.mem_size = (kTensors * ggml_tensor_overhead()) + ggml_graph_overhead_custom(kTensors, false),
@@ -107,19 +117,19 @@ private:
 
 }  // namespace
 
-std::vector<float> multiply(const Array& weights, const Array& activations,
-                            const std::optional<Array>& experts, Kernels kernels, int threads) {
-    Graph graph(kernels, threads, {});
+Result multiply(const Array& weights, const Array& activations, const std::optional<Array>& experts,
+                const Launch& launch) {
+    Graph graph(launch, {});
     ggml_tensor* matrix =
-        kernels == Kernels::kOwn ? graph.input(weights, own_buffer_type()) : graph.input(weights);
+        launch.kernels == Kernels::kOwn ? graph.input(weights, own_buffer_type()) : graph.input(weights);
     ggml_tensor* tokens = graph.input(activations);
     return graph.result(experts ? ggml_mul_mat_id(graph.context(), matrix, tokens, graph.input(experts))
                                 : ggml_mul_mat(graph.context(), matrix, tokens),
                         kernels::reference::multiply);
 }
 
-std::vector<float> attend(const Attention& attention, Kernels kernels, int threads) {
-    Graph graph(kernels, threads, attention.positions);
+Result attend(const Attention& attention, const Launch& launch) {
+    Graph graph(launch, attention.positions);
     ggml_tensor* q = graph.by_head(attention.queries);
     ggml_tensor* k = graph.by_head(attention.keys);
     ggml_tensor* v = graph.by_head(attention.values);

@@ -6,11 +6,22 @@
 #include <string>
 #include <vector>
 
-// Runs one operation as a ggml graph of its own, so that tests reach the kernels the way a model does.
+// Runs one operation as a ggml graph of its own, so that tests and benchmarks reach a kernel as a model does.
 
 namespace reame::probe {
 
 enum class Kernels : std::uint8_t { kOwn, kStock, kReference };
+
+struct Launch {
+    Kernels kernels = Kernels::kOwn;
+    int threads = 1;
+    int runs = 1;
+};
+
+struct Result {
+    std::vector<float> values;
+    double seconds = 0;  ///< Of the quickest run, without packing or set-up. The reference is not timed.
+};
 
 /// A contiguous array, with its outermost dimension first.
 struct Array {
@@ -21,8 +32,8 @@ struct Array {
 
 /// (rows, columns) by (..., tokens, columns), giving (..., tokens, rows). With `experts`, which is (tokens,
 /// chosen), it is (experts, rows, columns) by (tokens, 1 or chosen, columns), giving (tokens, chosen, rows).
-[[nodiscard]] std::vector<float> multiply(const Array& weights, const Array& activations,
-                                          const std::optional<Array>& experts, Kernels kernels, int threads);
+[[nodiscard]] Result multiply(const Array& weights, const Array& activations,
+                              const std::optional<Array>& experts, const Launch& launch);
 
 struct Attention {
     Array queries;                    ///< (slices, tokens, heads, size)
@@ -38,6 +49,6 @@ struct Attention {
 };
 
 /// Gives (slices, tokens, heads, size of a value).
-[[nodiscard]] std::vector<float> attend(const Attention& attention, Kernels kernels, int threads);
+[[nodiscard]] Result attend(const Attention& attention, const Launch& launch);
 
 }  // namespace reame::probe

@@ -98,7 +98,7 @@ std::unique_ptr<Head> LlamaBackend::create_head(const ContextOptions& options,
                         .slots = limits_.slots,
                         .parallel = options.parallel};
     if (drafter) return std::make_unique<DrafterHead>(std::move(drafter), target);
-    if (model_->has_built_in_head()) return std::make_unique<BuiltInHead>(model_->handle(), target);
+    if (model_->has_built_in_head()) return std::make_unique<BuiltInHead>(*model_, target);
     return nullptr;
 }
 

@@ -48,9 +48,6 @@ public:
     [[nodiscard]] bool restore_state(Slot slot, std::span<const std::uint8_t> saved) override;
 
 private:
-    template <typename T>
-    using Owned = std::unique_ptr<T, void (*)(T*)>;
-
     /// llama.cpp's sequence ids are the slots, then one for scratch, then any twins.
     [[nodiscard]] int scratch() const { return limits_.slots; }
     [[nodiscard]] int twin(Slot slot) const { return scratch() + 1 + slot; }

@@ -28,7 +28,9 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
                              .lock = options.use_mlock,
                              .huge_pages = options.huge_pages});
     const Interleaving interleaving(options.interleave);
-    return load_weights(path, params, options.mtp);
+    llama_model* model = load_weights(path, params, options.mtp);
+    keep_embeddings_once(*model);
+    return model;
 }
 
 Vocabulary read_vocabulary(const llama_vocab* vocab) {

@@ -11,6 +11,10 @@ struct llama_model;
 
 namespace reame {
 
+/// An object of llama.cpp's, with the function that frees it.
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
 struct ModelOptions {
     bool own_kernels = true;
     /// Map the file, so that processes share the weights. Mapped weights are not repacked.
@@ -49,7 +53,7 @@ public:
 
 private:
     ModelOptions options_;
-    std::unique_ptr<llama_model, void (*)(llama_model*)> handle_;
+    Owned<llama_model> handle_;
     Vocabulary vocabulary_;
 };
 

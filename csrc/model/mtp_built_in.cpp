@@ -15,7 +15,7 @@ constexpr int kMostSteps = 128;
 
 }  // namespace
 
-BuiltInHead::BuiltInHead(llama_model* weights, const Target& target)
+BuiltInHead::BuiltInHead(const Model& weights, const Target& target)
     : context_(weights, target, target.parallel * kMostSteps), lines_(target.slots), passes_(target.slots) {
     llama_set_embeddings_nextn(target.context, true, /*masked=*/false);
 }

@@ -12,7 +12,7 @@ namespace reame {
 /// asked costs little. One that could not be made or restored is left out, and guesses go on without it.
 class BuiltInHead final : public Head {
 public:
-    BuiltInHead(llama_model* weights, const Target& target);
+    BuiltInHead(const Model& weights, const Target& target);
 
     [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
     [[nodiscard]] int backlog(const Context& context) const override;

@@ -1,7 +1,6 @@
 #include "model/mtp_context.h"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "model/runtime.h"
@@ -9,19 +8,13 @@
 namespace reame {
 namespace {
 
-// A quarter of a million logits this far below the highest add up to less than a thousandth of it.
-constexpr float kNegligible = 20;
-
-llama_context* create(llama_model* weights, const Target& target, int extra_cells) {
+llama_context* create(const Model& weights, const Target& target, int extra_cells) {
     llama_context_params params = target.params;
     params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
     params.ctx_other = target.context;
     params.n_ctx += extra_cells;
     params.n_seq_max = params.n_outputs_max = target.slots + 1;
-    llama_context* context = llama_init_from_model(weights, params);
-    const std::string reason = take_llama_error("there is not enough memory for its MTP head");
-    if (context == nullptr) throw std::runtime_error(reason);
-    return context;
+    return weights.create_context(params);
 }
 
 }  // namespace
@@ -30,9 +23,9 @@ int matching_steps(std::span<const Step> steps, std::span<const Token> tokens) {
     return static_cast<int>(std::ranges::mismatch(steps, tokens, {}, &Step::token).in1 - steps.begin());
 }
 
-HeadContext::HeadContext(llama_model* weights, const Target& target, int extra_cells)
+HeadContext::HeadContext(const Model& weights, const Target& target, int extra_cells)
     : target_(target),
-      zeros_(llama_model_n_embd_out(weights)),
+      zeros_(llama_model_n_embd_out(weights.handle())),
       context_(create(weights, target, extra_cells), llama_free),
       batch_(llama_batch_ext_init(get()), llama_batch_ext_free) {
     llama_set_embeddings_nextn(get(), true, /*masked=*/false);
@@ -65,14 +58,11 @@ bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants
 
 std::optional<Guess> HeadContext::guess() const {
     const std::size_t size = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(get())));
-    const std::span<const float> logits(llama_get_logits_ith(get(), last_entry_), size);
-    const auto best = std::ranges::max_element(logits);
-    float total = 0;
-    for (const float logit : logits) {
-        if (!(logit < *best - kNegligible)) total += std::exp(logit - *best);
+    try {
+        return guess_from({llama_get_logits_ith(get(), last_entry_), size});
+    } catch (const std::runtime_error&) {
+        return std::nullopt;  // Damaged weights, whose logits are not numbers.
     }
-    if (std::isnan(total)) return std::nullopt;  // Damaged weights.
-    return Guess{.token = static_cast<Token>(best - logits.begin()), .share = 1 / total, .logits = logits};
 }
 
 Row HeadContext::row_of(llama_context* context, int entry) const {

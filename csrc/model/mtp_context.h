@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "draft/source.h"
+#include "model/model.h"
 #include "model/teams.h"
 
 namespace reame {
@@ -40,7 +41,7 @@ public:
         Row before;  ///< Zeros stand in for none, as before a sequence's first token.
     };
 
-    HeadContext(llama_model* weights, const Target& target, int extra_cells);
+    HeadContext(const Model& weights, const Target& target, int extra_cells);
 
     [[nodiscard]] llama_context* get() const { return context_.get(); }
     [[nodiscard]] int scratch() const { return target_.slots; }
@@ -61,8 +62,8 @@ private:
 
     Target target_;
     std::vector<float> zeros_;
-    std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
-    std::unique_ptr<llama_batch_ext, void (*)(llama_batch_ext*)> batch_;
+    Owned<llama_context> context_;
+    Owned<llama_batch_ext> batch_;
     int last_entry_ = 0;
 };
 

@@ -5,9 +5,9 @@
 namespace reame {
 namespace {
 
-llama_model* weights_for(const Model& drafter, const Target& target) {
+const Model& weights_for(const Model& drafter, const Target& target) {
     check_pairing(*drafter.handle(), *llama_get_model(target.context));
-    return drafter.handle();
+    return drafter;
 }
 
 }  // namespace

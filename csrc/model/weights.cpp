@@ -1,11 +1,15 @@
 #include "model/weights.h"
 
+// A private header: llama.cpp has no public way to its tensors.
+#include <llama-model.h>
 #include <llama.h>
 
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <string_view>
 
+#include "kernels/memory.h"
 #include "model/mtp_weights.h"
 #include "model/runtime.h"
 
@@ -22,6 +26,18 @@ llama_model* load_weights(const std::string& path, llama_model_params params, bo
     const std::string reason = take_llama_error("it is not a model that llama.cpp can read");
     if (model == nullptr) throw std::runtime_error(reason);
     return model;
+}
+
+void keep_embeddings_once(llama_model& model) {
+    ggml_tensor* table = model.tok_embd;
+    const ggml_tensor* packed = model.output;
+    if (table == nullptr || packed == nullptr || table->data == packed->data || own_kernels() == nullptr)
+        return;
+    if (std::string_view(table->name) != packed->name || !own_kernels()->reads_rows(*packed)) return;
+    kernels::abandon(table->data, ggml_nbytes(table));
+    table->buffer = packed->buffer;
+    table->data = packed->data;
+    table->extra = packed->extra;
 }
 
 bool pools(const llama_model& model) {

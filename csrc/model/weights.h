@@ -14,4 +14,8 @@ namespace reame {
 /// Whether it pools a text into one vector, and generates nothing.
 [[nodiscard]] bool pools(const llama_model& model);
 
+/// llama.cpp loads tied embeddings twice: to look tokens up, and packed by our kernels to multiply. Where the
+/// packed copy can serve for both, this frees the other.
+void keep_embeddings_once(llama_model& model);
+
 }  // namespace reame

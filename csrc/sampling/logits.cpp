@@ -30,7 +30,8 @@ Token likeliest(std::span<const float> logits) {
 }
 
 float confidence(std::span<const float> logits, Token likeliest) {
-    constexpr float kNegligible = -11;
+    // A quarter of a million logits this far below the highest add up to less than a thousandth of it.
+    constexpr float kNegligible = -20;
     const float highest = logits[likeliest];
     float total = 0;
     for (const float logit : logits) {
