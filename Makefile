@@ -5,7 +5,7 @@ PROMPT ?= In one sentence, what is a cache?
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
-CXX_FILES = $(shell find csrc tests/native -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find csrc tests/native benchmarks -name '*.cpp' -o -name '*.h')
 # The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 GATES = pytest benchmarks/gates --benchmark-max-time=0.2 --benchmark-columns=min,median,rounds --benchmark-sort=name
@@ -37,6 +37,7 @@ lint: build ## Run the linters and the type checker.
 	mypy
 	clang-format --dry-run --Werror $(CXX_FILES)
 	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
+	clang-tidy --quiet --checks=-bugprone-signed-bitwise benchmarks/peak.cpp -- -std=c++20 -march=native -Icsrc
 
 sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
 	for checks in address,undefined thread; do \

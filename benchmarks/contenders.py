@@ -1,7 +1,9 @@
 """Who races: a name, and the command that starts an OpenAI server on the loopback interface."""
 
+import os
 import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +22,38 @@ class Contender:
         # Not str.format: other braces, such as a JSON argument's, belong to the command.
         return [word.replace("{port}", str(port)).replace("{model}", str(model)) for word in self.command]
 
+    def variables(self, port: int, folder: Path) -> dict[str, str]:
+        """What it needs in its environment. `folder` is its own, and outlives a restart."""
+        return {}
+
+    def introduce(self, model: Path, port: int, folder: Path) -> None:
+        """Tell a server that is listening of its model, if its command could not."""
+
     def choice_among(self, labels: tuple[str, ...]) -> dict[str, object]:
         """The fields by which it is best asked for one of the labels."""
         if self.scores_labels:
             return {"labels": labels}
         schema = {"name": "label", "schema": {"type": "string", "enum": labels}}
         return {"response_format": {"type": "json_schema", "json_schema": schema}}
+
+
+class Ollama(Contender):
+    """It takes its address from the environment, and serves only models that it has imported."""
+
+    def variables(self, port: int, folder: Path) -> dict[str, str]:
+        own = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models")}
+        return own | {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+
+    def introduce(self, model: Path, port: int, folder: Path) -> None:
+        # A link spares the model's path the quoting of a Modelfile.
+        (folder / "raced.gguf").unlink(missing_ok=True)
+        (folder / "raced.gguf").symlink_to(model.resolve())
+        (folder / "Modelfile").write_text("FROM ./raced.gguf\n")
+        command = [self.command[0], "create", "raced", "--file", str(folder / "Modelfile")]
+        done = subprocess.run(command, env=os.environ | self.variables(port, folder), capture_output=True)
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace")[-500:]
+            raise RaceError(f"{self.name} could not import the model: {reason}")
 
 
 def reame() -> Contender:
@@ -42,6 +70,11 @@ def llama_server(program: str) -> Contender:
     return Contender(
         "llama-server", (program, "--model", "{model}", "--host", "127.0.0.1", "--port", "{port}")
     )
+
+
+def ollama(program: str) -> Contender:
+    """The caller's `OLLAMA_*` variables are its flags."""
+    return Ollama("ollama", (program, "serve"))
 
 
 def parse_peer(text: str) -> Contender:

@@ -43,7 +43,10 @@ def figure(unit: Unit, wall_seconds: float, answers: list[Answer]) -> float:
     return 100 * wall_seconds / sum(answer.completion_tokens for answer in answers)
 
 
-def run_heat(contender: Contender, model: Path, script: list[Leg], round_number: int) -> list[Result]:
+def run_heat(
+    contender: Contender, model: Path, script: list[Leg], round_number: int, *, weigh: bool = False
+) -> list[Result]:
+    """With `weigh`, the server's peak memory is a result too."""
     results: dict[str, Result] = {}
     with tempfile.TemporaryDirectory(prefix="reame-race-") as folder, ExitStack() as running:
         for number, leg in enumerate(script):
@@ -57,6 +60,9 @@ def run_heat(contender: Contender, model: Path, script: list[Leg], round_number:
                 raise RaceError(f"{contender.name} generated no tokens for: {leg.name}.")
             value = figure(leg.unit, wall_seconds, answers)
             results[leg.name] = Result(round_number, contender.name, leg.name, leg.unit, value, answers)
+        if weigh:
+            name, peak = f"Peak memory after: {leg.name}", server.peak_bytes() / 2**20
+            results[name] = Result(round_number, contender.name, name, Unit.MEBIBYTES, peak, [])
     return [*results.values(), *gains(script, results)]
 
 

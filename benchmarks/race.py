@@ -25,8 +25,10 @@ from reame.errors import ReameError
 def main(argv: list[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
-        baseline = [contenders.llama_server(options.llama_server)] if options.llama_server else []
-        field = [contenders.reame(), *baseline, *map(contenders.parse_peer, options.peer)]
+        field = [contenders.reame()]
+        field += [contenders.llama_server(options.llama_server)] if options.llama_server else []
+        field += map(contenders.parse_peer, options.peer)
+        field += [contenders.ollama(options.ollama)] if options.ollama else []
         contenders.check(field)
         _race(field, reame.models.resolve(options.model, progress=True).path, options)
     except ReameError as error:
@@ -46,7 +48,7 @@ def _race(field: list[Contender], model: Path, options: argparse.Namespace) -> N
     for round_number in range(1, options.rounds + 1):
         for script in map(next, workloads.values()):
             for contender in starting_order(field, round_number):
-                heat = run_heat(contender, model, script, round_number)
+                heat = run_heat(contender, model, script, round_number, weigh=options.memory)
                 for r in heat:
                     line = f"round {r.round}, {r.contender}: {r.measure}: {r.value:.3f} {r.unit.value}"
                     print(line, file=sys.stderr)
@@ -81,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a catalog name or the path of a GGUF")
     add("--llama-server", metavar="PATH", help="race this llama-server, with its defaults")
+    add("--ollama", metavar="PATH", help="race this ollama, with the OLLAMA_* variables that are set")
     add(
         "--peer",
         action="append",
@@ -98,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--rounds", type=_positive, default=3, metavar="N", help="default: %(default)s")
     add("--scale", type=_positive, default=1, metavar="N", help="send N times as many later requests")
     add("--seed", type=int, default=0, metavar="S", help="chooses the prompts (default: %(default)s)")
+    add("--memory", action="store_true", help="report each server's peak memory too (Linux only)")
     add("--json", type=Path, metavar="FILE", help="keep every request's time, token counts and answer here")
     return parser
 

@@ -20,14 +20,15 @@ def markdown(results: list[Result], contenders: list[str]) -> str:
             continue
         ratios = (f"{_speed_up(unit, values[0], other):.2f}x" for other in values[1:])
         figures.append([measure, unit.value, *map(spread, values), *ratios])
-        work.append([measure, *map(_tokens, columns)])
+        if unit is not Unit.MEBIBYTES:
+            work.append([measure, *map(_tokens, columns)])
 
     rounds = len({result.round for result in results})
     caption = f"Median (min-max) of {rounds} round{'s' * (rounds != 1)}."
     if others:
         caption += f" A ratio above 1 means that {ours} is faster."
     work_caption = "Mean tokens a request: prompt / of which cached / completion."
-    return "\n\n".join([caption, _table(figures), work_caption, _table(work)])
+    return "\n\n".join([caption, table(figures), work_caption, table(work)])
 
 
 def spread(values: Sequence[float]) -> str:
@@ -48,6 +49,6 @@ def _tokens(results: list[Result]) -> str:
     )
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     header, *body = ([cell.replace("|", "\\|") for cell in row] for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,6 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
+
+import psutil
 
 from benchmarks.contenders import Contender
 from benchmarks.errors import RaceError
@@ -53,6 +56,8 @@ class Server:
             if time.monotonic() > deadline:
                 raise self._failure(f"was not ready after {START_TIMEOUT} s")
             time.sleep(0.05)
+
+    def learn_model_name(self) -> None:
         # Some servers insist on their own name for the model; those that list none take any.
         with contextlib.suppress(OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
             self._model_id = json.loads(self._send("GET", "/v1/models")[1])["data"][0]["id"]
@@ -79,6 +84,12 @@ class Server:
             raise self._failure(
                 f"did not answer with a chat completion and its usage: {body[:500]}"
             ) from None
+
+    def peak_bytes(self) -> int:
+        """The most memory that it and its workers have had resident, each at its own peak. Linux only."""
+        process = psutil.Process(self._process.pid)
+        statuses = (Path(f"/proc/{p.pid}/status").read_text() for p in (process, *process.children(True)))
+        return 1024 * sum(int(kib) for text in statuses for kib in re.findall(r"VmHWM:\s*(\d+)", text))
 
     def _is_ready(self) -> bool:
         try:
@@ -114,7 +125,7 @@ def serving(contender: Contender, model: Path, folder: Path) -> Iterator[Server]
         try:
             process = subprocess.Popen(
                 contender.argv(model, port),
-                env=_environment(folder / "home"),
+                env=_environment(folder / "home") | contender.variables(port, folder),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -125,6 +136,8 @@ def serving(contender: Contender, model: Path, folder: Path) -> Iterator[Server]
     try:
         server = Server(contender, process, port, log)
         server.wait_until_ready()
+        contender.introduce(model, port, folder)
+        server.learn_model_name()
         yield server
     finally:
         _stop(process)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from benchmarks.errors import RaceError
-from benchmarks.texts import documents, tickets, writing
+from benchmarks.texts import abroad, documents, tickets, writing
 
 Message = tuple[str, str]  # role, content
 
@@ -19,6 +19,7 @@ class Unit(str, Enum):
     WALL_100_TOKENS = "s per 100 tokens"  # of output; reading the prompts is part of the time
     ROWS_AN_HOUR = "rows an hour"
     GAIN = "x"
+    MEBIBYTES = "MiB"
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,16 @@ def extractions(dealer: Dealer) -> Callable[[int], list[Prompt]]:
     return _few_shot(dealer, tickets.EXTRACTION_RULES, lambda t: json.dumps(t.record), 4, max_tokens=160)
 
 
-def extraction(dealer: Dealer) -> list[Leg]:
-    deal = extractions(dealer)
+def _first_and_later(name: str, prompts: list[Prompt]) -> list[Leg]:
     return [
-        Leg("Extraction, the very first request", deal(1)),
-        Leg("Extraction, requests 2 to 4", deal(3)),
-        Leg("Extraction, from the fifth request on", deal(4 * dealer.scale)),
+        Leg(f"{name}, the very first request", prompts[:1]),
+        Leg(f"{name}, requests 2 to 4", prompts[1:4]),
+        Leg(f"{name}, from the fifth request on", prompts[4:]),
     ]
+
+
+def extraction(dealer: Dealer) -> list[Leg]:
+    return _first_and_later("Extraction", extractions(dealer)(4 + 4 * dealer.scale))
 
 
 def extraction_users(dealer: Dealer) -> list[Leg]:
@@ -92,6 +96,29 @@ def extraction_users(dealer: Dealer) -> list[Leg]:
         Leg("Extraction, 4 users, the first four requests", deal(4), Unit.WALL_A_REQUEST, users=4),
         Leg("Extraction, 4 users, from the fifth on", deal(4 * dealer.scale), Unit.WALL_A_REQUEST, users=4),
     ]
+
+
+def extraction_hundred(dealer: Dealer) -> list[Leg]:
+    deal = extractions(dealer)
+    counts = {"request 1": 1, "requests 2 to 11": 10, "requests 12 to 90": 79, "requests 91 to 100": 10}
+    return [Leg(f"Of 100 extractions, {name}", deal(n), Unit.WALL_A_REQUEST) for name, n in counts.items()]
+
+
+def italian(dealer: Dealer) -> list[Leg]:
+    prefix = [("system", abroad.ITALIAN_RULES)]
+    for example in (abroad.booking(dealer.rng) for _ in range(4)):
+        prefix += [("user", example.text), ("assistant", example.answer)]
+    prompts = dealer.deal(4 + 4 * dealer.scale, lambda rng: abroad.booking(rng).text, 160, *prefix)
+    return _first_and_later("Italian to YAML", prompts)
+
+
+def german(dealer: Dealer) -> list[Leg]:
+    """Rules, examples and text all stand in one message."""
+    examples = [abroad.repair(dealer.rng) for _ in range(4)]
+    prefix = abroad.GERMAN_RULES + "".join(f"\n\nBericht: {e.text}\nXML: {e.answer}" for e in examples)
+    count = 4 + 4 * dealer.scale
+    prompts = dealer.deal(count, lambda rng: f"{prefix}\n\nBericht: {abroad.repair(rng).text}\nXML:", 96)
+    return _first_and_later("German to XML", prompts)
 
 
 def classification(dealer: Dealer) -> list[Leg]:
@@ -169,6 +196,9 @@ WORKLOADS: dict[str, Callable[[Dealer], list[Leg]]] = {
     "prose": prose,
     "extraction-users": extraction_users,
     "prose-users": prose_users,
+    "italian": italian,
+    "german": german,
+    "hundred": extraction_hundred,
 }
 
 

@@ -18,7 +18,9 @@ for argument in ("name", "journal", "model", "port"):
 parser.add_argument("--fault", choices=["start", "crash", "refuse", "garbage", "mute", "hang"])
 parser.add_argument("--together", type=int, default=1, help="answer only when this many requests wait")
 parser.add_argument("--bare", action="store_true", help="no /health, /v1/models or cached_tokens")
+parser.add_argument("--ballast", type=int, default=0, help="MiB that it holds for a moment")
 options = parser.parse_args()
+ballast = len(b"x" * (options.ballast << 20))
 
 memory = Path(os.environ["REAME_HOME"]) / "seen.json"
 seen = json.loads(memory.read_text()) if memory.exists() else []

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import contenders, race
+from benchmarks import contenders, plot, race
 
 
 class Track:
@@ -69,7 +69,7 @@ def test_reame_alone_runs_every_workload(track, capsys):
     assert track.run() == 0
     out = capsys.readouterr().out
     assert "| Measure | Unit | reame |\n" in out
-    assert len(track.results()) == 18
+    assert len(track.results()) == 28
     assert all(f"| {result['measure']} |" in out for result in track.results())
 
 
@@ -150,3 +150,33 @@ runpy.run_module("benchmarks.race", run_name="__main__")
         process.send_signal(ending)
     assert process.returncode == 130
     assert len(track.events("stop")) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="read from /proc")
+def test_peak_memory_is_the_servers_own(track, capsys):
+    assert track.run("--workload", "prose", "--memory", "--peer", track.mock("peer", "--ballast", "200")) == 0
+    ours, theirs = (result["value"] for result in track.results() if result["unit"] == "MiB")
+    assert theirs - ours == pytest.approx(200, abs=10)
+    assert "| Peak memory after: Fresh prose | MiB |" in capsys.readouterr().out
+
+
+def test_ollama_is_addressed_by_its_environment_and_given_the_model_first(track, tmp_path):
+    program = tmp_path / "ollama"
+    serve = track.mock("ollama").partition("=")[2].replace("'{port}'", '"${OLLAMA_HOST#127.0.0.1:}"')
+    imported = shlex.quote(str(tmp_path / "imported"))
+    program.write_text(f"""#!/bin/sh
+[ "$1" = serve ] && exec {serve}
+cd "$(dirname "$4")" && cat "$(cut -d ' ' -f 2 "$4")" > {imported}
+""")
+    program.chmod(0o755)
+    assert track.run("--workload", "prose", "--ollama", str(program)) == 0
+    assert (tmp_path / "imported").read_bytes() == b"GGUF"
+    assert [result["contender"] for result in track.results()] == ["reame", "ollama"]
+
+
+def test_the_plot_has_a_point_for_each_of_a_hundred_requests(track, tmp_path):
+    assert track.run("--workload", "hundred", "--peer", track.mock("peer")) == 0
+    lines = plot.draw(plot.curves(track.results()), "A title").axes[0].lines
+    assert [line.get_label() for line in lines] == ["reame", "peer"]
+    sent = [a["seconds"] for r in track.results() if r["contender"] == "peer" for a in r["answers"]]
+    assert (list(lines[1].get_xdata()), list(lines[1].get_ydata())) == (list(range(1, 101)), sent)

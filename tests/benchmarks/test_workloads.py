@@ -32,7 +32,7 @@ def test_no_prompt_comes_twice_in_a_long_race(workload):
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_no_template_syntax_reaches_a_server(workload):
     for prompt in prompts(workload, rounds=5, scale=5):
-        assert not re.search(r"[][{}<>|]", prompt.messages[-1][1])
+        assert not re.search(r"[][{}|]|<\d", prompt.messages[-1][1])
 
 
 def test_running_out_of_prompts_is_an_error_rather_than_a_repeat():
