@@ -46,12 +46,14 @@ class Cost(NamedTuple):
 
     seconds: float
     bytes_read: int
+    """From memory. Zero when they are few enough to stay in a cache."""
     byte_products: int = 0
     float_products: int = 0
 
     def shares(self, peak: Peak) -> str:
         multiplying = self.byte_products / peak.byte_products + self.float_products / peak.float_products
-        return f"{self.bytes_read / peak.bytes_read / self.seconds:.0%} / {multiplying / self.seconds:.0%}"
+        reading = f"{self.bytes_read / peak.bytes_read / self.seconds:.0%}" if self.bytes_read else "-"
+        return f"{reading} / {multiplying / self.seconds:.0%}"
 
 
 def build_peak(program: Path) -> None:
@@ -67,11 +69,12 @@ def floats(*shape: int) -> tuple[str, tuple[int, ...], bytes]:
 def matmul(kind: Type, width: int, threads: int) -> Cost:
     matrix = random_tensor(np.random.default_rng(0), kind, (ROWS, COLUMNS)).tobytes()
     # A wide pass has time to fetch its weights, and its results must stay small.
-    copies = STREAMED_BYTES // len(matrix) if width <= 16 else 2
+    is_streamed = width <= 16
+    copies = STREAMED_BYTES // len(matrix) if is_streamed else 2
     weights = (kind.name.lower().replace("_k", "_K"), (copies * ROWS, COLUMNS), matrix * copies)
     seconds = _native.time_matmul(weights, floats(width, COLUMNS), kernels=OWN, threads=threads, runs=RUNS)
     products = {"float_products" if kind is Type.F16 else "byte_products": copies * ROWS * COLUMNS * width}
-    return Cost(seconds, copies * len(matrix), **products)
+    return Cost(seconds, copies * len(matrix) if is_streamed else 0, **products)
 
 
 def attention(kv_heads: int, group: int, width: int, threads: int) -> Cost:
@@ -90,7 +93,7 @@ def attention(kv_heads: int, group: int, width: int, threads: int) -> Cost:
         threads=threads,
         runs=RUNS if width == 1 else 5 * RUNS,
     )
-    return Cost(seconds, 2 * len(cache[2]), float_products=len(cache[2]) * group * width)
+    return Cost(seconds, 2 * len(cache[2]) if width == 1 else 0, float_products=len(cache[2]) * group * width)
 
 
 KERNELS = {kind.name: partial(matmul, kind) for kind in FORMATS} | {

@@ -65,6 +65,7 @@ def new_prompt(model: Path, tokens: int) -> Figures:
 
 def restored_prompt(model: Path, tokens: int) -> Figures:
     with Engine(model) as engine:
+        _warm_up(engine)
         restored = _ask(engine, _long_text(engine, tokens), max_tokens=1)
         return {
             "After a restart, tokens restored": restored.reply.usage.cached_tokens,

@@ -86,7 +86,10 @@ class Server:
             ) from None
 
     def peak_bytes(self) -> int:
-        """The most memory that it and its workers have had resident, each at its own peak. Linux only."""
+        """The most memory that it and its workers have had resident, each at its own peak. Linux only.
+
+        Ollama's includes that of importing the model.
+        """
         process = psutil.Process(self._process.pid)
         statuses = (Path(f"/proc/{p.pid}/status").read_text() for p in (process, *process.children(True)))
         return 1024 * sum(int(kib) for text in statuses for kib in re.findall(r"VmHWM:\s*(\d+)", text))

@@ -1,7 +1,7 @@
 #include "model/mtp_context.h"
 
 #include <algorithm>
-#include <stdexcept>
+#include <cmath>
 
 #include "model/runtime.h"
 
@@ -58,11 +58,9 @@ bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants
 
 std::optional<Guess> HeadContext::guess() const {
     const std::size_t size = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(get())));
-    try {
-        return guess_from({llama_get_logits_ith(get(), last_entry_), size});
-    } catch (const std::runtime_error&) {
-        return std::nullopt;  // Damaged weights, whose logits are not numbers.
-    }
+    const std::span<const float> logits(llama_get_logits_ith(get(), last_entry_), size);
+    const bool is_damaged = !std::ranges::all_of(logits, [](float logit) { return logit < INFINITY; });
+    return is_damaged ? std::nullopt : std::optional(guess_from(logits));
 }
 
 Row HeadContext::row_of(llama_context* context, int entry) const {

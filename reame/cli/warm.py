@@ -68,7 +68,7 @@ def warm(
     else:
         settings = load_settings({"model": model, **given}, config)
     if not paths:
-        raise ConfigError(
+        raise typer.BadParameter(
             "Name a model and what to warm, as in 'reame warm smollm2-360m letters/'. "
             "With a --config file that names the model, the files are enough."
         )

@@ -67,8 +67,6 @@ def test_a_model_on_the_command_line_wins_over_the_config_file(reame_home, tiny_
         (["owner/name", "letters"], "owner/name has to be downloaded"),
         (["torn.gguf", "letters"], "torn.gguf is not a GGUF file"),
         (["letters/absent.txt"], "absent.txt was not warmed"),
-        (["smollm2-135m"], "what to warm"),
-        ([], "what to warm"),
     ],
 )
 def test_a_model_is_told_from_a_file(reame_home, letter, tmp_path, monkeypatch, words, complaint):
@@ -78,6 +76,12 @@ def test_a_model_is_told_from_a_file(reame_home, letter, tmp_path, monkeypatch, 
     done = run_reame(reame_home, "warm", "--config", config_naming("absent.gguf", tmp_path), *words)
     assert done.returncode == 1
     assert complaint in done.stderr
+
+
+@pytest.mark.parametrize("words", [[], ["smollm2-135m"]])
+def test_nothing_to_warm_is_a_usage_error(reame_home, words):
+    done = run_reame(reame_home, "warm", *words)
+    assert (done.returncode, "Name a model" in done.stderr) == (2, True)
 
 
 def test_bad_files_are_named_and_the_rest_go_on(reame_home, tiny_model, letter):
