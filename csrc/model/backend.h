@@ -6,11 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "model/bytes.h"
+
 namespace reame {
 
 using Token = std::int32_t;
 using Tokens = std::vector<Token>;
-using Bytes = std::vector<std::uint8_t>;
 
 /// Names one line of tokens in the model's KV memory. Slots may share cells.
 using Slot = int;
