@@ -5,17 +5,15 @@
 namespace reame {
 namespace {
 
-const Model& weights_for(const Model& drafter, const Target& target) {
-    check_pairing(*drafter.handle(), *llama_get_model(target.context));
+std::shared_ptr<const Model> paired(std::shared_ptr<const Model> drafter, const Target& target) {
+    check_pairing(*drafter->handle(), *llama_get_model(target.context));
     return drafter;
 }
 
 }  // namespace
 
 DrafterHead::DrafterHead(std::shared_ptr<const Model> drafter, const Target& target)
-    : drafter_(std::move(drafter)),
-      context_(weights_for(*drafter_, target), target, 0),
-      lines_(target.slots) {
+    : drafter_(paired(std::move(drafter), target)), context_(*drafter_, target, 0), lines_(target.slots) {
     // Rows for every token would make Gemma run its upper layers on the whole of a prompt.
     llama_set_embeddings_nextn(target.context, true, /*masked=*/true);
 }
