@@ -80,4 +80,6 @@ void report(int threads) {
 }  // namespace
 }  // namespace reame::kernels
 
-int main(int /*count*/, char** arguments) { reame::kernels::report(std::atoi(arguments[1])); }
+int main(int /*count*/, char** arguments) {
+    reame::kernels::report(static_cast<int>(std::strtol(arguments[1], nullptr, 10)));
+}
