@@ -47,7 +47,7 @@ list(FILTER CPU_BACKENDS EXCLUDE REGEX "-feats$")
 if(REAME_PORTABLE)
   # A backend for each set of our kernels, and for the CPUs too old for any. ggml's others differ from
   # these in code that our kernels replace, and not every compiler can build them.
-  set(wanted "-(sse42|sandybridge|ivybridge|haswell|cascadelake|armv8\\.0_1|armv8\\.2_2|apple_m1)$")
+  set(wanted "-(sse42|sandybridge|ivybridge|haswell|skylakex|cascadelake|armv8\\.0_1|armv8\\.2_2|apple_m1)$")
   set(unwanted_backends ${CPU_BACKENDS})
   list(FILTER unwanted_backends EXCLUDE REGEX "${wanted}")
   list(FILTER CPU_BACKENDS INCLUDE REGEX "${wanted}")

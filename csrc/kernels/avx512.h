@@ -4,12 +4,12 @@
 
 namespace reame::kernels {
 
-/// The operations of `Avx2`, which says what each does, at twice the width and with VNNI.
+/// The operations of `Avx2`, which says what each does, at twice the width.
 struct Avx512 {
     static constexpr int kLanes = 16;
     static constexpr int kRegisters = 32;
     static constexpr int kSums = 8;
-    static constexpr bool kWidePartials = true;
+    static constexpr bool kWidePartials = false;
     static constexpr bool kSignedWeights = false;
     using Floats = float __attribute__((vector_size(64)));
     using Ints = long long __attribute__((vector_size(64)));
@@ -58,24 +58,31 @@ struct Avx512 {
     static Ints shift_right(Ints words, int bits) { return _mm512_srli_epi32(words, bits); }
     static Ints shift_left(Ints words, int bits) { return _mm512_slli_epi32(words, bits); }
     static Ints low_bytes(Ints x) { return _mm512_maddubs_epi16(_mm512_set1_epi16(1), x); }
+    static Ints high_bytes(Ints x) { return _mm512_srai_epi16(x, 8); }
     static Ints pick_bytes(Ints x, int first, int second) {
         const Ints lanes = _mm512_set4_epi32(0xC000C, 0x80008, 0x40004, 0);
         const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
         return _mm512_shuffle_epi8(x, lanes | _mm512_set1_epi32(picks));
     }
 
-    static Ints dot_shorts(Ints words, Ints a, Ints b) { return _mm512_dpwssd_epi32(words, a, b); }
+    static Ints dot_shorts(Ints words, Ints a, Ints b) {
+        return in_register(_mm512_add_epi32(words, _mm512_madd_epi16(a, b)));
+    }
 
-    static std::uint32_t partial_of(int low, int high) { return low + high; }
+    static std::uint32_t partial_of(int low, int high) { return Avx2::partial_of(low, high); }
     static Ints dot_bytes(Ints partial, Ints weights, Ints signed_bytes) {
-        return _mm512_dpbusd_epi32(partial, weights, signed_bytes);
+        return in_register(_mm512_add_epi16(partial, _mm512_maddubs_epi16(weights, signed_bytes)));
     }
-    static Ints words_of(Ints partial) { return partial; }
-    static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }
+    static Ints words_of(Ints partial) { return _mm512_madd_epi16(partial, _mm512_set1_epi16(1)); }
+    static Ints factor_of(Ints shorts) { return shorts; }
     static Ints add_scaled(Ints words, Ints partial, Ints factor) {
-        return in_register(_mm512_add_epi32(words, _mm512_mullo_epi32(partial, factor)));
+        return dot_shorts(words, partial, factor);
     }
 
+    static void store_shorts(std::int16_t* to, Ints a, Ints b) {
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtsepi32_epi16(a));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, _mm512_cvtsepi32_epi16(b));
+    }
     static void store_bytes(std::int8_t* to, const std::array<Ints, 2>& x) {
         _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtsepi32_epi8(x[0]));
         _mm_storeu_si128(reinterpret_cast<__m128i*>(to) + 1, _mm512_cvtsepi32_epi8(x[1]));

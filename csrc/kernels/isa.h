@@ -3,9 +3,16 @@
 // Names the instruction set that this backend is compiled for, if the kernels cover it.
 
 #if defined(__AVX512BW__) && defined(__AVX512VNNI__) && defined(__FMA__) && defined(__F16C__)
-#include "kernels/avx512.h"
+#include "kernels/avx512_vnni.h"
 #define REAME_HAS_KERNELS
 #define REAME_ISA_NAME "avx512"
+namespace reame::kernels {
+using Isa = Avx512Vnni;
+}
+#elif defined(__AVX512BW__) && defined(__FMA__) && defined(__F16C__)
+#include "kernels/avx512.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "avx512bw"
 namespace reame::kernels {
 using Isa = Avx512;
 }

@@ -68,8 +68,8 @@ def error(found, expected):
 def test_matches_the_reference_when_activations_need_no_rounding(kind, rows, blocks, tokens):
     rng = np.random.default_rng(rows)
     weights = random_weights(rng, kind, rows, blocks)
-    # Every block's step must come out as a power of two. On AVX2, Q8_0 has activations of 16 bits.
-    largest = 32767 if (kind, _native.instruction_set()) == ("q8_0", "avx2") else 127
+    # Every block's step must come out as a power of two. Without VNNI, Q8_0 has activations of 16 bits.
+    largest = 32767 if kind == "q8_0" and _native.instruction_set() in ("avx2", "avx512bw") else 127
     activations = rng.integers(-largest, largest + 1, (tokens, blocks * block_columns(kind)))
     activations[:, :: block_columns(kind)] = largest
     activations = activations * 2.0 ** rng.integers(-1, 2, (tokens, 1))
