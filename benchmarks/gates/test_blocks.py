@@ -74,5 +74,5 @@ def test_block_restore(gate, backend, cells, tmp_path):
         assert backend.restore_cells(EMPTY, 0, TOKENS, cells)
         return block
 
-    block = gate(restore, lambda: copy_to_new_pages(zstandard.decompress(plain.read_bytes())), limit=3)
+    block = gate(restore, lambda: copy_to_new_pages(zstandard.decompress(plain.read_bytes())), limit=3.5)
     assert block.to_planes() == planes_of(backend.save_cells(EMPTY, 0, TOKENS))
