@@ -11,7 +11,7 @@ import reame.models
 from benchmarks.report import spread
 from benchmarks.texts.problems import problem
 from reame import Engine
-from reame.conclave import final_result
+from reame.decide.conclave import final_result
 
 SIZES = (1, 5)
 

@@ -17,9 +17,9 @@ from benchmarks.server import serving
 from benchmarks.texts import documents, writing
 from benchmarks.workloads import scripts
 from reame import Engine, _native
-from reame.home import home
-from reame.memory.blocks import Block
-from reame.memory.store import Store
+from reame.config.home import home
+from reame.memory.cache import Cache
+from reame.memory.kv.blocks import Block
 
 PAIRS = 10
 Row = tuple[str, str]
@@ -67,7 +67,7 @@ def _answer_and_write(
     messages = [{"role": "user", "content": text}]
     engine.chat(messages, temperature=0, max_tokens=max_tokens, cache_prompt=cached, cache_salt=salt)
     answered = time.perf_counter()
-    engine._parts.memory.tiers.writer.flush()
+    engine._runtime.memory.tiers.writer.flush()
     return answered - start, time.perf_counter() - start
 
 
@@ -78,11 +78,11 @@ def scale(model: Path) -> Iterator[Row]:
     for folder in folders.values():
         with Engine(model, cache_directory=folder) as engine:
             engine.warm(text)
-            origin = engine._parts.memory.identity.origin("default")
+            origin = engine._runtime.memory.identity.origin("default")
     # Small blocks, so that they fit the disk; the index and the folders are as full as with real ones.
     # They are all siblings of the document's first block, which is the hardest case for a look-up.
     rng, data = random.Random(1), _native.Blob.from_planes(bytes(64))
-    store = Store(folders["100,000"], 1 << 32)
+    store = Cache(folders["100,000"], 1 << 32)
     for _ in range(100_000):
         store.blocks.put(Block(origin.root, 0, rng.choices(range(40_000), k=64)), data, origin, hit=False)
     store.close()

@@ -26,9 +26,9 @@ from benchmarks.texts import tickets
 from benchmarks.texts.phrases import fill
 from benchmarks.workloads import Dealer, extractions
 from reame import Engine, ReameError, Reply
-from reame.memory.archive import Passage
-from reame.memory.origin import DEFAULT_TENANT
-from reame.messages import MessageDict
+from reame.memory.ownership import DEFAULT_TENANT
+from reame.memory.text.archive import Passage
+from reame.request.messages import MessageDict
 
 FACTOR = 10
 REPEATS = 5
@@ -78,7 +78,7 @@ def fill_archive(model: Path, answers: int) -> Figures:
     """Stores what that many extractions would have left, without the hours that they would take."""
     rng, tokens = random.Random(0), 0
     with Engine(model) as engine:
-        memory = engine._parts.memory
+        memory = engine._runtime.memory
         disk, origin = memory.tiers.disk, memory.identity.origin(DEFAULT_TENANT)
         assert disk is not None
         for _ in range(answers):
@@ -101,7 +101,7 @@ def use_archive(model: Path, _answers: int) -> Figures:
         started = _ms_since(start)
 
         def until_read() -> float:
-            engine._parts.memory.tiers.writer.flush()
+            engine._runtime.memory.tiers.writer.flush()
             return _ms_since(start) - started
 
         reading = watcher.submit(until_read)
@@ -126,7 +126,7 @@ def many_requests(model: Path, count: int) -> Figures:
             timed = _ask(engine, text, max_tokens=2)
             walls.append(timed.wall_ms)
             outsides.append(timed.outside_ms)
-        engine._parts.memory.tiers.writer.flush()
+        engine._runtime.memory.tiers.writer.flush()
         last = max(1, count // FACTOR)
         return {
             "Requests": count,

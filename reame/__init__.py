@@ -5,6 +5,7 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from reame.errors import ConfigError, GenerationError, ModelError, ReameError, RequestError, StorageError
+from reame.memory.erasure.registry import register as _register
 
 if TYPE_CHECKING:
     from reame.engine import Engine
@@ -31,6 +32,9 @@ if importlib.util.find_spec("reame._native") is None:
         f"{__path__[0]} is Reame's source, which has no compiled engine and hides any installed copy. "
         "Run Python from another folder, or use the environment that `make build` sets up."
     )
+
+_register("sessions", "reame.sessions.saved:SavedSessions")
+_register("jobs", "reame.batch.store:JobStore")
 
 
 def __getattr__(name: str) -> Any:

@@ -11,24 +11,24 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from reame.activity import Activity
-from reame.assembly import Assembly
 from reame.config import Settings, load_settings
-from reame.drafting import OwnSources, wrap_sources
-from reame.embedding import Embeddings, embed
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
 from reame.host.cores import confined_to
-from reame.keywords import Keywords, LabelKeywords
-from reame.loading import LoadedEmbedder, LoadedModel, load_model
-from reame.memory.origin import digest
-from reame.messages import Conversation, MessageDict, read_messages
-from reame.options import Options
-from reame.planning import make_plan
-from reame.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
+from reame.memory.ownership import digest
 from reame.reply import Classification, Reply, Usage
-from reame.sessions import Sessions
-from reame.stats import Stats
+from reame.request.keywords import Keywords, LabelKeywords
+from reame.request.messages import Conversation, MessageDict, read_messages
+from reame.request.options import Options
+from reame.request.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
+from reame.runtime.activity import Activity
+from reame.runtime.drafting import OwnSources, wrap_sources
+from reame.runtime.embedding import Embeddings, embed
+from reame.runtime.runtime import Runtime
+from reame.runtime.stats import Stats
+from reame.sessions.sessions import Sessions
+from reame.startup.loading import LoadedEmbedder, LoadedModel, load_model
+from reame.startup.planning import make_plan
 
 # `map` keeps this many requests queued for each that runs, so the batch stays full past a slow one.
 _MAP_AHEAD = 4
@@ -79,15 +79,17 @@ class Engine:
         self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
         """Changes whenever the same weights might give other last bits."""
         self._parallel = settings.parallel
-        self._inside: Assembly | LoadedEmbedder | None
+        self._inside: Runtime | LoadedEmbedder | None
+        self._sessions: Sessions | None = None
         self._close: Callable[[], object] = lambda: None
         if isinstance(model, LoadedEmbedder):
             self._inside = model
             self.context_length = model.embedder.most_tokens
         else:
-            self._inside = assembly = Assembly(model, settings, own_sources)
-            self._close = weakref.finalize(self, assembly.close)  # Also at exit, so the cache is flushed.
-            self.context_length = assembly.limits.sequence_tokens
+            self._inside = runtime = Runtime(model, settings, own_sources)
+            self._sessions = Sessions(runtime)
+            self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
+            self.context_length = runtime.limits.sequence_tokens
 
     def chat(self, messages: Sequence[MessageDict], **options: Unpack[Keywords]) -> Reply:
         return _result(self._generate(read_messages(messages), options))
@@ -145,14 +147,14 @@ class Engine:
 
     def tokenize(self, prompt: Prompt, *, bos: bool = True) -> list[int]:
         """The tokens that the model would be given. Without `bos`, text is taken to follow other text."""
-        read, encoder = read_prompt(prompt), self._parts.encoder
+        read, encoder = read_prompt(prompt), self._runtime.encoder
         if isinstance(read, str):
             return encoder.tokenizer.encode(read, begins=bos)
         return encoder.encode(read, Options()).tokens
 
     def detokenize(self, tokens: TokenIds) -> str:
         """Control tokens are spelt out."""
-        encoder, ids = self._parts.encoder, read_token_ids(tokens, "tokens")
+        encoder, ids = self._runtime.encoder, read_token_ids(tokens, "tokens")
         encoder.check_tokens(ids, "tokens")
         return encoder.tokenizer.decode(ids).decode(errors="replace")
 
@@ -188,25 +190,28 @@ class Engine:
 
     @property
     def sessions(self) -> Sessions:
-        return self._parts.sessions
+        if (sessions := self._sessions) is None:
+            self._open()
+            raise self._only_embeds()
+        return sessions
 
     def forget(self, tag: str, *, tenant: str | None = None) -> dict[str, int]:
         """Erases all that requests with this `user` have left, here and in every process that shares
         REAME_HOME: for one tenant, or for all. Returns how many entries of each kind went from the disk."""
-        return self._parts.forget(tag, tenant)
+        return self._runtime.forget(tag, tenant)
 
     def stats(self) -> Stats:
         if isinstance(self._open(), LoadedEmbedder):
             return Stats()
-        parts = self._parts
-        load, counts = parts.runner.native.load(), parts.runner.recorder.counts()
-        drafts = parts.runner.recorder.drafts()
-        ram_bytes, disk_bytes = parts.memory.sizes()
+        runtime = self._runtime
+        load, counts = runtime.runner.native.load(), runtime.runner.recorder.counts()
+        drafts = runtime.runner.recorder.drafts()
+        ram_bytes, disk_bytes = runtime.memory.sizes()
         return Stats(
             requests_running=load.running,
             requests_waiting=load.waiting,
             cells_used=load.cells_used,
-            cells_total=parts.limits.cells,
+            cells_total=runtime.limits.cells,
             tokens_computed=counts["computed"],
             tokens_cached=counts["cached"],
             tokens_generated=counts["generated"],
@@ -222,7 +227,7 @@ class Engine:
 
     def close(self) -> None:
         """Fails the requests that are left, writes out the cache and frees the model."""
-        self._inside = None
+        self._inside = self._sessions = None
         self._close()
 
     def __enter__(self) -> "Engine":
@@ -231,16 +236,19 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> Assembly | LoadedEmbedder:
+    def _open(self) -> Runtime | LoadedEmbedder:
         if (inside := self._inside) is None:
             raise GenerationError("The engine is closed.")
         return inside
 
     @property
-    def _parts(self) -> Assembly:
+    def _runtime(self) -> Runtime:
         if isinstance(inside := self._open(), LoadedEmbedder):
-            raise RequestError(f"{self.name} is an embedding model, and can only embed.", "model")
+            raise self._only_embeds()
         return inside
+
+    def _only_embeds(self) -> RequestError:
+        return RequestError(f"{self.name} is an embedding model, and can only embed.", "model")
 
     def _generate(
         self, prompt: ReadPrompt, options: Mapping[str, Any], *, stream: bool = False
@@ -250,14 +258,16 @@ class Engine:
     def _start_choices(
         self, prompt: ReadPrompt, options: Mapping[str, Any], stream: bool, n: int
     ) -> list[Generation]:
-        generations = self._parts.dispatcher.generate(prompt, options, stream=stream, count=n)
+        generations = self._runtime.dispatcher.generate(
+            prompt, options, self.sessions.turn, stream=stream, count=n
+        )
         for generation in generations:
             generation._owner = self
             generation._schema = options.get("schema")
         return generations
 
     def _warm(self, prompt: Prompt, public: bool, options: Mapping[str, Any]) -> Generation:
-        return self._parts.dispatcher.warm(read_prompt(prompt), options, public=public)
+        return self._runtime.dispatcher.warm(read_prompt(prompt), options, public=public)
 
     def _model_key(self) -> str:
         """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
@@ -270,10 +280,10 @@ class Engine:
 
     def _token_bytes(self, token: int) -> bytes:
         """A control token is spelt out."""
-        return self._parts.backend.piece(token)
+        return self._runtime.backend.piece(token)
 
     def _describe_tokenizer(self) -> dict[str, str]:
-        return self._parts.encoder.tokenizer.description()
+        return self._runtime.encoder.tokenizer.description()
 
 
 def _raw(prompt: object) -> str | list[int]:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from reame.errors import GenerationError
-from reame.logprobs import Logprobs, join
-from reame.messages import FinishReason, Message, ToolCall
-from reame.schemas import is_json
+from reame.request.logprobs import Logprobs, join
+from reame.request.messages import FinishReason, Message, ToolCall
+from reame.request.schemas import is_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Timings:
     replayed: bool = False
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         return (self.prompt_ms + self.predicted_ms) / 1000
 
     @staticmethod

@@ -1,4 +1,5 @@
 import functools
+import logging
 import os
 from pathlib import Path
 
@@ -55,3 +56,15 @@ def tiny_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def talker(tmp_path_factory):
     return write_talker(tmp_path_factory.mktemp("talker") / "talker.gguf")
+
+
+@pytest.fixture
+def no_unexpected_errors(caplog):
+    """Our threads survive any exception by logging it, which would hide a fault from the tests."""
+    yield
+    assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture(params=[True, False], ids=["rewinding", "recurrent"])
+def rewinds(request):
+    return request.param

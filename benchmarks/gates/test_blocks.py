@@ -12,7 +12,7 @@ from gguf import GGMLQuantizationType as Type
 
 from benchmarks.gates.models import load, write_model
 from reame._native import Blob
-from reame.memory.shelves import DiskShelf
+from reame.memory.kv.storage import DiskStorage
 
 KEY, TOKENS = bytes(32), 64
 FILLED, EMPTY = 0, 1
@@ -44,14 +44,14 @@ def cells(backend):
 
 
 def test_block_save(gate, backend, cells, tmp_path):
-    shelf, plain, planes = DiskShelf(tmp_path), tmp_path / "plain", planes_of(cells)
+    shelf, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
     block = Blob.from_planes(planes)
 
     # Each writes a new file, since some file systems flush one that is overwritten.
     def save():
         shelf.remove(KEY)
         saved = backend.save_cells(FILLED, 0, TOKENS)
-        shelf.wrap(KEY, block).shelve()
+        shelf.wrap(KEY, block).write()
         return saved
 
     def write_plainly():
@@ -64,8 +64,8 @@ def test_block_save(gate, backend, cells, tmp_path):
 
 
 def test_block_restore(gate, backend, cells, tmp_path):
-    shelf, plain, planes = DiskShelf(tmp_path), tmp_path / "plain", planes_of(cells)
-    shelf.wrap(KEY, Blob.from_planes(planes)).shelve()
+    shelf, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
+    shelf.wrap(KEY, Blob.from_planes(planes)).write()
     plain.write_bytes(compress(planes))
 
     def restore():

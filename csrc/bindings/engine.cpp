@@ -65,6 +65,7 @@ void bind_engine(py::module_& module) {
         .def("load", &Engine::load)
         .def("experience", &Engine::experience)
         .def("start", &Engine::start)
+        .def("on_own_thread", &Engine::on_own_thread)
         .def("stop", &Engine::stop, WithoutGil())
         .def("step", &Engine::step, WithoutGil());
 }

@@ -42,6 +42,8 @@ public:
     /// As of the latest request to finish.
     [[nodiscard]] Experience experience() const;
 
+    /// Whether the caller is on the thread that `start` made, as a draft source is.
+    [[nodiscard]] bool on_own_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
     /// Steps on a thread of its own until `stop`.
     void start();
     /// Cancels what is left, saves its KV and ends the events.

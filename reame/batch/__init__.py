@@ -1,8 +1,8 @@
 """File-in, file-out jobs.
 
-    inputs -> rows -> task -> entries -> plan -> job <-> worker
-                                                  |
-                          output, review, trial <- results
+    inputs -> rows -> question -> plan -> job <-> worker
+                                           |
+                   output, review, trial <- results
 
-`openai_format` takes the place of `task` and `results` for files whose lines are whole requests.
+`openai_format` takes the place of `question` and `results` for files whose lines are whole requests.
 """

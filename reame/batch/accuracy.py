@@ -4,25 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 
-from reame.batch.checking import dates, numbers
-from reame.batch.checking.document import plain
-from reame.batch.checking.shapes import Shape
+from reame.batch.question import Question, as_text
 from reame.batch.results import LEAST_CONFIDENCE, Result
-from reame.batch.rows import column_key, listed, matching
-from reame.batch.task import Task, as_text
+from reame.decide.checking import dates, numbers
+from reame.decide.checking.document import plain
+from reame.decide.checking.shapes import Shape
 from reame.errors import ConfigError
+from reame.files.rows import column_key, listed, matching
 
 _BANDS = (0.95, LEAST_CONFIDENCE, 0.5, 0)
 _MOST_SHOWN = 5
 
 
 class Accuracy:
-    def __init__(self, task: Task, column: str) -> None:
-        if matching(column, task.template.columns):
+    def __init__(self, question: Question, column: str) -> None:
+        if matching(column, question.template.columns):
             raise ConfigError(f"The prompt shows {column!r} to the model, so --expect would prove nothing.")
         self._column = column
-        self._labels = task.labels
-        self._field = _compared_field(task, column)
+        self._labels = question.labels
+        self._field = _compared_field(question, column)
         self._rows: Counter[float | None] = Counter()
         """By the band of their confidence."""
         self._right: Counter[float | None] = Counter()
@@ -76,8 +76,8 @@ class Accuracy:
         return as_text(result.added["output"] if result.parsed is None else result.parsed)
 
 
-def _compared_field(task: Task, column: str) -> str | None:
-    fields = Shape.of(task.schema or {}).field_names
+def _compared_field(question: Question, column: str) -> str | None:
+    fields = Shape.of(question.schema or {}).field_names
     if len(candidates := matching(column, fields) or fields) > 1:
         raise ConfigError(f"Name the column of --expect after the field that it checks: {listed(fields)}.")
     return candidates[0] if candidates else None

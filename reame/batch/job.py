@@ -5,12 +5,12 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from reame.batch.ledger import Ledger
-from reame.batch.plan import Plan, Planned
+from reame.batch.plan import JobPlan, Planned
 from reame.batch.work import Answer, Worker
 
 
 class Job:
-    def __init__(self, plan: Plan, ledger: Ledger) -> None:
+    def __init__(self, plan: JobPlan, ledger: Ledger) -> None:
         self._plan = plan
         self._ledger = ledger
         self.rows = len(plan)

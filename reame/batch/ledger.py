@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from reame.batch.work import Answer, Request
+from reame.config.private_files import write_private
 from reame.errors import ReameError, StorageError
-from reame.memory.files import write_private
 
 log = logging.getLogger("reame")
 

@@ -3,19 +3,19 @@
 import json
 from collections.abc import Collection, Iterable, Iterator
 
-from reame.batch.plan import Entry, Planned
-from reame.batch.rows import Json, Row
+from reame.batch.plan import Planned, RowRequest
 from reame.batch.scratch import scratch
 from reame.batch.work import EMBEDDINGS, RESPONSES, Answer, Request
 from reame.errors import RequestError
-from reame.memory.origin import digest
+from reame.files.rows import Json, Row
+from reame.memory.ownership import digest
 
 
 def is_request(row: Row) -> bool:
     return "custom_id" in row.fields and "body" in row.fields
 
 
-def entries(rows: Iterable[Row], defaults: Json, endpoints: Collection[str]) -> Iterator[Entry]:
+def entries(rows: Iterable[Row], defaults: Json, endpoints: Collection[str]) -> Iterator[RowRequest]:
     """`defaults` has the fields of a chat, for the requests that do not choose their own."""
     with scratch("CREATE TABLE ids (id TEXT PRIMARY KEY)") as seen:
         for row in rows:
@@ -26,9 +26,9 @@ def entries(rows: Iterable[Row], defaults: Json, endpoints: Collection[str]) -> 
                 if not is_new:
                     raise RequestError("An earlier line has the same custom_id.")
             except RequestError as error:
-                yield Entry(own, error=str(error))
+                yield RowRequest(own, error=str(error))
             else:
-                yield Entry(own, request)
+                yield RowRequest(own, request)
 
 
 def users(rows: Iterable[Row]) -> set[str]:

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from reame.batch.rows import Json
 from reame.batch.scratch import scratch
 from reame.batch.work import Request
 from reame.errors import ConfigError
-from reame.memory.origin import digest
+from reame.files.rows import Json
+from reame.memory.ownership import digest
 
 _TABLES = """
     CREATE TABLE entries (number INTEGER PRIMARY KEY, key BLOB, lot BLOB, details TEXT);
@@ -27,7 +27,7 @@ _PROMPT = ("cache_salt", "tools", "response_format", "labels", "instructions", "
 
 
 @dataclass(frozen=True)
-class Entry:
+class RowRequest:
     """A row, with its request or the reason why it has none."""
 
     fields: Json
@@ -43,11 +43,11 @@ class Planned(NamedTuple):
     """Its place in the input, from 1."""
     key: bytes | None
     """Of its request, which stands in for `entry.request`."""
-    entry: Entry
+    entry: RowRequest
 
 
-class Plan:
-    def __init__(self, database: sqlite3.Connection, entries: Iterable[Entry]) -> None:
+class JobPlan:
+    def __init__(self, database: sqlite3.Connection, entries: Iterable[RowRequest]) -> None:
         self._database = database
         self.columns: dict[str, None] = {}
         """Those of any row, in order."""
@@ -64,7 +64,7 @@ class Plan:
     def __iter__(self) -> Iterator[Planned]:
         """In the order of the input."""
         for number, key, details in self._database.execute("SELECT number, key, details FROM entries"):
-            yield Planned(number, key, Entry(**json.loads(details)))
+            yield Planned(number, key, RowRequest(**json.loads(details)))
 
     def row_counts(self) -> Iterator[tuple[bytes | None, int]]:
         """Each request's key, and how many rows wait for it. None counts the rows that have no request."""
@@ -83,7 +83,7 @@ class Plan:
         query = "DELETE FROM entries WHERE number NOT IN (SELECT number FROM entries ORDER BY lot LIMIT ?)"
         self._database.execute(query, [min(size, len(self))])
 
-    def _add(self, number: int, entry: Entry) -> None:
+    def _add(self, number: int, entry: RowRequest) -> None:
         self.columns.update(dict.fromkeys(entry.fields))
         self.document_characters += len(entry.document)
         key = entry.request and self._add_request(entry.request)
@@ -107,6 +107,6 @@ class Plan:
 
 
 @contextmanager
-def planning(entries: Iterable[Entry]) -> Iterator[Plan]:
+def planning(entries: Iterable[RowRequest]) -> Iterator[JobPlan]:
     with scratch(_TABLES) as database:
-        yield Plan(database, entries)
+        yield JobPlan(database, entries)

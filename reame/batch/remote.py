@@ -10,9 +10,9 @@ from contextlib import closing
 from functools import partial
 from urllib.parse import urlsplit
 
-from reame.batch.rows import Json
 from reame.batch.work import Answer, Answered, Request, overlap
 from reame.errors import ConfigError, GenerationError
+from reame.files.rows import Json
 
 log = logging.getLogger("reame")
 

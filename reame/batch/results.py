@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from reame.batch.checking import check
-from reame.batch.checking.shapes import Shape
 from reame.batch.plan import Planned
-from reame.batch.rows import Json, parse_json, unused_name
-from reame.batch.task import Task
+from reame.batch.question import Question
 from reame.batch.work import Answer
+from reame.decide.checking import check
+from reame.decide.checking.shapes import Shape
+from reame.files.rows import Json, parse_json, unused_name
 
 # Below this, the model gives the other labels more than one chance in five.
 LEAST_CONFIDENCE = 0.8
@@ -43,7 +43,7 @@ class Result:
         self.sureness = -1  # Below even a row of which nothing was found.
 
 
-def judge(task: Task, row: Planned, answer: Answer | None) -> Result:
+def judge(question: Question, row: Planned, answer: Answer | None) -> Result:
     result = Result(row)
     if answer is None or answer.error:
         result.fail(answer.error if answer else row.entry.error)
@@ -55,8 +55,8 @@ def judge(task: Task, row: Planned, answer: Answer | None) -> Result:
     if vote := choice.get("conclave"):
         _add_vote(result, vote)
     is_cut = choice["finish_reason"] == "length"
-    if task.schema is not None:
-        _add_fields(result, task.schema)
+    if question.schema is not None:
+        _add_fields(result, question.schema)
     elif is_cut:
         result.doubt("cut short by the token limit", 0.5)
     return result
@@ -93,14 +93,14 @@ def _add_fields(result: Result, schema: Json) -> None:
 class Layout:
     """The output's columns: the input's own, then `output`, the schema's fields, and the rest of ours."""
 
-    def __init__(self, task: Task, own_columns: Iterable[str]) -> None:
+    def __init__(self, question: Question, own_columns: Iterable[str]) -> None:
         self.columns = list(own_columns)
         self.renamed: dict[str, str] = {}
         """Those of ours whose names were taken."""
-        ours = ["output", *_LABEL_COLUMNS * bool(task.labels), *["consensus"] * (task.conclave > 1)]
-        ours += ["error"] if task.schema is None else ["not_found", "error"]
+        ours = ["output", *_LABEL_COLUMNS * bool(question.labels), *["consensus"] * (question.conclave > 1)]
+        ours += ["error"] if question.schema is None else ["not_found", "error"]
         self._ours = {name: self._add(name, len(self.columns)) for name in ours}
-        fields = Shape.of(task.schema or {}).field_names
+        fields = Shape.of(question.schema or {}).field_names
         self._fields = {name: self._add(name, 1 - len(ours)) for name in fields}
 
     def record(self, result: Result) -> Json:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reame.batch.output import writing
 from reame.batch.results import Layout, Result
-from reame.batch.rows import unused_name
 from reame.batch.scratch import scratch
+from reame.files.output import writing
+from reame.files.rows import unused_name
 
 
 @contextmanager

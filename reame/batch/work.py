@@ -9,8 +9,8 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import NamedTuple, Protocol
 
-from reame.batch.rows import Json
-from reame.memory.origin import digest
+from reame.files.rows import Json
+from reame.memory.ownership import digest
 
 CHAT = "/v1/chat/completions"
 EMBEDDINGS = "/v1/embeddings"

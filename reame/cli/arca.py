@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
+from reame.config.home import home, private_directory
 from reame.errors import ConfigError
-from reame.home import home, private_directory
 
 _SERVERS = ("valkey-server", "redis-server")
 _FEWEST_MB = 16
@@ -28,8 +28,8 @@ def arca(
     ] = None,
 ) -> None:
     """Start an installed valkey-server or redis-server, as the memory that several Reames share."""
+    from reame.config.private_files import write_private
     from reame.host.ram import MIB, Ram
-    from reame.memory.files import write_private
 
     if not (server := next(filter(None, map(shutil.which, _SERVERS)), None)):
         raise ConfigError(

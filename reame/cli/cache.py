@@ -13,12 +13,12 @@ from reame.cli.flags import ConfigFile, only_setting_flags, parse_flags
 from reame.cli.model_names import source_of, stored_name
 from reame.config import load_settings
 from reame.config.settings import SPECS
-from reame.documents import path_tags
 from reame.errors import ConfigError, StorageError
+from reame.files.folders import path_tags
 
 if TYPE_CHECKING:
-    from reame.memory.upkeep import Upkeep
-    from reame.memory.usage import Savings
+    from reame.memory.index.usage import Savings
+    from reame.memory.maintenance import Maintenance
 
 CacheDirectory = Annotated[str | None, typer.Option(metavar="DIR", help=SPECS["cache_directory"].help)]
 
@@ -30,10 +30,10 @@ def show(context: typer.Context, config: ConfigFile = None, cache_directory: Cac
     """Show what the cache holds and what it has saved; verify it or clear it."""
     if context.invoked_subcommand:
         return
-    upkeep = _open(context, config, cache_directory)
-    totals, savings = upkeep.contents()
-    kinds = totals | {"saved sessions": upkeep.sessions(), "batch jobs and files": upkeep.jobs()}
-    print(f"Cache: {upkeep.cache_directory}\n")
+    maintenance = _open(context, config, cache_directory)
+    totals, savings = maintenance.contents()
+    kinds = totals | {data.title: data.totals() for data in maintenance.user_data().values()}
+    print(f"Cache: {maintenance.cache_directory}\n")
     terminal.print_table(
         ["KIND", "ENTRIES", "SIZE"],
         [[kind, str(total.entries), _size(total.bytes)] for kind, total in kinds.items()],
@@ -53,8 +53,10 @@ def verify(context: typer.Context, config: ConfigFile = None, cache_directory: C
     if verdict.index_was_damaged:
         print("The index was damaged, so the cache starts anew.")
     print(f"Entries checked: {verdict.checked}. Damaged, and dropped to be recomputed: {verdict.removed}.")
-    if verdict.lost_sessions:
-        raise StorageError(f"These saved sessions cannot be read: {', '.join(verdict.lost_sessions)}.")
+    if lost := [
+        f"These {title} cannot be read: {', '.join(names)}." for title, names in verdict.lost.items()
+    ]:
+        raise StorageError(" ".join(lost))
 
 
 @cache.command()
@@ -69,20 +71,20 @@ def clear(
     cache_directory: CacheDirectory = None,
 ) -> None:
     """Erase the cache, here and in running servers. Saved sessions stay."""
-    from reame.memory.origin import Scope
+    from reame.memory.ownership import Scope
 
     terminal.check_text(model, "--model")
     terminal.check_text(tenant, "--tenant")
     name = None if model is None else stored_name(model)
-    upkeep = _open(context, config, cache_directory)
-    models = {name} | {each for each in upkeep.models() if name and source_of(each) == source_of(name)}
+    maintenance = _open(context, config, cache_directory)
+    models = {name} | {each for each in maintenance.models() if name and source_of(each) == source_of(name)}
     tenants = {tenant, tenant and tenant.lower()}  # The server keeps its tenants' names in lower case.
     erased: Counter[str] = Counter()
     for each_model, each_tenant in product(models, tenants):
-        erased.update(upkeep.erase(Scope(model=each_model, tenant=each_tenant)))
+        erased.update(maintenance.erase(Scope(model=each_model, tenant=each_tenant)))
     given = {"model": name, "tenant": tenant}
     whose = " and".join(f" of the {what} {value!r}" for what, value in given.items() if value is not None)
-    _report(erased, f"The cache in {upkeep.cache_directory} holds nothing{whose}.")
+    _report(erased, f"The cache in {maintenance.cache_directory} holds nothing{whose}.")
 
 
 @only_setting_flags("arca", "arca_secret")
@@ -96,31 +98,31 @@ def forget(
     **flags: object,
 ) -> None:
     """Erase all that one user or file has left, saved sessions and batch jobs too."""
-    from reame.memory.origin import Scope, hash_tag
-    from reame.memory.shared import link_to
+    from reame.memory.fleet import connect_to
+    from reame.memory.ownership import Scope, hash_tag
 
     if not tag:
         raise ConfigError("The tag is empty.")
-    upkeep = _open(context, config, cache_directory)
+    maintenance = _open(context, config, cache_directory)
     erased: Counter[str] = Counter()
     for spelling in dict.fromkeys([tag, *path_tags(tag)]):  # The file may be gone, so any tag may be a path.
-        erased.update(upkeep.erase(Scope(tag=hash_tag(spelling))))
-    if link := link_to(load_settings(parse_flags(flags), config)):
-        from reame.memory.shared.relay import Relay
+        erased.update(maintenance.erase(Scope(tag=hash_tag(spelling))))
+    if link := connect_to(load_settings(parse_flags(flags), config)):
+        from reame.memory.fleet.relay import Relay
 
-        erased["shared"] = Relay(link, upkeep.erasures, upkeep.home).catch_up_now()
-    _report(erased, f"No saved session, and nothing in {upkeep.cache_directory}, has that tag.")
+        erased["shared"] = Relay(link, maintenance.erasures, maintenance.home).catch_up_now()
+    _report(erased, f"No saved session, and nothing in {maintenance.cache_directory}, has that tag.")
 
 
-def _open(context: typer.Context, config: Path | None, cache_directory: str | None) -> "Upkeep":
+def _open(context: typer.Context, config: Path | None, cache_directory: str | None) -> "Maintenance":
     """The flags count on either side of the subcommand, or `cache --config F clear` would clear another."""
-    from reame.memory.upkeep import Upkeep
+    from reame.memory.maintenance import Maintenance
 
     outer = context.parent.params if context.parent else {}
     directory = outer.get("cache_directory") if cache_directory is None else cache_directory
     if config is None and outer.get("config") is not None:
         config = Path(outer["config"])
-    return Upkeep.of(load_settings(parse_flags({"cache_directory": directory}), config).cache_directory)
+    return Maintenance.of(load_settings(parse_flags({"cache_directory": directory}), config).cache_directory)
 
 
 def _report(erased: Mapping[str, int], nothing: str) -> None:

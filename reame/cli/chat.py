@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reame.cli import terminal, transcript
-from reame.cli.conversation import Conversation
+from reame.cli.dialogue import Dialogue
 from reame.errors import ReameError, RequestError, StorageError
 
 # One word of letters, so that a question may start with a path.
@@ -22,7 +22,7 @@ Ctrl-C stops an answer. The arrow keys edit the line, and bring back earlier one
 
 
 class Chat:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Dialogue) -> None:
         self._conversation = conversation
         self._file: Path | None = None
         """Where this chat was saved or came from. No other file is ever overwritten."""

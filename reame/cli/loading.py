@@ -7,7 +7,7 @@ from reame.errors import ConfigError
 
 if TYPE_CHECKING:
     from reame.engine import Engine
-    from reame.planning import Plan
+    from reame.startup.planning import LoadPlan
 
 
 def named_model(settings: Settings) -> str:
@@ -18,8 +18,8 @@ def named_model(settings: Settings) -> str:
     return settings.model
 
 
-def plan_for(settings: Settings) -> "Plan":
-    from reame.planning import make_plan
+def plan_for(settings: Settings) -> "LoadPlan":
+    from reame.startup.planning import make_plan
 
     _download(settings)
     return make_plan(settings)

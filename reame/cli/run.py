@@ -7,7 +7,7 @@ import typer
 
 from reame.cli import terminal
 from reame.cli.chat import Chat
-from reame.cli.conversation import Conversation
+from reame.cli.dialogue import Dialogue
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine, named_model
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
@@ -90,7 +90,7 @@ def _converse(
     if not question.strip() and not terminal.is_interactive():
         raise ConfigError("There is nothing to answer. Give a prompt, pipe one in, or add --serve.")
     with load_engine(settings) as engine:
-        conversation = Conversation(engine, system, sampling)
+        conversation = Dialogue(engine, system, sampling)
         if question.strip():
             conversation.answer(question)
         else:

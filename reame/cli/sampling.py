@@ -26,7 +26,7 @@ def read_sampling(
     *, best_of: int | None, schema: Path | None, labels: str | None, **numbers: float | None
 ) -> dict[str, Any]:
     """The engine's options. A bad flag is refused now, and not after a download or in every request."""
-    from reame.options import Options
+    from reame.request.options import Options
 
     options: dict[str, Any] = numbers | {"conclave": best_of}
     if schema is not None:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from reame.config.text import with_line_feeds
-from reame.documents import read_document
 from reame.errors import ConfigError, RequestError
+from reame.files.folders import read_document
 
 
 def read_schema(path: Path) -> dict[str, Any]:
     """The schema, once it is known that it can be enforced."""
-    from reame.constraints import check_schema
-    from reame.options import Options
+    from reame.request.constraints import check_schema
+    from reame.request.options import Options
 
     try:
         schema = _parse(read_document(path))

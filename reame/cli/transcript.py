@@ -14,7 +14,7 @@ Messages = list[dict[str, str]]
 
 
 def save(path: Path, messages: Messages) -> None:
-    from reame.memory.files import replace_durably
+    from reame.config.private_files import replace_durably
 
     text = json.dumps({"version": _VERSION, "messages": messages}, ensure_ascii=False, indent=2)
     try:

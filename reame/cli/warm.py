@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reame.cli import terminal
-from reame.cli.conversation import opening
+from reame.cli.dialogue import opening
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
 from reame.cli.model_names import is_surely_model
 from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
 from reame.config.text import with_line_feeds
-from reame.documents import find_files, path_tags, read_document
 from reame.errors import ConfigError, RequestError, StorageError
+from reame.files.folders import find_files, path_tags, read_document
 
 if TYPE_CHECKING:
     from reame.engine import Engine
-    from reame.prompts import Prompt
+    from reame.request.prompts import Prompt
 
 # What nice(1) adds. A process that is starved altogether might be holding the cache's lock.
 _NICENESS = 10
@@ -169,16 +169,16 @@ def _load_at_low_priority(settings: Settings) -> "Engine":
 def _check_kept(settings: Settings) -> None:
     """To the engine a cache that keeps nothing is only slow. To this command it is a failure."""
     from reame.host.ram import MIB
-    from reame.memory.store import Store
-    from reame.memory.upkeep import Upkeep
-    from reame.sizing import disk_budget
+    from reame.memory.cache import Cache
+    from reame.memory.maintenance import Maintenance
+    from reame.startup.sizing import disk_budget
 
-    upkeep = Upkeep.of(settings.cache_directory)
-    blocks = upkeep.contents()[0]["blocks"]
+    maintenance = Maintenance.of(settings.cache_directory)
+    blocks = maintenance.contents()[0]["blocks"]
     if not blocks.entries:
-        raise StorageError(f"Nothing could be kept in {upkeep.cache_directory}.")
-    budget = disk_budget(upkeep)[0] if "cache_mb" in settings.unset else settings.cache_mb
-    with closing(Store(upkeep.cache_directory, budget * MIB)) as store:
+        raise StorageError(f"Nothing could be kept in {maintenance.cache_directory}.")
+    budget = disk_budget(maintenance)[0] if "cache_mb" in settings.unset else settings.cache_mb
+    with closing(Cache(maintenance.cache_directory, budget * MIB)) as store:
         room = store.blocks.budget - blocks.bytes
     if room < _SPARE_BLOCKS * blocks.bytes / blocks.entries:
         terminal.note("reame: The cache is full, so some of these files may not stay. Raise --cache-mb.")

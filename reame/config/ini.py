@@ -22,7 +22,7 @@ _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class Assignment:
     section: str
     key: str
     value: str
@@ -30,7 +30,7 @@ class Entry:
     """The file and the line, for messages."""
 
 
-def read_ini(path: Path) -> Iterator[Entry]:
+def read_ini(path: Path) -> Iterator[Assignment]:
     """Yield the file's entries in order, with sections and keys in lower case."""
     section = ""
     for number, line in enumerate(with_line_feeds(_read_text(path)).split("\n"), start=1):
@@ -42,7 +42,7 @@ def read_ini(path: Path) -> Iterator[Entry]:
             section = header[1].lower()
         elif assignment := _ASSIGNMENT.fullmatch(line):
             key = assignment[1].lower().replace("-", "_")
-            yield Entry(section, key, _value(assignment[2], where), where)
+            yield Assignment(section, key, _value(assignment[2], where), where)
         else:
             raise ConfigError(f"{where}: expected '[section]', 'key = value' or a comment after '#'.")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reame.config.ini import Entry, read_ini
+from reame.config.ini import Assignment, read_ini
 from reame.config.kinds import Location, ModelName
 from reame.config.settings import SPECS, Settings, Spec
 from reame.errors import ConfigError
@@ -65,7 +65,7 @@ def _anchor(spec: Spec, value: Any, folder: Path) -> object:
     return value
 
 
-def _unknown_key(entry: Entry) -> str:
+def _unknown_key(entry: Assignment) -> str:
     def likeness(place: tuple[str, str]) -> tuple[float, bool]:
         # People write a setting's own name (cache_mb) or its flag (ctx) for its key (max_size_mb).
         spec = _BY_INI_KEY[place]

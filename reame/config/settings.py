@@ -71,7 +71,7 @@ def _setting(
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How a model is loaded and served. What is `unset` and can follow the host does: see `reame.sizing`."""
+    """How a model is loaded and served. `reame.startup.sizing` fits those that are `unset` to the host."""
 
     model: str | None = _setting(None, ModelName(), "model.path", None, "The model to load.")
     context_length: int | None = _setting(

@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection
 
 import psutil
 
+from reame.host.threads import own_thread
+
 log = logging.getLogger("reame")
 
 _TAKEN = ("user", "system", "irq", "softirq", "steal")
@@ -59,7 +61,7 @@ class BackOff:
         self._apply = apply
         self._verdicts: deque[tuple[int, int]] = deque(maxlen=_AGREEING_READINGS)
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="reame-neighbours", daemon=True)
+        self._thread = own_thread("reame-neighbours", self._watch)
 
     def start(self) -> None:
         self._thread.start()

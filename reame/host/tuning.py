@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from reame import _native
-from reame.home import home, private_directory
+from reame.config.home import home, private_directory
 from reame.host.cgroups import read_text
 from reame.host.cores import Cores
 from reame.host.neighbours import Meter

@@ -1,1 +1,1 @@
-"""What outlives a request: KV blocks, the archive, replies and sessions. docs/formats.md has the files."""
+"""Caches that outlive a process: KV blocks, replies and the archive, in RAM, on disk and in a fleet."""

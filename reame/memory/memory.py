@@ -8,22 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from reame.memory.block_cache import BlockCache
-from reame.memory.eraser import Eraser
-from reame.memory.erasures import Erasure
-from reame.memory.job_store import JobStore
-from reame.memory.origin import Identity, Scope
-from reame.memory.preload import Outdated, preload
-from reame.memory.replies import StoredReply
-from reame.memory.saved_sessions import SavedSessions
-from reame.memory.session_table import SessionTable
-from reame.memory.store import Store
-from reame.memory.tiers import Tiers, Visit
-from reame.memory.tries import Tries
-from reame.memory.upkeep import Upkeep
+from reame.host.threads import own_thread
+from reame.memory.cache import Cache
+from reame.memory.erasure.eraser import Eraser
+from reame.memory.erasure.log import Erasure
+from reame.memory.kv.block_cache import BlockCache
+from reame.memory.kv.preload import Outdated, preload
+from reame.memory.maintenance import Maintenance
+from reame.memory.ownership import Identity, Scope
+from reame.memory.text.replies import StoredReply
+from reame.memory.text.tries import Tries
+from reame.memory.tiers import CacheAccess, Tiers
 
 if TYPE_CHECKING:
-    from reame.memory.shared.tier import Shared
+    from reame.memory.fleet.tier import FleetTier
 
 log = logging.getLogger("reame")
 
@@ -44,28 +42,30 @@ class Policy:
 
 class Memory:
     def __init__(
-        self, identity: Identity, disk: Store | None, shared: "Shared | None", places: Upkeep, policy: Policy
+        self,
+        identity: Identity,
+        disk: Cache | None,
+        shared: "FleetTier | None",
+        maintenance: Maintenance,
+        policy: Policy,
     ) -> None:
         self.identity = identity
-        self.tiers = Tiers(Store(None, policy.ram_bytes), disk, shared, private=policy.private)
+        self.tiers = Tiers(Cache(None, policy.ram_bytes), disk, shared, private=policy.private)
         self.blocks = BlockCache(identity, self.tiers, policy.threads)
         self.tries = Tries(self.tiers, policy.ram_bytes)
-        self.sessions = SessionTable(SavedSessions(places.home))
-        self.eraser = Eraser(places.erasures, self.tiers, self.sessions.saved)
-        self.eraser.listeners += [lambda _: self.tries.reset(), self.sessions.erase]
-        self._jobs = JobStore(places.home)
+        self._user_data = list(maintenance.user_data().values())
+        self.eraser = Eraser(maintenance.erasures, self.tiers, self._user_data)
+        self.eraser.listeners.append(lambda _: self.tries.reset())
         self._policy = policy
         self._next_sweep = 0.0
         self._closed = threading.Event()
         self._janitor: threading.Thread | None = None
-        self.tiers.soon(Store.tidy)
+        self.tiers.soon(Cache.tidy)
 
     def start(self, recompute: Callable[[Outdated], None]) -> None:
         """Begins the work in the background. `recompute` is given hot prefixes whose KV is outdated."""
         self._expire()
-        self._janitor = threading.Thread(
-            target=self._keep_order, args=[recompute], name="reame-janitor", daemon=True
-        )
+        self._janitor = own_thread("reame-janitor", self._keep_order, recompute)
         self._janitor.start()
         if self.tiers.shared:
             self.tiers.shared.start(self.tries.followers)
@@ -77,13 +77,13 @@ class Memory:
                     return reply
         return None
 
-    def find_reply(self, key: bytes, visit: Visit) -> StoredReply | None:
+    def find_reply(self, key: bytes, access: CacheAccess) -> StoredReply | None:
         """Here, or else in the fleet, from where it is copied."""
         reply, shared = self.stored_reply(key), self.tiers.shared
         if reply or not shared or not shared.costs.is_worth(_REPLY_TOKENS):
             return reply
-        if found := shared.texts.reply(visit.origin, key):
-            self.tiers.remember(visit, lambda store: store.replies.put(key, found, visit.origin))
+        if found := shared.texts.reply(access.origin, key):
+            self.tiers.remember(access, lambda store: store.replies.put(key, found, access.origin))
         return found
 
     def obey_erasures(self) -> None:
@@ -96,7 +96,7 @@ class Memory:
             on_disk = self.tiers.disk.size() if self.tiers.disk else 0
         return self.tiers.ram.size(), on_disk
 
-    def stop_upkeep(self) -> None:
+    def stop_janitor(self) -> None:
         self._closed.set()
         if self._janitor:
             self._janitor.join()
@@ -112,7 +112,8 @@ class Memory:
         if retain is not None and now >= self._next_sweep:
             self._next_sweep = now + min(retain / _SWEEPS_PER_RETENTION, _LONGEST_SWEEP_INTERVAL)
             self.eraser.erase(Erasure(Scope(unused_since=now - retain), now))
-            self._jobs.expire(now - retain)
+            for data in self._user_data:
+                data.expire(now - retain)
 
     def _keep_order(self, recompute: Callable[[Outdated], None]) -> None:
         disk, writer = self.tiers.disk, self.tiers.writer
@@ -130,7 +131,7 @@ class Memory:
             except OSError as error:
                 writer.warn(error)
             except Exception:
-                log.exception("The cache's upkeep failed.")
+                log.exception("The cache's maintenance failed.")
             self._closed.wait(_TICK_SECONDS)
 
     def _take(self, steps: Iterator[Outdated | None], recompute: Callable[[Outdated], None]) -> bool:

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from reame._native import Blob
-from reame.memory.blocks import Block
-from reame.memory.origin import Origin, Scope
-from reame.memory.saved_sessions import SessionBlocks
-from reame.memory.store import Store
-from reame.memory.writer import Task, Writer
+from reame.memory.cache import Cache
+from reame.memory.kv.blocks import Block
+from reame.memory.kv.session_blocks import SessionBlocks
+from reame.memory.ownership import Origin, Scope
+from reame.memory.writer import Operation, Writer
 
 if TYPE_CHECKING:
-    from reame.memory.shared.tier import Shared
+    from reame.memory.fleet.tier import FleetTier
 
 # Enough to ride out a prompt's worth of blocks. Past it, writes are dropped and requests go on.
 _QUEUE_BYTES = 256 << 20
 
 
 @dataclass(eq=False)
-class Visit:
+class CacheAccess:
     """One request's dealings with the cache."""
 
     origin: Origin
@@ -45,7 +45,7 @@ class Visit:
 
 
 class Tiers:
-    def __init__(self, ram: Store, disk: Store | None, shared: "Shared | None", *, private: bool) -> None:
+    def __init__(self, ram: Cache, disk: Cache | None, shared: "FleetTier | None", *, private: bool) -> None:
         self.ram = ram
         self.disk = disk
         self.shared = shared
@@ -53,27 +53,27 @@ class Tiers:
         """The disk holds text that should have been erased, and so is not read."""
         self.writer = Writer(_QUEUE_BYTES)
         self._private = private
-        self._visits: set[Visit] = set()
+        self._accesses: set[CacheAccess] = set()
         self._lock = threading.Lock()  # No write may slip in while an erasure is under way.
 
-    def enter(self, visit: Visit) -> None:
+    def enter(self, access: CacheAccess) -> None:
         with self._lock:
-            self._visits.add(visit)
+            self._accesses.add(access)
 
-    def leave(self, visit: Visit) -> None:
+    def leave(self, access: CacheAccess) -> None:
         with self._lock:
-            self._visits.discard(visit)
+            self._accesses.discard(access)
 
-    def readable(self) -> list[Store]:
+    def readable(self) -> list[Cache]:
         """The stores, fastest first."""
         return [self.ram, self.disk] if self.disk and not self.disk_barred else [self.ram]
 
-    def reaches_disk(self, visit: Visit) -> bool:
-        return self.disk is not None and not self.writer.resting and (visit.deliberate or not self._private)
+    def reaches_disk(self, access: CacheAccess) -> bool:
+        return self.disk is not None and not self.writer.resting and (access.deliberate or not self._private)
 
-    def reaches_fleet(self, visit: Visit) -> bool:
+    def reaches_fleet(self, access: CacheAccess) -> bool:
         return (
-            self.shared is not None and self.shared.takes_writes and (visit.deliberate or not self._private)
+            self.shared is not None and self.shared.takes_writes and (access.deliberate or not self._private)
         )
 
     def set_model_busy(self, busy: bool) -> None:
@@ -81,45 +81,49 @@ class Tiers:
         if self.shared:
             self.shared.writer.set_model_busy(busy)
 
-    def in_ram(self, visit: Visit, change: Callable[[Store], None]) -> None:
+    def in_ram(self, access: CacheAccess, change: Callable[[Cache], None]) -> None:
         with self._lock:
-            if visit.may_write:
+            if access.may_write:
                 change(self.ram)
 
     def on_disk(
-        self, visit: Visit, change: Callable[[Store], None], size: int = 0, key: bytes | None = None
+        self, access: CacheAccess, change: Callable[[Cache], None], size: int = 0, key: bytes | None = None
     ) -> bool:
         """Queues a change. False when it will not be made."""
         with self._lock:
             disk = self.disk
-            if disk is None or not visit.may_write or self.writer.resting:
+            if disk is None or not access.may_write or self.writer.resting:
                 return False
-            return self.writer.submit(Task(lambda: change(disk), visit.origin, size, key))
+            return self.writer.submit(Operation(lambda: change(disk), access.origin, size, key))
 
     def in_fleet(
-        self, visit: Visit, change: Callable[["Shared"], None], size: int = 0, key: bytes | None = None
+        self,
+        access: CacheAccess,
+        change: Callable[["FleetTier"], None],
+        size: int = 0,
+        key: bytes | None = None,
     ) -> None:
         """Queues a change, which may never be made."""
         with self._lock:
-            if self.shared and visit.may_write and self.reaches_fleet(visit):
-                self.shared.write(change, visit.origin, size, key)
+            if self.shared and access.may_write and self.reaches_fleet(access):
+                self.shared.write(change, access.origin, size, key)
 
-    def remember(self, visit: Visit, change: Callable[[Store], None]) -> None:
+    def remember(self, access: CacheAccess, change: Callable[[Cache], None]) -> None:
         """Makes a change that stores a request's text."""
-        self.in_ram(visit, change)
-        if self.reaches_disk(visit):
-            self.on_disk(visit, change)
+        self.in_ram(access, change)
+        if self.reaches_disk(access):
+            self.on_disk(access, change)
 
-    def annotate(self, visit: Visit, change: Callable[[Store], None]) -> None:
+    def annotate(self, access: CacheAccess, change: Callable[[Cache], None]) -> None:
         """Makes a change that stores no text, and so may reach a private disk."""
-        self.in_ram(visit, change)
-        self.on_disk(visit, change)
+        self.in_ram(access, change)
+        self.on_disk(access, change)
 
     def erase(self, scope: Scope) -> None:
         """Erases from RAM, and from what is on its way to the other stores."""
         with self._lock:
-            for visit in self._visits:
-                visit.erased |= scope.covers(visit.origin)
+            for access in self._accesses:
+                access.erased |= scope.covers(access.origin)
             self.writer.discard(scope)
             if self.shared:
                 self.shared.erase(scope)
@@ -127,10 +131,10 @@ class Tiers:
                 self.ram.blocks.erase(Scope(tenant=scope.tenant))
             self.ram.erase(scope)
 
-    def soon(self, change: Callable[[Store], object]) -> None:
+    def soon(self, change: Callable[[Cache], object]) -> None:
         """Queues a change to the disk that must be neither dropped nor put off."""
         if disk := self.disk:
-            self.writer.submit(Task(lambda: change(disk)), hurry=True)
+            self.writer.submit(Operation(lambda: change(disk)), hurry=True)
 
     def close(self) -> None:
         if self.shared:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reame.memory.origin import digest
-from reame.memory.store import Store
+from reame.memory.cache import Cache
+from reame.memory.ownership import digest
 
 _CHUNK_BYTES = 1 << 20
 
 
-def hash_weights(parts: Sequence[Path], store: Store | None) -> bytes:
+def hash_weights(parts: Sequence[Path], store: Cache | None) -> bytes:
     return digest(*(_hash_part(part.resolve(), store) for part in parts))
 
 
@@ -21,7 +21,7 @@ def stamp(path: Path) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _hash_part(path: Path, store: Store | None) -> bytes:
+def _hash_part(path: Path, store: Cache | None) -> bytes:
     version = stamp(path)
     name = f"weights {digest(bytes(path)).hex()}"
     with suppress(OSError):

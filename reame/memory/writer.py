@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from reame.memory.origin import Origin, Scope
+from reame.host.threads import own_thread
+from reame.memory.ownership import Origin, Scope
 
 log = logging.getLogger("reame")
 
@@ -15,11 +16,11 @@ log = logging.getLogger("reame")
 _PATIENCE_SECONDS = 5
 _REST_SECONDS = 30
 _WARNING_INTERVAL_SECONDS = 600
-_TASK_BYTES = 4096
+_OPERATION_BYTES = 4096
 
 
 @dataclass(frozen=True)
-class Task:
+class Operation:
     run: Callable[[], object]
     origin: Origin | None = None
     """Whose text it would store."""
@@ -31,44 +32,50 @@ class Task:
 
     @property
     def weight(self) -> int:
-        return _TASK_BYTES + self.size
+        return _OPERATION_BYTES + self.size
 
 
 class Writer:
-    """Runs tasks in order. A failed task costs a warning and nothing more."""
+    """Runs operations in order. One that fails costs a warning and nothing more."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._changed = threading.Condition()
-        self._tasks: deque[Task] = deque()
-        self._current: Task | None = None
+        self._operations: deque[Operation] = deque()
+        self._current: Operation | None = None
         self._size = 0
         self.model_busy = False
         self._hurry = False
         self._closed = False
         self._failed_at = self._warned_at = -float("inf")
-        self._thread = threading.Thread(target=self._work, name="reame-writer", daemon=True)
+        self._thread = own_thread("reame-writer", self._work)
         self._thread.start()
 
-    def submit(self, task: Task, *, hurry: bool = False) -> bool:
+    def submit(self, operation: Operation, *, hurry: bool = False) -> bool:
         """False when the queue is full. With `hurry` it is always taken, and the queue runs at once."""
         with self._changed:
-            if self._closed or (self._tasks and self._size + task.weight > self._capacity and not hurry):
+            if self._closed or (
+                self._operations and self._size + operation.weight > self._capacity and not hurry
+            ):
                 return False
-            self._tasks.append(task)
-            self._size += task.weight
+            self._operations.append(operation)
+            self._size += operation.weight
             self._hurry |= hurry
             self._changed.notify_all()
         return True
 
     def pending_keys(self) -> set[bytes]:
         with self._changed:
-            return {task.key for task in (self._current, *self._tasks) if task and task.key}
+            return {
+                operation.key
+                for operation in (self._current, *self._operations)
+                if operation and operation.key
+            }
 
     def discard(self, scope: Scope) -> None:
         with self._changed:
-            self._tasks = deque(t for t in self._tasks if not (t.origin and scope.covers(t.origin)))
-            self._size = sum(task.weight for task in self._tasks)
+            self._operations = deque(t for t in self._operations if not (t.origin and scope.covers(t.origin)))
+            self._size = sum(operation.weight for operation in self._operations)
 
     def set_model_busy(self, busy: bool) -> None:
         with self._changed:
@@ -78,7 +85,7 @@ class Writer:
     def flush(self) -> None:
         """Returns once all that was submitted before has run."""
         done = threading.Event()
-        if self.submit(Task(done.set), hurry=True):
+        if self.submit(Operation(done.set), hurry=True):
             done.wait()
 
     def close(self) -> None:
@@ -98,33 +105,33 @@ class Writer:
             log.warning("The cache on disk is failing (%s). Answers stay right, but less is reused.", error)
 
     def _work(self) -> None:
-        while task := self._next():
+        while operation := self._next():
             try:
-                task.run()
+                operation.run()
             except OSError as error:
                 self._failed_at = time.monotonic()
                 self.warn(error)
                 self.discard(Scope())  # Each would fail too, perhaps after a long wait for a lock.
             except Exception:
                 log.exception("The cache could not be updated.")
-            del task  # Or its block would stay in memory until the next task.
+            del operation  # Or its block would stay in memory until the next operation.
 
-    def _next(self) -> Task | None:
+    def _next(self) -> Operation | None:
         with self._changed:
             self._current = None
             while (delay := self._delay()) != 0:
                 if self._closed:
                     return None
                 self._changed.wait(delay)
-            self._current = self._tasks.popleft()
+            self._current = self._operations.popleft()
             self._size -= self._current.weight
-            self._hurry &= bool(self._tasks)
+            self._hurry &= bool(self._operations)
             return self._current
 
     def _delay(self) -> float | None:
-        """How long the first task may still wait; None when there is none."""
-        if not self._tasks:
+        """How long the first operation may still wait; None when there is none."""
+        if not self._operations:
             return None
         if self._closed or self._hurry or not self.model_busy or 2 * self._size > self._capacity:
             return 0
-        return max(0, self._tasks[0].queued_at + _PATIENCE_SECONDS - time.monotonic())
+        return max(0, self._operations[0].queued_at + _PATIENCE_SECONDS - time.monotonic())

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reame import _native
+from reame.config.home import private_directory
 from reame.errors import ModelError
-from reame.home import private_directory
 from reame.host import usable_cores
 from reame.models.convert import SETTINGS_FILES, Checkpoint
 from reame.models.download import download, require_space
 from reame.models.hub import Snapshot
 from reame.models.progress import Progress
 from reame.models.selection import choose
-from reame.models.store import Store
+from reame.models.store import ModelStore
 
 _SMALL_MODEL = 1_000_000_000  # With fewer parameters, 4 bits cost much quality and save little memory.
 _F16_BYTES = 2
@@ -24,7 +24,7 @@ _QUANTIZE = "import sys; from reame._native import quantize; quantize(*sys.argv[
 
 
 def import_checkpoint(
-    store: Store, snapshot: Snapshot, quant: str | None, progress: Progress
+    store: ModelStore, snapshot: Snapshot, quant: str | None, progress: Progress
 ) -> tuple[Path, ...]:
     if quant:
         choose(store.repository, _native.quantizations(), quant)

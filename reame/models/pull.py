@@ -7,17 +7,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from reame.config.home import private_directory
 from reame.errors import ModelError
-from reame.home import private_directory
 from reame.models.download import download, matches
 from reame.models.hub import Snapshot
 from reame.models.local import is_gguf
 from reame.models.progress import Progress
 from reame.models.selection import choose, gguf_models
-from reame.models.store import DRAFTER, Store
+from reame.models.store import DRAFTER, ModelStore
 
 
-def pull(store: Store, quant: str | None, drafter: str | None, show_progress: bool) -> tuple[Path, ...]:
+def pull(store: ModelStore, quant: str | None, drafter: str | None, show_progress: bool) -> tuple[Path, ...]:
     """Returns the model's parts. Of several processes, one does the work and the others wait for it."""
     progress = Progress(show_progress)
     snapshot = Snapshot(store.repository)  # First, so that a mistyped name leaves no folder behind.
@@ -38,7 +38,7 @@ def pull(store: Store, quant: str | None, drafter: str | None, show_progress: bo
 
 
 @contextmanager
-def _locked(store: Store, progress: Progress) -> Iterator[None]:
+def _locked(store: ModelStore, progress: Progress) -> Iterator[None]:
     private_directory(store.folder)
     lock = FileLock(store.lock_file)
     try:
@@ -53,7 +53,7 @@ def _locked(store: Store, progress: Progress) -> Iterator[None]:
 
 
 def _pull_gguf(
-    store: Store, snapshot: Snapshot, quant: str, names: list[str], progress: Progress
+    store: ModelStore, snapshot: Snapshot, quant: str, names: list[str], progress: Progress
 ) -> tuple[Path, ...]:
     files = [snapshot.file(name) for name in names]
     # Good parts may be in place already: one of several was deleted, or the record was lost.

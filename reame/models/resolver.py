@@ -9,7 +9,7 @@ from pathlib import Path
 from reame.errors import ModelError
 from reame.models.catalog import CATALOG, CatalogEntry
 from reame.models.local import LocalModel, looks_like_path, open_local
-from reame.models.store import DRAFTER, Store
+from reame.models.store import DRAFTER, ModelStore
 
 _ENTRIES = {entry.name: entry for entry in CATALOG}
 _REPOSITORY = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
@@ -29,7 +29,7 @@ def resolve(model: str, *, quant: str | None = None, progress: bool = False) -> 
 
 
 def is_pulled(entry: CatalogEntry) -> bool:
-    return Store(entry.repository).find(entry.quant) is not None
+    return ModelStore(entry.repository).find(entry.quant) is not None
 
 
 def _resolve(model: str, quant: str | None, progress: bool) -> LocalModel:
@@ -57,7 +57,7 @@ def _resolve(model: str, quant: str | None, progress: bool) -> LocalModel:
 def _from_hub(
     name: str, repository: str, quant: str | None, progress: bool, drafter: str | None = None
 ) -> LocalModel:
-    store = Store(repository)
+    store = ModelStore(repository)
     parts = store.find(quant)
     if parts is None:
         from reame.models.pull import pull  # Its libraries are slow to import, and rarely needed.

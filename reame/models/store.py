@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from reame.config.home import home, private_directory
 from reame.errors import ModelError
-from reame.home import home, private_directory
 from reame.models.selection import preferred
 
 _FORMAT = 1
@@ -22,7 +22,7 @@ class _Pulled:
     """By file name, in the order of the parts."""
 
 
-class Store:
+class ModelStore:
     """Anyone may read. Whoever writes holds a lock on `lock_file`."""
 
     def __init__(self, repository: str) -> None:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from starlette.types import Scope
 
 from reame.errors import RequestError
+from reame.protocol.failures import QueueFull
 from reame.reply import Reply
 from reame.server.auth import caller_of
-from reame.server.failures import QueueFull
 from reame.server.metrics import Metrics
 from reame.server.request_log import facts_of
 from reame.server.usage import Account, Accounts

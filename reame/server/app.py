@@ -9,24 +9,25 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.middleware import Middleware
 
 from reame.config import Settings
-from reame.server import choices, failures, metrics, openapi, responses
+from reame.protocol import choices, failures, responses
+from reame.protocol.embeddings import embedding_routes
+from reame.protocol.exchange import Json
+from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults, ForgetRequest, WarmRequest
+from reame.protocol.response_request import ResponseRequest
+from reame.protocol.wire import read_body
+from reame.server import metrics, openapi
 from reame.server.admission import Ticket
 from reame.server.auth import BearerAuth, caller_of, require_admin
 from reame.server.batches.files import file_routes
 from reame.server.batches.routes import batch_routes
 from reame.server.batches.runner import BatchRunner
 from reame.server.dashboard import dashboard_routes
-from reame.server.embeddings import embedding_routes
-from reame.server.exchange import Json
 from reame.server.keys import Keys
-from reame.server.origin import KnownSitesOnly
+from reame.server.known_sites import KnownSitesOnly
 from reame.server.request_log import RequestLog
-from reame.server.requests import ChatRequest, CompletionRequest, Defaults, ForgetRequest, WarmRequest
-from reame.server.response_request import ResponseRequest
 from reame.server.service import Service
 from reame.server.sessions import session_routes
 from reame.server.tokens import token_routes
-from reame.server.wire import read_body
 
 
 def create_app(service: Service, defaults: Defaults, settings: Settings) -> FastAPI:

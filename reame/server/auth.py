@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reame.errors import RequestError
-from reame.server.failures import Failure
+from reame.protocol.failures import Failure
 from reame.server.keys import Caller, Keys
 from reame.server.request_log import facts_of
 

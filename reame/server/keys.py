@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from reame.config import Settings
-from reame.config.ini import Entry, read_ini
+from reame.config.ini import Assignment, read_ini
 from reame.config.kinds import Boolean, Kind, TenantName
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
-from reame.memory.origin import DEFAULT_TENANT
+from reame.memory.ownership import DEFAULT_TENANT
 from reame.memory.weights import stamp
 
 log = logging.getLogger("reame")
@@ -78,7 +78,7 @@ class Keys:
         return self._own_key | listed
 
 
-def _parse(entry: Entry) -> object:
+def _parse(entry: Assignment) -> object:
     """The line's value, or None where it is left empty."""
     if TenantName().parse(entry.section) is None:
         raise ConfigError(f"{entry.where}: it must follow '[NAME]', with {TenantName.expected}.")

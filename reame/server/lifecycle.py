@@ -9,9 +9,9 @@ import uvicorn
 
 from reame.config import Settings
 from reame.engine import Engine
+from reame.protocol.requests import Defaults
 from reame.server import request_log
 from reame.server.app import create_app
-from reame.server.requests import Defaults
 from reame.server.service import Service
 
 # How long a client has, at shutdown, to read its last bytes or to finish sending its request.

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from reame.engine import Engine
 from reame.errors import GenerationError
-from reame.messages import FinishReason
+from reame.request.messages import FinishReason
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

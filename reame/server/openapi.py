@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from pydantic.json_schema import models_json_schema
 
+from reame.protocol.embeddings import EmbeddingRequest
+from reame.protocol.exchange import Json
+from reame.protocol.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
+from reame.protocol.response_request import ResponseRequest
+from reame.protocol.wire import WireObject
 from reame.server import reply_schemas as replies
 from reame.server.auth import OPEN_PATHS
 from reame.server.batches.files import FilePage, Upload
 from reame.server.batches.pages import Page
 from reame.server.batches.routes import BatchRequest
-from reame.server.embeddings import EmbeddingRequest
-from reame.server.exchange import Json
-from reame.server.requests import ChatRequest, CompletionRequest, ForgetRequest, WarmRequest
-from reame.server.response_request import ResponseRequest
 from reame.server.tokens import DetokenizeRequest, TokenizeRequest
-from reame.server.wire import WireObject
 
 
 class _Operation(NamedTuple):

@@ -4,10 +4,10 @@ from dataclasses import fields
 
 from pydantic import TypeAdapter
 
-from reame.activity import Work
+from reame.protocol.exchange import Json
 from reame.reply import Classification, Timings, Vote
+from reame.runtime.activity import Work
 from reame.server.batches.records import STATUSES
-from reame.server.exchange import Json
 from reame.server.usage import Account
 
 TEXT: Json = {"type": "string"}

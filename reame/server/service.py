@@ -11,13 +11,13 @@ from starlette.types import Receive, Scope, Send
 from reame.engine import Engine
 from reame.errors import ReameError, RequestError
 from reame.generation import Generation
+from reame.protocol.exchange import Exchange, Json
+from reame.protocol.failures import ClientLeft, Failure, ShuttingDown
 from reame.reply import Reply
 from reame.server.admission import Admission, Ticket
-from reame.server.exchange import Exchange, Json
-from reame.server.failures import ClientLeft, Failure, ShuttingDown
-from reame.server.lanes import Lanes
 from reame.server.metrics import Metrics
 from reame.server.streaming import EventStream
+from reame.server.thread_pools import ThreadPools
 
 Work = Generation | asyncio.Task[Any]
 Result = TypeVar("Result")
@@ -35,7 +35,7 @@ class Service:
         self.admission = Admission(self.metrics)
         self._running: set[Work] = set()
         self._stopping = False
-        self._lanes = Lanes("reame-start", _STARTING_THREADS)
+        self._pools = ThreadPools("reame-start", _STARTING_THREADS)
 
     def answer(self, exchange: Exchange) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,7 +43,7 @@ class Service:
             try:
                 with self.admission.admit(scope, exchange.generations) as ticket, in_its_own_words(exchange):
                     # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
-                    await self._lanes.run(scope, lambda: exchange.start(generations))
+                    await self._pools.run(scope, lambda: exchange.start(generations))
                     with self._attend(generations, receive):
                         if exchange.stream:
                             await self._relay(exchange, generations, ticket, EventStream(send))

@@ -10,10 +10,10 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from reame.engine import Engine
+from reame.protocol.exchange import Json
+from reame.protocol.wire import expect_no_fields
 from reame.server.auth import caller_of
-from reame.server.exchange import Json
-from reame.server.wire import expect_no_fields
-from reame.sessions import Session
+from reame.sessions.sessions import Session
 
 # Enough to overlap one session's wait for the disk with another's for the model.
 _TRANSFER_THREADS = 4

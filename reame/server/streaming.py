@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from starlette.types import Send
 
-from reame.server.exchange import Json
+from reame.protocol.exchange import Json
 
 # Some clients give up on a stream that has been silent for a while (LangChain after 120 s, nginx after 60),
 # and a request can spend longer than that in the queue or in prefill.

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
 from reame.errors import RequestError
-from reame.server.exchange import Json
-from reame.server.lanes import Lanes
-from reame.server.messages import Messages
-from reame.server.requests import Defaults
+from reame.protocol.exchange import Json
+from reame.protocol.messages import Messages
+from reame.protocol.requests import Defaults
+from reame.protocol.wire import WireObject, read_body
 from reame.server.service import Service
-from reame.server.wire import WireObject, read_body
+from reame.server.thread_pools import ThreadPools
 
 
 class TokenizeRequest(WireObject):
@@ -40,7 +40,7 @@ class DetokenizeRequest(WireObject):
 
 def token_routes(service: Service, defaults: Defaults) -> APIRouter:
     router, engine = APIRouter(), service.engine
-    lanes = Lanes("reame-tokens", threads=1)
+    pools = ThreadPools("reame-tokens", threads=1)
 
     @router.post("/tokenize")
     async def tokenize(request: Request) -> Response:
@@ -52,7 +52,7 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
             tokens = engine.tokenize(messages or body.prompt or body.content or "", bos=bos)
             return {"tokens": tokens, "count": len(tokens), "max_model_len": engine.context_length}
 
-        return service.perform(lambda _: lanes.run(request.scope, work))
+        return service.perform(lambda _: pools.run(request.scope, work))
 
     @router.post("/detokenize")
     async def detokenize(request: Request) -> Response:
@@ -61,7 +61,7 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
         def work() -> Json:
             return dict.fromkeys(["prompt", "content"], engine.detokenize(body.tokens))
 
-        return service.perform(lambda _: lanes.run(request.scope, work))
+        return service.perform(lambda _: pools.run(request.scope, work))
 
     @router.get("/tokenizer_info")
     def describe() -> Json:

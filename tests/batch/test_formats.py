@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from reame import StorageError
-from reame.memory.origin import Scope, hash_tag
-from reame.memory.upkeep import Upkeep
+from reame.memory.maintenance import Maintenance
+from reame.memory.ownership import Scope, hash_tag
 from tests.batch.make_samples import INPUT, STORED, run_job
 from tests.server.test_batches import ended, lines_of
 from tests.support.batches import Parrot, read_csv
@@ -40,7 +40,7 @@ def test_a_batch_is_finished():
 
 
 def test_its_tags_still_erase():
-    assert [Upkeep.of(None).erase(Scope(tag=hash_tag(tag)))["jobs"] for tag in (INPUT, "ann")] == [1, 2]
+    assert [Maintenance.of(None).erase(Scope(tag=hash_tag(tag)))["jobs"] for tag in (INPUT, "ann")] == [1, 2]
 
 
 def test_a_later_versions_answers_are_left_alone(tmp_path, reame_home):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reame.cli.chat import Chat
-from reame.cli.conversation import Conversation
+from reame.cli.dialogue import Dialogue
 from tests.support.scripted import scripted_engine
 
 SAVED = {
@@ -27,7 +27,7 @@ def chat(tmp_path, monkeypatch, capsys):
 
         monkeypatch.setattr("builtins.input", read)
         with scripted_engine(cache_mb=0) as engine:
-            conversation = Conversation(engine, system, {"max_tokens": 3, "temperature": 0})
+            conversation = Dialogue(engine, system, {"max_tokens": 3, "temperature": 0})
             Chat(conversation).run(engine.name)
         return conversation.messages, capsys.readouterr().err
 

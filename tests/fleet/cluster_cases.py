@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pytest
 
-from reame.memory.upkeep import Upkeep
+from reame.memory.maintenance import Maintenance
 from tests.memory.helpers import prose
 from tests.support.server import COMMAND, PATIENCE, environment, run_reame, wait_until
 
@@ -78,7 +78,7 @@ class Job:
 
 
 def usage_in(home):
-    [usage] = Upkeep(home, home / "cache").contents()[1].values()
+    [usage] = Maintenance(home, home / "cache").contents()[1].values()
     return usage
 
 

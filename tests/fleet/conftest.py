@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from reame.memory.shared.costs import Costs
+from reame.memory.fleet.costs import Costs
 from tests.memory.helpers import start
 from tests.support.server import wait_until
 from tests.support.stores import running_store
@@ -26,7 +26,7 @@ def node(store, tmp_path, monkeypatch):
             monkeypatch.setenv("REAME_HOME", str(tmp_path / (home or f"node-{next(numbers)}")))
             engine = engines.enter_context(make(**{"arca": store.url} | settings))
             if connects:
-                wait_until(lambda: engine._parts.memory.tiers.shared.link.is_up)
+                wait_until(lambda: engine._runtime.memory.tiers.shared.link.is_up)
             return engine
 
         yield start_node

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import pytest
 
 from reame import ConfigError, Engine
-from reame.memory.shared.costs import Costs
-from reame.memory.shared.link import Link
+from reame.memory.fleet.connection import Connection
+from reame.memory.fleet.costs import Costs
 from tests.memory.helpers import ask, cached, prose, start
 from tests.support.server import run_reame, wait_until
 from tests.support.stores import free_port, running_store
@@ -18,7 +18,7 @@ DOCUMENT = prose(1, 83)
 
 
 def shared_of(engine):
-    return engine._parts.memory.tiers.shared
+    return engine._runtime.memory.tiers.shared
 
 
 def is_shared(node, **settings):
@@ -49,8 +49,10 @@ def test_killing_the_store_in_mid_run_fails_no_request_and_it_is_filled_again(no
 
 
 def test_only_one_request_waits_for_a_store_that_hangs(node, store, monkeypatch):
-    engine, asked, really_ask = node(replay=True), [], Link.ask
-    monkeypatch.setattr(Link, "ask", lambda link, *rest: asked.append(link.is_up) or really_ask(link, *rest))
+    engine, asked, really_ask = node(replay=True), [], Connection.ask
+    monkeypatch.setattr(
+        Connection, "ask", lambda link, *rest: asked.append(link.is_up) or really_ask(link, *rest)
+    )
 
     store.signal(signal.SIGSTOP)
     for number in range(5):
@@ -62,8 +64,8 @@ def test_only_one_request_waits_for_a_store_that_hangs(node, store, monkeypatch)
 
 
 def test_a_store_that_answers_pings_and_not_requests_is_left_alone_for_longer_each_time(monkeypatch):
-    link, clock, rests = Link("redis://127.0.0.1:1", ""), SimpleNamespace(now=0), []
-    monkeypatch.setattr("reame.memory.shared.link.time", SimpleNamespace(monotonic=lambda: clock.now))
+    link, clock, rests = Connection("redis://127.0.0.1:1", ""), SimpleNamespace(now=0), []
+    monkeypatch.setattr("reame.memory.fleet.connection.time", SimpleNamespace(monotonic=lambda: clock.now))
     for _ in range(4):
         failed_at = clock.now
         while link.came_up() or not link.is_up:

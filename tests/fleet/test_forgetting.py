@@ -1,7 +1,7 @@
 import pytest
 
 from reame import StorageError
-from reame.memory.tokens import pack
+from reame.memory.index.tokens import pack
 from tests.memory.helpers import ask, cached, prose
 from tests.support.server import files_holding, run_reame, wait_until
 
@@ -63,7 +63,7 @@ def test_with_the_store_away_it_fails_and_is_made_good_later(node, store, replie
     store.start()
 
     wait_until(
-        lambda: engine._parts.memory.tiers.shared.link.is_up and not any(holds(store, HERS, replies[0]))
+        lambda: engine._runtime.memory.tiers.shared.link.is_up and not any(holds(store, HERS, replies[0]))
     )
     assert cached(engine, HERS) == 0
 

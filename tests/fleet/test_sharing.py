@@ -1,7 +1,7 @@
 import pytest
 
 from reame import Engine
-from reame.memory.shared.entries import Entries
+from reame.memory.fleet.keyspace import Keyspace
 from tests.memory.helpers import GREEDY, ask, cached, prose
 from tests.support.scripted import BLOCK, scripted_backend, scripted_engine
 from tests.support.server import wait_until
@@ -65,7 +65,7 @@ def test_a_running_node_drafts_from_what_another_writes_and_asks_nothing_for_eac
     reader, long = node(), {"max_tokens": 200}
     assert ask(node(arca=None, connects=False), DOCUMENT, **long).timings.draft_n_accepted < 20
     taught(node(), DOCUMENT, **long)
-    wait_until(lambda: any(trie.latest for trie in reader._parts.memory.tries._tries.values()))
+    wait_until(lambda: any(trie.latest for trie in reader._runtime.memory.tries._tries.values()))
     store.client.config_resetstat()
 
     assert ask(reader, DOCUMENT, **long).timings.draft_n_accepted > 100
@@ -142,7 +142,7 @@ def test_a_bad_entry_is_a_miss_and_is_then_mended(node, store, damage):
             "a flipped bit": entry[:-9] + bytes([entry[-9] ^ 1]) + entry[-8:],
             "cut short": entry[:20],
             "another's": other,
-            "forged": Entries("theirs").wrap(name.decode(), (), entry[33:]),
+            "forged": Keyspace("theirs").wrap(name.decode(), (), entry[33:]),
         }
         store.client.set(name, bad[damage], ex=60)
 
@@ -153,7 +153,7 @@ def test_a_bad_entry_is_a_miss_and_is_then_mended(node, store, damage):
 
 
 def test_version_1_of_an_entry_opens():
-    entries, name = Entries("secret"), "reame:1:2bab15d451a3:700b313d467ae3e6:reply:00ff"
+    entries, name = Keyspace("secret"), "reame:1:2bab15d451a3:700b313d467ae3e6:reply:00ff"
     seal = bytes.fromhex("0664c619ed2466193da4d69ada6ee95918d89f19cb795036a49bbdea2a2a55dc")
     entry = seal + b"0123abcd\nbody\nand more"
 

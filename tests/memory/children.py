@@ -8,10 +8,10 @@ import random
 import resource
 from contextlib import contextmanager, suppress
 
+from reame.config.home import home
 from reame.errors import StorageError
-from reame.home import home
-from reame.memory.origin import Scope, hash_tag
-from reame.memory.upkeep import Upkeep
+from reame.memory.maintenance import Maintenance
+from reame.memory.ownership import Scope, hash_tag
 from tests.memory.helpers import GREEDY, ask, disk_usage, flush, prose, start, traces, user
 
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -64,7 +64,7 @@ def _enter(reame_home, sender, work, arguments):
 
 
 def forget(report, tag):
-    report(Upkeep.of(None).erase(Scope(tag=hash_tag(tag))))
+    report(Maintenance.of(None).erase(Scope(tag=hash_tag(tag))))
 
 
 def save_a_chat(engine, content):

@@ -7,8 +7,8 @@ import sqlite3
 import threading
 from pathlib import Path
 
-from reame.home import home
-from reame.memory import files
+from reame.config import private_files
+from reame.config.home import home
 
 
 class Faults:
@@ -23,7 +23,7 @@ class Faults:
         for name in ("mkdir", "replace", "touch", "unlink"):
             patch.setattr(Path, name, self._guarded(getattr(Path, name)))
         patch.setattr(os, "fsync", self._guarded(lambda _: None))
-        patch.setattr(files, "open", self._open, raising=False)
+        patch.setattr(private_files, "open", self._open, raising=False)
         patch.setattr(sqlite3, "connect", self._connector(sqlite3.connect))
 
     def strikes(self):

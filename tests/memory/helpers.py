@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 import zstandard
 
 from reame import _native
-from reame.home import home
-from reame.memory.lookup import cut_into_blocks
-from reame.memory.origin import Identity
-from reame.memory.writer import Task
+from reame.config.home import home
+from reame.memory.kv.lookup import cut_into_blocks
+from reame.memory.ownership import Identity
+from reame.memory.writer import Operation
 from tests.support.scripted import BLOCK, scripted_backend, scripted_engine
 
 GREEDY = {"temperature": 0, "max_tokens": 6}
@@ -63,7 +63,7 @@ def _cold_engine():
 
 
 def memory(engine):
-    return engine._parts.memory
+    return engine._runtime.memory
 
 
 def flush(engine):
@@ -72,7 +72,7 @@ def flush(engine):
 
 def leave_the_model(engine):
     """Empties the model's own KV memory, so that what is reused next comes from a tier."""
-    engine._parts.runner.native.clear()
+    engine._runtime.runner.native.clear()
 
 
 def eventually(condition):
@@ -86,7 +86,7 @@ def eventually(condition):
 def writer_held(engine):
     """Whatever is written meanwhile stays in the queue."""
     entered, released = threading.Event(), threading.Event()
-    memory(engine).tiers.writer.submit(Task(lambda: (entered.set(), released.wait(20))), hurry=True)
+    memory(engine).tiers.writer.submit(Operation(lambda: (entered.set(), released.wait(20))), hurry=True)
     assert entered.wait(20)
     try:
         yield

@@ -7,8 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from reame.memory.origin import Scope
-from reame.memory.upkeep import Upkeep
+from reame.memory.maintenance import Maintenance
+from reame.memory.ownership import Scope
 from tests.memory.helpers import GREEDY, ask, start, user
 
 PROMPT = "A sample of text"
@@ -17,7 +17,7 @@ MESSAGE = "Grüße"
 
 def make_samples(folder):
     os.environ["REAME_HOME"] = str(folder)
-    Upkeep.of(None).erase(Scope(model="retired", tenant="default"))
+    Maintenance.of(None).erase(Scope(model="retired", tenant="default"))
     with start(rewinds=False, replay=True) as engine:
         engine.forget("bob")
         ask(engine, PROMPT, user="ann")

@@ -3,11 +3,11 @@ import threading
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reame.memory import block_cache
-from reame.memory.block_cache import Allowance
-from reame.memory.origin import Scope
-from reame.memory.store import Store
-from reame.memory.writer import Task, Writer
+from reame.memory.cache import Cache
+from reame.memory.kv import block_cache
+from reame.memory.kv.block_cache import Allowance
+from reame.memory.ownership import Scope
+from reame.memory.writer import Operation, Writer
 from tests.memory import children
 from tests.memory.helpers import (
     IDENTITY,
@@ -31,7 +31,7 @@ MB = 1 << 20
 
 def store_for(count):
     """A store in RAM with room for exactly `count` blocks."""
-    store = Store(None, MB)
+    store = Cache(None, MB)
     put_line(store, [0] * BLOCK)
     store.blocks.budget = count * store.blocks.totals().bytes
     store.remove(Scope())
@@ -49,9 +49,9 @@ def test_two_processes_and_many_tags_stay_within_the_budget():
 
 
 def test_room_is_made_before_a_block_is_written(tmp_path):
-    store, peaks = Store(tmp_path, MB), []
-    write = store.blocks._shelf._write
-    store.blocks._shelf._write = lambda *arguments: (write(*arguments), peaks.append(disk_usage(tmp_path)))
+    store, peaks = Cache(tmp_path, MB), []
+    write = store.blocks._storage._write
+    store.blocks._storage._write = lambda *arguments: (write(*arguments), peaks.append(disk_usage(tmp_path)))
     for value in range(8):
         put_line(store, blocks_of(value), size=300_000)
     assert not store.blocks.holds(put_line(store, blocks_of(9), size=MB))
@@ -61,7 +61,7 @@ def test_room_is_made_before_a_block_is_written(tmp_path):
 
 
 def test_the_indexs_log_counts_against_the_budget(tmp_path):
-    store = Store(tmp_path, MB)
+    store = Cache(tmp_path, MB)
     keys = put_line(store, blocks_of(1))
     for _ in range(200):
         store.blocks.touch(keys, ORIGIN, hit=True)
@@ -166,18 +166,18 @@ def test_eviction_agrees_with_a_simple_model(capacity, lines):
             model.put(names[key], hit)
         held = store.blocks.holds(list(names))
         assert {names[key] for key in held} == set(model.reused)
-        assert held == set(store.blocks._shelf.stored_keys())
+        assert held == set(store.blocks._storage.stored_keys())
     store.close()
 
 
 def test_a_full_queue_refuses_writes_until_it_has_drained():
     writer, released, done = Writer(capacity=MB), threading.Event(), []
-    writer.submit(Task(released.wait))
-    taken = [writer.submit(Task(lambda: done.append(1), ORIGIN, size=MB // 5)) for _ in range(10)]
+    writer.submit(Operation(released.wait))
+    taken = [writer.submit(Operation(lambda: done.append(1), ORIGIN, size=MB // 5)) for _ in range(10)]
     released.set()
     writer.flush()
     assert sum(taken) == len(done) == 4
-    assert writer.submit(Task(done.clear, ORIGIN, size=MB // 5))
+    assert writer.submit(Operation(done.clear, ORIGIN, size=MB // 5))
     writer.close()
     assert done == []
 

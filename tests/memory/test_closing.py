@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reame.errors import GenerationError
-from reame.memory.writer import Task, Writer
+from reame.memory.writer import Operation, Writer
 from tests.memory.children import DOCUMENTS, save_a_chat
 from tests.memory.helpers import ask, cached, cold_tokens, eventually, memory, prose, start
 
@@ -58,7 +58,7 @@ def test_an_engine_collected_on_one_of_its_own_threads_closes_and_keeps_its_cach
     gc.disable()
     try:
         del engine
-        writer.submit(Task(gc.collect))
+        writer.submit(Operation(gc.collect))
         eventually(lambda: our_threads() <= before)
     finally:
         gc.enable()
@@ -91,8 +91,8 @@ threading.Thread(target=work).start()
 
 def test_the_writer_outlives_any_task_and_a_flush_never_hangs(caplog):
     writer, done = Writer(capacity=1 << 20), []
-    writer.submit(Task(lambda: 1 / 0))
-    writer.submit(Task(lambda: done.append(1)))
+    writer.submit(Operation(lambda: 1 / 0))
+    writer.submit(Operation(lambda: done.append(1)))
     writer.flush()
     assert done == [1]
     writer.close()
@@ -106,7 +106,7 @@ def test_closing_frees_the_model_without_a_collection():
     try:
         with start() as engine:
             ask(engine, DOCUMENTS[0])
-            model = weakref.ref(engine._parts.runner.native)
+            model = weakref.ref(engine._runtime.runner.native)
         assert model() is None
     finally:
         gc.enable()

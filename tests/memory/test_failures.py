@@ -10,9 +10,10 @@ from contextlib import closing
 
 import pytest
 
-from reame.home import home
-from reame.memory import schema, writer
-from reame.memory.upkeep import Upkeep
+from reame.config.home import home
+from reame.memory import writer
+from reame.memory.index import schema
+from reame.memory.maintenance import Maintenance
 from tests.memory import children
 from tests.memory.children import DOCUMENTS, live_a_little
 from tests.memory.faults import Faults
@@ -140,7 +141,7 @@ def test_kill_at_a_hundred_random_moments():
             assert_sound(sessions[-3:], seed % 2 == 0, numerics=f"kind {seed % 2}", cache_mb=1)
     assert sessions
     assert_sound(sessions)
-    verdict = Upkeep.of(None).verify()
+    verdict = Maintenance.of(None).verify()
     assert (verdict.index_was_damaged, verdict.lost_sessions) == (False, [])
 
 
@@ -149,7 +150,7 @@ def test_two_processes_share_one_directory():
         sessions = children.finish(*one)[1:] + children.finish(*other)[1:]
     assert len(sessions) > 10
     assert_sound(sessions, numerics="kind 0")
-    verdict = Upkeep.of(None).verify()
+    verdict = Maintenance.of(None).verify()
     assert (verdict.index_was_damaged, verdict.lost_sessions) == (False, [])
 
 
@@ -221,11 +222,11 @@ def test_each_kind_of_file_is_truncated_flipped_and_deleted(wreck, pattern, flip
 def test_bits_are_flipped_in_an_index_that_has_no_log(wreck):
     for seed in range(40):
         saved, chance = wreck(), random.Random(seed)
-        Upkeep.of(None).contents()  # Closing it moves the log into the file.
+        Maintenance.of(None).contents()  # Closing it moves the log into the file.
         for _ in range(1 + seed % 4):
             flip(home() / "cache/index.sqlite", chance)
         assert_sound(saved)
-        Upkeep.of(None).verify()
+        Maintenance.of(None).verify()
 
 
 @pytest.mark.parametrize("value", ["'text'", "x'ff'", "-7.5"])
@@ -243,9 +244,9 @@ def test_no_value_in_any_column_of_the_index_reaches_a_request(wreck, value):
             assert_sound(saved)
         assert all(
             savings.saved_seconds + savings.requests < 1e9
-            for savings in Upkeep.of(None).contents()[1].values()
+            for savings in Maintenance.of(None).contents()[1].values()
         )
-        Upkeep.of(None).verify()
+        Maintenance.of(None).verify()
 
 
 def test_one_request_mends_every_damaged_block_on_its_line(rewinds):
@@ -269,5 +270,5 @@ def test_verify_removes_what_is_damaged_and_nothing_else(reame_home):
     with closing(sqlite3.connect(reame_home / "cache/index.sqlite")) as index, index:
         index.execute("UPDATE replies SET body = x'00' WHERE rowid = 1")
         index.execute("UPDATE archive SET tokens = x'00000000' WHERE rowid = 1")
-    verdicts = [Upkeep.of(None).verify() for _ in range(2)]
+    verdicts = [Maintenance.of(None).verify() for _ in range(2)]
     assert [(verdict.checked, verdict.removed) for verdict in verdicts] == [(12, 3), (9, 0)]

@@ -5,10 +5,10 @@ import pytest
 
 from reame.errors import RequestError, StorageError
 from reame.memory import writer
-from reame.memory.database import Database
-from reame.memory.erasures import ErasureLog
-from reame.memory.origin import Scope, hash_tag
-from reame.memory.upkeep import Upkeep
+from reame.memory.erasure.log import ErasureLog
+from reame.memory.index.database import Database
+from reame.memory.maintenance import Maintenance
+from reame.memory.ownership import Scope, hash_tag
 from tests.memory import children
 from tests.memory.helpers import (
     GREEDY,
@@ -128,7 +128,7 @@ def test_a_request_that_only_read_an_entry_can_have_it_forgotten(rewinds, replay
 def test_a_cache_that_lay_unused_is_erased_when_it_is_next_opened(tmp_path):
     with start(cache_directory=tmp_path) as engine:
         ask(engine, SECRET, user=ANN)
-    Upkeep.of(None).erase(Scope(tag=hash_tag(ANN)))
+    Maintenance.of(None).erase(Scope(tag=hash_tag(ANN)))
     assert traces(SECRET, tmp_path)
     with start(cache_directory=tmp_path) as engine:
         assert traces(SECRET, tmp_path) == []
@@ -176,7 +176,7 @@ def test_blocks_whose_rows_were_lost_are_forgotten_too(reame_home, lost):
         ask(engine, SECRET, user=ANN)
     (reame_home / "cache/index.sqlite").write_bytes(index if lost.endswith("wal") else b"not a database" * 99)
     assert block_files()
-    Upkeep.of(None).erase(Scope(tag=hash_tag(ANN)))
+    Maintenance.of(None).erase(Scope(tag=hash_tag(ANN)))
     assert block_files() == []
 
 
@@ -196,8 +196,8 @@ def test_clearing_one_model_spares_the_others_and_all_sessions():
     with start(name="one") as engine:
         saved = children.save_a_chat(engine, "hello")
         assert cached(engine, SECRET) > 0
-        assert Upkeep.of(None).erase(Scope(tenant="another"))["blocks"] == 0
-        assert Upkeep.of(None).erase(Scope(model="one"))["blocks"] > 0
+        assert Maintenance.of(None).erase(Scope(tenant="another"))["blocks"] == 0
+        assert Maintenance.of(None).erase(Scope(model="one"))["blocks"] > 0
         memory(engine).obey_erasures()
         flush(engine)
         assert cached(engine, SECRET) == 0
@@ -208,13 +208,13 @@ def test_clearing_one_model_spares_the_others_and_all_sessions():
 def test_clearing_one_cache_leaves_another_running_or_not(tmp_path):
     with start(cache_directory=tmp_path / "kept") as engine:
         ask(engine, HARMLESS)
-        Upkeep.of(tmp_path / "cleared").erase(Scope())
+        Maintenance.of(tmp_path / "cleared").erase(Scope())
         assert cached(engine, HARMLESS) == len(HARMLESS) - 1
-    Upkeep.of(tmp_path / "cleared").erase(Scope())
+    Maintenance.of(tmp_path / "cleared").erase(Scope())
     (tmp_path / "link").symlink_to(tmp_path / "kept")
     with start(cache_directory=tmp_path / "kept") as engine:
         assert cached(engine, HARMLESS) == len(HARMLESS) - 1
-        Upkeep.of(tmp_path / "link").erase(Scope())
+        Maintenance.of(tmp_path / "link").erase(Scope())
         assert cached(engine, HARMLESS) == 0
 
 
@@ -275,7 +275,7 @@ def test_requests_wait_neither_for_the_disks_erasure_nor_for_the_janitor(monkeyp
 
     monkeypatch.setattr(Database, "scrub", slow_scrub)
     with start() as engine:
-        Upkeep.of(None).erase(Scope(tag=hash_tag(ANN)))
+        Maintenance.of(None).erase(Scope(tag=hash_tag(ANN)))
         ask(engine, SECRET)
         assert scrubbing.wait(20)
         with memory(engine).eraser.lock:

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from reame.memory import schema
-from reame.memory.erasures import ErasureLog
-from reame.memory.origin import Scope, hash_tag
-from reame.memory.upkeep import Upkeep, Verdict
+from reame.memory.erasure.log import ErasureLog
+from reame.memory.index import schema
+from reame.memory.maintenance import Maintenance, Verdict
+from reame.memory.ownership import Scope, hash_tag
 from tests.memory.helpers import ask, block_files, cached, flush, memory, start, traces
 from tests.memory.make_samples import MESSAGE, PROMPT
 
@@ -26,14 +26,14 @@ def sample(request, reame_home):
 
 
 def test_every_entry_is_sound():
-    totals, usage = Upkeep.of(None).contents()
+    totals, usage = Maintenance.of(None).contents()
     assert {name: total.entries for name, total in totals.items()} == {
         "blocks": 4,
         "replies": 1,
         "archive": 1,
     }
     assert usage["scripted", "default"].computed_tokens == len(PROMPT)
-    assert Upkeep.of(None).verify() == Verdict(7, 0, index_was_damaged=False, lost_sessions=[])
+    assert Maintenance.of(None).verify() == Verdict(7, 0, index_was_damaged=False, lost={})
 
 
 def test_its_reply_blocks_state_and_archive_serve_requests():
@@ -58,7 +58,7 @@ def test_its_erasures_are_read_and_its_tags_still_erase(reame_home):
     scopes = [erasure.scope for erasure in ErasureLog(reame_home, reame_home / "cache").read_from(0)[0]]
     assert scopes == [Scope(model="retired", tenant="default"), Scope(tag=hash_tag("bob"))]
     assert traces(PROMPT)
-    erased = Upkeep.of(None).erase(Scope(tag=hash_tag("ann")))
+    erased = Maintenance.of(None).erase(Scope(tag=hash_tag("ann")))
     assert erased == {"blocks": 4, "replies": 1, "archive": 1, "sessions": 1}
     assert traces(PROMPT) == []
 

@@ -6,9 +6,9 @@ import pytest
 from reame import Engine
 from reame.config import load_settings
 from reame.errors import ModelError
-from reame.loading import load_model
 from reame.memory import weights
-from reame.planning import make_plan
+from reame.startup.loading import load_model
+from reame.startup.planning import make_plan
 from tests.memory.children import save_a_chat
 from tests.memory.helpers import (
     GREEDY,

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from reame.home import home, private_directory
+from reame.config.home import home, private_directory
 
 
 def test_home_follows_the_variable_and_is_not_created(reame_home):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reame import _native
-from reame.constraints import Constraints
+from reame.request.constraints import Constraints
 from tests.support.constraints import ENDS, MARKUP, PIECES, allowed, backend, closed, start, token, write
 
 PERSON = closed(name={"type": "string", "maxLength": 5}, age={"type": "integer"})

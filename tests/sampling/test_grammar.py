@@ -4,7 +4,7 @@ import re
 import pytest
 
 from reame import RequestError, _native
-from reame.constraints import Constraints
+from reame.request.constraints import Constraints
 from tests.support.constraints import ENDS, MARKUP, PIECES, allowed, start, token, write
 
 BYTES = [bytes([byte]) for byte in range(256)]

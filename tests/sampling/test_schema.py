@@ -6,8 +6,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from reame import RequestError
-from reame.constraints import check_schema
-from reame.options import Options
+from reame.request.constraints import check_schema
+from reame.request.options import Options
 from tests.support.constraints import closed, start, write
 
 

@@ -7,7 +7,7 @@ from openai.types import Batch, FileObject
 from openai.types.chat import ChatCompletion
 
 from reame import Engine
-from reame.memory.job_store import JobStore
+from reame.batch.store import JobStore
 from reame.server import openapi
 from tests.server.test_openapi import fits
 from tests.support.batches import request_line

@@ -5,9 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reame import _native
+from reame.protocol.requests import ChatRequest, CompletionRequest
+from reame.protocol.response_request import ResponseRequest
 from reame.reply import Piece
-from reame.server.requests import ChatRequest, CompletionRequest
-from reame.server.response_request import ResponseRequest
 from tests.support.chats import CLOCK, QUESTION
 from tests.support.hosted import hosting
 from tests.support.scripted import scripted_backend, scripted_engine

@@ -5,10 +5,10 @@ from openai.types import completion_create_params as completion_params
 from openai.types.chat import completion_create_params as chat_params
 
 from reame.errors import RequestError
-from reame.messages import Message, read_messages
-from reame.options import Options
-from reame.server.requests import ChatRequest, CompletionRequest, Defaults
-from reame.server.wire import parse
+from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults
+from reame.protocol.wire import parse
+from reame.request.messages import Message, read_messages
+from reame.request.options import Options
 
 HELLO = {"role": "user", "content": "Hello"}
 

@@ -9,8 +9,8 @@ import pytest
 
 from reame.config import load_settings
 from reame.errors import ConfigError
-from reame.memory import session_table
 from reame.server.keys import Caller, Keys
+from reame.sessions import table
 from tests.support.hosted import hosting
 from tests.support.scripted import ByteTokenizer, scripted_engine
 from tests.support.server import serving, wait_until
@@ -122,7 +122,7 @@ def test_a_tenant_that_keeps_the_tokenizer_busy_holds_up_no_other(key_file):
 
 
 def test_only_a_response_that_is_stored_pushes_out_an_older_one(shared, monkeypatch):
-    monkeypatch.setattr(session_table, "_MOST_BRANCHES", 2)
+    monkeypatch.setattr(table, "_MOST_BRANCHES", 2)
 
     def respond(**fields):
         return call(shared, "ann", "/v1/responses", input="Hi", max_output_tokens=1, **fields)

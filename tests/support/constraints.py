@@ -5,9 +5,9 @@ import random
 import numpy as np
 
 from reame import _native
-from reame.constraints import Constraints
-from reame.options import Options
-from reame.prompts import Encoded
+from reame.request.constraints import Constraints
+from reame.request.options import Options
+from reame.request.prompts import Encoded
 
 WORDS = ['{"', '":', ' "', '",', '"}', "name", "age", "true", " -", "ab", "abc", "ba", "bb", "é", "()", "  "]
 PIECES = [bytes([byte]) for byte in range(256)] + [word.encode() for word in WORDS]

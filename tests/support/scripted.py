@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 from reame import Engine, _native
 from reame.config import load_settings
-from reame.loading import LoadedModel
-from reame.messages import Message
+from reame.request.messages import Message
+from reame.startup.loading import LoadedModel
 
 OPEN, CLOSE = 256, 257
 PIECES = [bytes([byte]) for byte in range(256)] + [b"<open>", b"<close>"]

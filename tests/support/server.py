@@ -11,7 +11,7 @@ import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
-from reame.memory.tokens import pack
+from reame.memory.index.tokens import pack
 
 COMMAND = [sys.executable, "-m", "reame"]
 

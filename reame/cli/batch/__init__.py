@@ -68,7 +68,7 @@ def batch(
     The same command resumes a job that was stopped, and after an edit computes only the rows that changed.
     MODEL may be left out with --server, or with a --config file that names it.
     """
-    from reame.cli.batch.asked import Asked
+    from reame.cli.batch.arguments import Arguments
     from reame.cli.batch.steps import run_job
     from reame.cli.batch.workers import worker_for
 
@@ -98,7 +98,7 @@ def batch(
         schema=schema,
         labels=labels,
     )
-    asked = Asked(
+    arguments = Arguments(
         source=source,
         output=output,
         review=review,
@@ -108,5 +108,5 @@ def batch(
         system=system,
         sampling={name: value for name, value in sampling.items() if value is not None},
     )
-    if not run_job(asked, settings, lambda: worker_for(settings, server=server, ray=ray)):
+    if not run_job(arguments, settings, lambda: worker_for(settings, server=server, ray=ray)):
         raise typer.Exit(1)

@@ -7,20 +7,20 @@ from typing import Protocol
 
 from reame.batch import openai_format
 from reame.batch.accuracy import Accuracy
-from reame.batch.inputs import holds_documents, read_rows
 from reame.batch.job import Job
-from reame.batch.output import JSON_LINES, writing
-from reame.batch.plan import Entry, Plan
+from reame.batch.plan import JobPlan, RowRequest
+from reame.batch.question import Question
 from reame.batch.results import Layout, judge
 from reame.batch.review import reviewing
-from reame.batch.rows import Json, listed
-from reame.batch.task import Task
 from reame.batch.template import Template
 from reame.batch.work import ENDPOINTS
 from reame.cli import terminal
-from reame.cli.batch.asked import Asked
+from reame.cli.batch.arguments import Arguments
 from reame.cli.batch.tally import Tally
 from reame.errors import ConfigError
+from reame.files.inputs import holds_documents, read_rows
+from reame.files.output import JSON_LINES, writing
+from reame.files.rows import Json, listed
 
 # Enough to get past a few bad lines at the top.
 _PEEKED_ROWS = 20
@@ -28,23 +28,23 @@ _PEEKED_ROWS = 20
 _CHARACTERS_A_TOKEN = 4
 
 
-class Kind(Protocol):
-    def entries(self) -> Iterator[Entry]: ...
+class JobKind(Protocol):
+    def entries(self) -> Iterator[RowRequest]: ...
 
-    def advise(self, plan: Plan) -> None:
+    def advise(self, plan: JobPlan) -> None:
         """Says what is worth knowing before the night."""
 
-    def deliver(self, plan: Plan, job: Job) -> Tally: ...
+    def deliver(self, plan: JobPlan, job: Job) -> Tally: ...
 
 
-def kind_of(asked: Asked) -> Kind:
-    if asked.prompt is not None:
-        return Prompted(asked, asked.prompt)
-    if holds_documents(asked.path):
-        return Prompted(asked, "{text}")
-    first = list(islice(read_rows(asked.path, []), _PEEKED_ROWS))
+def kind_of(arguments: Arguments) -> JobKind:
+    if arguments.prompt is not None:
+        return Prompted(arguments, arguments.prompt)
+    if holds_documents(arguments.path):
+        return Prompted(arguments, "{text}")
+    first = list(islice(read_rows(arguments.path, []), _PEEKED_ROWS))
     if any(map(openai_format.is_request, first)):
-        return Requests(asked)
+        return Requests(arguments)
     if not (lengths := {name: len(str(value)) for row in first for name, value in row.fields.items()}):
         raise ConfigError("The input has no rows.")
     wordiest = max(lengths, key=lengths.__getitem__)
@@ -55,28 +55,28 @@ def kind_of(asked: Asked) -> Kind:
 
 
 class Prompted:
-    def __init__(self, asked: Asked, prompt: str) -> None:
-        self._asked = asked
-        defaults: Json = asked.sampling | {"user": asked.tags[0]}
-        self._task = Task(
+    def __init__(self, arguments: Arguments, prompt: str) -> None:
+        self._arguments = arguments
+        defaults: Json = arguments.sampling | {"user": arguments.tags[0]}
+        self._question = Question(
             template=Template(prompt),
-            system=asked.system,
+            system=arguments.system,
             labels=defaults.pop("labels", ()),
             schema=defaults.pop("schema", None),
             conclave=defaults.pop("conclave", 1),
             defaults=defaults,
-            expect=asked.expect,
+            expect=arguments.expect,
         )
-        self._accuracy = None if asked.expect is None else Accuracy(self._task, asked.expect)
+        self._accuracy = None if arguments.expect is None else Accuracy(self._question, arguments.expect)
 
-    def entries(self) -> Iterator[Entry]:
-        rows = read_rows(self._asked.path, self._task.columns, skip=self._asked.written)
-        return map(self._task.entry, rows)
+    def entries(self) -> Iterator[RowRequest]:
+        rows = read_rows(self._arguments.path, self._question.columns, skip=self._arguments.written)
+        return map(self._question.entry, rows)
 
-    def advise(self, plan: Plan) -> None:
-        for name, column in Layout(self._task, plan.columns).renamed.items():
+    def advise(self, plan: JobPlan) -> None:
+        for name, column in Layout(self._question, plan.columns).renamed.items():
             terminal.note(f"A column {name!r} is there already, so the new one is {column!r}.")
-        better, moved = self._task.template.cached_order()
+        better, moved = self._question.template.cached_order()
         if moved:
             share = moved / (moved + plan.document_characters / len(plan))
             shown = "\n".join(f"    {line}" for line in better.splitlines())
@@ -86,13 +86,13 @@ class Prompted:
                 f"In this order it would be cached:\n{shown}"
             )
 
-    def deliver(self, plan: Plan, job: Job) -> Tally:
-        asked, layout, tally = self._asked, Layout(self._task, plan.columns), Tally()
+    def deliver(self, plan: JobPlan, job: Job) -> Tally:
+        arguments, layout, tally = self._arguments, Layout(self._question, plan.columns), Tally()
         with ExitStack() as files:
-            review = asked.review and files.enter_context(reviewing(asked.review, layout))
-            write = asked.output and files.enter_context(writing(asked.output, layout.columns))
+            review = arguments.review and files.enter_context(reviewing(arguments.review, layout))
+            write = arguments.output and files.enter_context(writing(arguments.output, layout.columns))
             for row, answer in job.outcomes():
-                result = judge(self._task, row, answer)
+                result = judge(self._question, row, answer)
                 tally.add(row.number, result.error, is_doubtful=bool(result.doubts))
                 if write:
                     write(layout.record(result))
@@ -106,30 +106,30 @@ class Prompted:
 
 
 class Requests:
-    def __init__(self, asked: Asked) -> None:
-        self._asked = asked
-        for_rows = {"system": asked.system, "review": asked.review, "expect": asked.expect}
-        for_rows |= {name: asked.sampling.get(name) for name in ("labels", "schema")}
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments = arguments
+        for_rows = {"system": arguments.system, "review": arguments.review, "expect": arguments.expect}
+        for_rows |= {name: arguments.sampling.get(name) for name in ("labels", "schema")}
         if stray := [name for name, value in for_rows.items() if value is not None]:
             raise ConfigError(
                 f"--{stray[0]} does not apply to OpenAI's format, whose lines are whole requests."
             )
-        if asked.output and asked.output.suffix.lower() not in JSON_LINES:
+        if arguments.output and arguments.output.suffix.lower() not in JSON_LINES:
             raise ConfigError(
                 "The answers to OpenAI's format are JSON Lines, so the output must end in .jsonl."
             )
 
-    def entries(self) -> Iterator[Entry]:
-        defaults = self._asked.sampling | {"user": self._asked.tags[0]}
-        return openai_format.entries(read_rows(self._asked.path, []), defaults, ENDPOINTS)
+    def entries(self) -> Iterator[RowRequest]:
+        defaults = self._arguments.sampling | {"user": self._arguments.tags[0]}
+        return openai_format.entries(read_rows(self._arguments.path, []), defaults, ENDPOINTS)
 
-    def advise(self, plan: Plan) -> None:
+    def advise(self, plan: JobPlan) -> None:
         pass
 
-    def deliver(self, plan: Plan, job: Job) -> Tally:
+    def deliver(self, plan: JobPlan, job: Job) -> Tally:
         tally = Tally()
         with ExitStack() as files:
-            write = self._asked.output and files.enter_context(writing(self._asked.output, []))
+            write = self._arguments.output and files.enter_context(writing(self._arguments.output, []))
             for row, answer in job.outcomes():
                 line = openai_format.response(row, answer)
                 tally.add(row.number, line["error"]["message"] if line["error"] else "")

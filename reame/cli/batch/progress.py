@@ -31,11 +31,11 @@ def showing_progress(job: Job) -> Iterator[Callable[[], None]]:
 
     def update() -> None:
         nonlocal logged
-        bar.update(task, completed=job.done, description=describe())
+        bar.update(question, completed=job.done, description=describe())
         if not console.is_terminal and (time.monotonic() - logged >= _LOG_SECONDS or not job.requests_left):
             logged = time.monotonic()
             terminal.note(describe())
 
     with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=2) as bar:
-        task = bar.add_task(describe(), total=job.rows, completed=job.done)
+        question = bar.add_task(describe(), total=job.rows, completed=job.done)
         yield update

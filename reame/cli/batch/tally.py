@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from reame.cli import terminal
-from reame.cli.batch.asked import Asked
+from reame.cli.batch.arguments import Arguments
 
 _MOST_ERRORS_SHOWN = 3
 
@@ -22,11 +22,11 @@ class Tally:
         if error and len(self.first_errors) < _MOST_ERRORS_SHOWN:
             self.first_errors.append(f"Row {number}: {error}")
 
-    def report(self, asked: Asked) -> None:
-        if asked.output:
-            terminal.note(f"Wrote {rows(self.rows)} to {asked.output}.")
-        if self.doubtful or asked.review:
-            where = f"listed in {asked.review}" if asked.review else "which --review FILE would list"
+    def report(self, arguments: Arguments) -> None:
+        if arguments.output:
+            terminal.note(f"Wrote {rows(self.rows)} to {arguments.output}.")
+        if self.doubtful or arguments.review:
+            where = f"listed in {arguments.review}" if arguments.review else "which --review FILE would list"
             terminal.note(f"{rows(self.doubtful)} to check, {where}.")
         if self.failed:
             terminal.note("\n  ".join([f"reame: {rows(self.failed)} failed.", *self.first_errors]))

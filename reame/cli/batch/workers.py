@@ -14,7 +14,7 @@ from reame.cli.loading import load_engine
 from reame.cli.model_names import source_of, stored_name
 from reame.config import Settings
 from reame.errors import ConfigError
-from reame.memory.origin import DEFAULT_TENANT
+from reame.memory.ownership import DEFAULT_TENANT
 
 
 def worker_for(settings: Settings, *, server: str | None, ray: str | None) -> AbstractContextManager[Worker]:
@@ -25,8 +25,8 @@ def worker_for(settings: Settings, *, server: str | None, ray: str | None) -> Ab
 
 @contextmanager
 def _local(settings: Settings) -> Iterator[Worker]:
+    from reame.batch.local import EngineWorker
     from reame.server import Defaults
-    from reame.server.worker import EngineWorker
 
     with load_engine(settings) as engine:
         yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)
@@ -45,7 +45,7 @@ def _cluster(address: str, settings: Settings) -> AbstractContextManager[Worker]
         from reame.batch.cluster import on_cluster
     except ImportError:
         raise ConfigError("--ray needs Ray. In Reame's source, run: pip install '.[ray]'") from None
-    from reame.server.worker import cluster_worker
+    from reame.batch.local import cluster_worker
 
     terminal.note(f"Starting an engine on each machine of the Ray cluster at {address}.")
     sent = replace(

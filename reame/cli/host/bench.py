@@ -54,15 +54,15 @@ def bench(
         terminal.note(f"Timing {engine.name}.")
         first, later, prose = _measure(engine)
 
-    later_seconds = statistics.median(each._seconds for each in later)
+    later_seconds = statistics.median(each.seconds for each in later)
     prefill, decode = 1000 * first.prompt_n / first.prompt_ms, 1000 * prose.predicted_n / prose.predicted_ms
     rows = [
         ("Prefill", f"{first.prompt_n} new tokens", prefill),
         ("Decode", f"{prose.predicted_n} tokens of fresh prose", decode),
-        ("First request", f"{first._seconds:.2f} s", _tokens(first) / first._seconds),
+        ("First request", f"{first.seconds:.2f} s", _tokens(first) / first.seconds),
         (
             "Later requests",
-            f"{later_seconds:.2f} s, {first._seconds / later_seconds:.1f}x as fast",
+            f"{later_seconds:.2f} s, {first.seconds / later_seconds:.1f}x as fast",
             statistics.median(map(_tokens, later)) / later_seconds,
         ),
     ]

@@ -9,7 +9,7 @@ from reame.config import load_settings
 
 if TYPE_CHECKING:
     from reame.host.paging import Paging
-    from reame.planning import Plan
+    from reame.startup.planning import LoadPlan
 
 _BANDWIDTH_BYTES = 512 << 20
 # A few come of starting, or of code that has not run before.
@@ -29,7 +29,7 @@ def doctor(model: Model = None, *, config: ConfigFile = None, **flags: object) -
     _show_settings(plan)
     print()
     _show_model(plan, bandwidth)
-    plan.demand.refuse_if_too_large(plan.settings, plan.ram)
+    plan.needs.refuse_if_too_large(plan.settings, plan.ram)
 
 
 def _show_host() -> float:
@@ -78,7 +78,7 @@ def _paging(engine: "Paging") -> str:
     return f"{size(engine.resident_bytes)} resident; {'; '.join(troubles) or 'neither swapped nor paging'}"
 
 
-def _show_settings(plan: "Plan") -> None:
+def _show_settings(plan: "LoadPlan") -> None:
     settings, tuned = plan.settings, plan.tuning.recall()
     threads = plan.threads(tuned)
     reasons = plan.sizing.reasons | {
@@ -105,11 +105,11 @@ def _show_settings(plan: "Plan") -> None:
     )
 
 
-def _show_model(plan: "Plan", bandwidth: float) -> None:
+def _show_model(plan: "LoadPlan", bandwidth: float) -> None:
     from reame.host.ram import size
 
-    model = plan.demand.models[0]
-    resident, needed = plan.demand.resident(plan.settings), plan.demand.total(plan.settings)
+    model = plan.needs.models[0]
+    resident, needed = plan.needs.resident(plan.settings), plan.needs.total(plan.settings)
     if resident <= plan.ram.free:
         fit = "it fits, and will be neither paged nor swapped"
     elif needed <= plan.ram.free:

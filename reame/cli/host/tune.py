@@ -11,7 +11,7 @@ from reame.errors import ConfigError, ModelError
 
 if TYPE_CHECKING:
     from reame.host.stopwatch import Speed
-    from reame.planning import Plan
+    from reame.startup.planning import LoadPlan
 
 # Deep enough that attention has its share of a pass.
 _DEPTH = 256
@@ -29,8 +29,8 @@ def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> 
     from reame.host.tuning import Tuned
 
     plan = plan_for(load_settings({"model": model, **parse_flags(flags)}, config))
-    plan.demand.refuse_if_too_large(plan.settings, plan.ram)
-    if plan.demand.models[0].embeds:
+    plan.needs.refuse_if_too_large(plan.settings, plan.ram)
+    if plan.needs.models[0].embeds:
         raise ModelError(f"{plan.model.name} is an embedding model, which has no decoding to tune.")
     tuning, used = plan.tuning, plan.settings.kernels
     contenders: list[str] = ["auto", "stock"] if used == "auto" and _native.instruction_set() else [used]
@@ -56,7 +56,7 @@ def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> 
     print(f"\nSaved for {plan.model.name}. Threads: {decode} to decode, {prefill} to prefill.")
 
 
-def _race(plan: "Plan", contenders: list[str]) -> dict[str, dict[int, "Speed"]]:
+def _race(plan: "LoadPlan", contenders: list[str]) -> dict[str, dict[int, "Speed"]]:
     """They take turns, one in memory at a time."""
     speeds: dict[str, dict[int, Speed]] = {kernels: {} for kernels in contenders}
     for turn in range(1, _TURNS + 1):
@@ -67,11 +67,11 @@ def _race(plan: "Plan", contenders: list[str]) -> dict[str, dict[int, "Speed"]]:
     return speeds
 
 
-def _time(plan: "Plan", kernels: str) -> dict[int, "Speed"]:
+def _time(plan: "LoadPlan", kernels: str) -> dict[int, "Speed"]:
     from reame import _native
     from reame.host.stopwatch import time_threads
-    from reame.loading import read_weights
     from reame.models.local import blaming
+    from reame.startup.loading import read_weights
 
     settings = replace(plan.settings, kernels="stock" if kernels == "stock" else "auto")
     weights = read_weights(plan.model, settings, interleave=plan.interleaves)

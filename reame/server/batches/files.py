@@ -14,16 +14,16 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import StreamingResponse
 
 from reame.batch import openai_format
-from reame.batch.inputs import json_lines
+from reame.batch.store import JobRecord, JobStore, add_tags
+from reame.config.private_files import open_private
 from reame.errors import ConfigError, RequestError
-from reame.memory.files import open_private
-from reame.memory.job_store import JobStore, Record, add_tags
-from reame.memory.origin import hash_tag
+from reame.files.inputs import json_lines
+from reame.memory.ownership import hash_tag
+from reame.protocol.exchange import Json
+from reame.protocol.wire import WireObject, parse_fields, stream_body
 from reame.server.auth import caller_of
 from reame.server.batches.pages import Page
 from reame.server.batches.records import CONTENT, FILE, describe_file, file_record, find, using_disk
-from reame.server.exchange import Json
-from reame.server.wire import WireObject, parse_fields, stream_body
 
 # OpenAI's own limit, to which clients cut their batches.
 _MOST_BYTES = 200 << 20
@@ -45,7 +45,7 @@ class FilePage(Page):
 def file_routes(store: JobStore) -> APIRouter:
     router = APIRouter(prefix="/v1/files")
 
-    def own(file_id: str, request: Request) -> Record:
+    def own(file_id: str, request: Request) -> JobRecord:
         return find(store, FILE, file_id, caller_of(request.scope).tenant)
 
     @router.post("")

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from reame.batch.store import JobRecord
 from reame.errors import RequestError
-from reame.memory.job_store import Record
-from reame.server.exchange import Json
-from reame.server.wire import WireObject
+from reame.protocol.exchange import Json
+from reame.protocol.wire import WireObject
 
 
 class Page(WireObject):
@@ -16,7 +16,7 @@ class Page(WireObject):
     limit: Annotated[int, Field(ge=1, le=10_000)] = 20
     order: Literal["asc", "desc"] = "desc"
 
-    def of(self, oldest_first: list[Record], describe: Callable[[Record], Json]) -> Json:
+    def of(self, oldest_first: list[JobRecord], describe: Callable[[JobRecord], Json]) -> Json:
         records = oldest_first if self.order == "asc" else oldest_first[::-1]
         if self.after is not None:
             if self.after not in (ids := [record.id for record in records]):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from reame.batch.store import JobRecord, JobStore
 from reame.errors import RequestError, StorageError
-from reame.memory.job_store import JobStore, Record
-from reame.server.exchange import Json
+from reame.protocol.exchange import Json
 
 FILE, BATCH = "file-", "batch_"
 CONTENT = "content"
@@ -17,7 +17,7 @@ _UNFINISHED = ("validating", "in_progress", "cancelling")
 STATUSES = (*_UNFINISHED, "completed", "cancelled", "failed")
 
 
-def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> Record:
+def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> JobRecord:
     """Another tenant's is as good as absent."""
     record = store.read(record_id) if record_id.startswith(prefix) else None
     if record is None or record.tenant != tenant:
@@ -30,26 +30,26 @@ def missing(prefix: str) -> RequestError:
     return RequestError(f"There is no such {kind}, or it has been erased.", None, f"{kind}_not_found")
 
 
-def file_record(file_id: str, tenant: str, filename: str, purpose: str) -> Record:
-    return Record(id=file_id, tenant=tenant, facts={"filename": filename, "purpose": purpose})
+def file_record(file_id: str, tenant: str, filename: str, purpose: str) -> JobRecord:
+    return JobRecord(id=file_id, tenant=tenant, facts={"filename": filename, "purpose": purpose})
 
 
-def with_facts(batch: Record, **facts: object) -> Record:
+def with_facts(batch: JobRecord, **facts: object) -> JobRecord:
     return replace(batch, facts=batch.facts | facts)
 
 
-def with_status(batch: Record, status: str, **facts: object) -> Record:
+def with_status(batch: JobRecord, status: str, **facts: object) -> JobRecord:
     changed = with_facts(batch, status=status, **{f"{status}_at": int(time.time())}, **facts)
     return replace(changed, pending=status in _UNFINISHED)
 
 
-def describe_file(store: JobStore, file: Record) -> Json:
+def describe_file(store: JobStore, file: JobRecord) -> Json:
     with using_disk():
         size = (store.folder(file.id) / CONTENT).stat().st_size
     return _head(file) | {"object": "file", "bytes": size, "status": "processed"} | file.facts
 
 
-def describe_batch(batch: Record) -> Json:
+def describe_batch(batch: JobRecord) -> Json:
     shown = {name: value for name, value in batch.facts.items() if name != "model_key"}
     return _head(batch) | {"object": "batch"} | shown
 
@@ -64,5 +64,5 @@ def using_disk() -> Iterator[None]:
         raise StorageError(f"The disk failed: {error.strerror or error}.") from error
 
 
-def _head(record: Record) -> Json:
+def _head(record: JobRecord) -> Json:
     return {"id": record.id, "created_at": int(record.created_at)}

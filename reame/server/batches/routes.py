@@ -6,15 +6,15 @@ from fastapi import APIRouter, Request
 from pydantic import Field, field_validator
 from starlette.concurrency import run_in_threadpool
 
+from reame.batch.store import JobRecord
 from reame.batch.work import ENDPOINTS
 from reame.errors import RequestError
-from reame.memory.job_store import Record
+from reame.protocol.exchange import Json
+from reame.protocol.wire import WireObject, expect_no_fields, parse_fields, read_body
 from reame.server.auth import caller_of
 from reame.server.batches.pages import Page
 from reame.server.batches.records import BATCH, FILE, describe_batch, find, using_disk
 from reame.server.batches.runner import BatchRunner
-from reame.server.exchange import Json
-from reame.server.wire import WireObject, expect_no_fields, parse_fields, read_body
 
 
 class BatchRequest(WireObject):
@@ -36,14 +36,14 @@ class BatchRequest(WireObject):
 def batch_routes(runner: BatchRunner) -> APIRouter:
     router, store = APIRouter(prefix="/v1/batches"), runner.store
 
-    def own(batch_id: str, request: Request) -> Record:
+    def own(batch_id: str, request: Request) -> JobRecord:
         return find(store, BATCH, batch_id, caller_of(request.scope).tenant)
 
     @router.post("")
     async def create(request: Request) -> Json:
         body = await read_body(request, BatchRequest)
 
-        def start() -> Record:
+        def start() -> JobRecord:
             file = find(store, FILE, body.input_file_id, caller_of(request.scope).tenant)
             with using_disk():
                 return runner.create(file, body.model_dump())

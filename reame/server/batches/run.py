@@ -6,17 +6,17 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from reame.batch import openai_format
-from reame.batch.inputs import json_lines
 from reame.batch.job import Job
 from reame.batch.ledger import Erased, open_ledger, remove_ledger
-from reame.batch.output import json_line
-from reame.batch.plan import Entry, planning
-from reame.memory.files import open_private
-from reame.memory.job_store import JobStore, Record, read_tags
-from reame.memory.origin import digest
+from reame.batch.local import EngineWorker, Stopped
+from reame.batch.plan import RowRequest, planning
+from reame.batch.store import JobRecord, JobStore, read_tags
+from reame.config.private_files import open_private
+from reame.files.inputs import json_lines
+from reame.files.output import json_line
+from reame.memory.ownership import digest
+from reame.protocol.exchange import Json
 from reame.server.batches.records import CONTENT, FILE, file_record, with_facts, with_status
-from reame.server.exchange import Json
-from reame.server.worker import EngineWorker, Stopped
 
 # Each report of the counts is synced to disk.
 _REPORT_SECONDS = 1
@@ -25,7 +25,7 @@ _REPORT_SECONDS = 1
 class BatchRun:
     """Its caller has claimed the batch."""
 
-    def __init__(self, store: JobStore, batch: Record, worker: EngineWorker, temperature: float) -> None:
+    def __init__(self, store: JobStore, batch: JobRecord, worker: EngineWorker, temperature: float) -> None:
         self._store = store
         self._batch = batch
         self._worker = worker
@@ -54,7 +54,7 @@ class BatchRun:
         self._leaving |= leaving
         self._worker.stop()
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[RowRequest]:
         facts = self._batch.facts
         defaults = {"temperature": self._temperature, "user": facts["input_file_id"]}
         rows = json_lines.read(self._folder / CONTENT)
@@ -63,7 +63,7 @@ class BatchRun:
                 raise Stopped
             yield entry
 
-    def _begun(self, batch: Record) -> Record:
+    def _begun(self, batch: JobRecord) -> JobRecord:
         if _is_cancelled(batch):  # Any model may wind it up, with the answers of the one that ran it.
             return batch
         begun = with_status(batch, "in_progress") if batch.facts["status"] == "validating" else batch
@@ -99,7 +99,7 @@ class BatchRun:
                 contents[kind].write(json_line(line).encode(errors="backslashreplace"))
         return ids
 
-    def _change(self, change: Callable[[Record], Record]) -> None:
+    def _change(self, change: Callable[[JobRecord], JobRecord]) -> None:
         if (batch := self._store.update(self._batch.id, change)) is None:
             raise Erased
         self._batch = batch
@@ -111,11 +111,11 @@ def clear(folder: Path) -> None:
     (folder / CONTENT).unlink(missing_ok=True)
 
 
-def _is_cancelled(batch: Record) -> bool:
+def _is_cancelled(batch: JobRecord) -> bool:
     return bool(batch.facts["status"] == "cancelling")
 
 
-def _ending(batch: Record) -> str:
+def _ending(batch: JobRecord) -> str:
     return "cancelled" if _is_cancelled(batch) else "completed"
 
 

@@ -10,25 +10,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from reame.batch.ledger import Erased
+from reame.batch.local import EngineWorker, Stopped
+from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config import Settings
+from reame.config.home import home
 from reame.errors import ConfigError, RequestError
-from reame.home import home
-from reame.memory.job_store import JobStore, Record, read_tags
-from reame.memory.origin import hash_tag
+from reame.memory.ownership import hash_tag
+from reame.protocol.exchange import Json
+from reame.protocol.failures import UNEXPECTED
+from reame.protocol.requests import Defaults
 from reame.server.batches.records import BATCH, CONTENT, missing, with_status
 from reame.server.batches.run import BatchRun, clear
-from reame.server.exchange import Json
-from reame.server.failures import UNEXPECTED
-from reame.server.requests import Defaults
 from reame.server.service import Service
-from reame.server.worker import EngineWorker, Stopped
 
 log = logging.getLogger("reame")
 
 # How soon a batch is tried again after the disk has failed it, or after another server has let go of it.
 _SWEEP_SECONDS = 30
 _WINDING_UP = "(cancelled)"
-"""The lane in which a cancelled batch need not wait for its tenant's others."""
+"""The queue in which a cancelled batch need not wait for its tenant's others."""
 
 
 class BatchRunner:
@@ -40,7 +40,7 @@ class BatchRunner:
         self._defaults = defaults
         self._retain = settings.retain
         self._lock = threading.Lock()
-        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self._pools: dict[str, ThreadPoolExecutor] = {}
         self._queued: set[tuple[str, str]] = set()
         self._running: dict[str, BatchRun] = {}
         self._leaving = threading.Event()
@@ -55,13 +55,13 @@ class BatchRunner:
             for run in self._running.values():
                 run.interrupt(leaving=True)
         self._sweeper.join()
-        for lane in self._lanes.values():
-            lane.shutdown(cancel_futures=True)
+        for queue in self._pools.values():
+            queue.shutdown(cancel_futures=True)
 
-    def create(self, file: Record, asked: Json) -> Record:
+    def create(self, file: JobRecord, asked: Json) -> JobRecord:
         counts = {"total": 0, "completed": 0, "failed": 0}
         facts = {"status": "validating", "model": self._service.engine.name, "model_key": ""}
-        batch = Record(
+        batch = JobRecord(
             id=BATCH + secrets.token_hex(16),
             tenant=file.tenant,
             pending=True,
@@ -78,8 +78,8 @@ class BatchRunner:
         self._queue(batch)
         return batch
 
-    def cancel(self, batch: Record) -> Record:
-        def cancelling(now: Record) -> Record:
+    def cancel(self, batch: JobRecord) -> JobRecord:
+        def cancelling(now: JobRecord) -> JobRecord:
             if (status := now.facts["status"]) in ("completed", "failed"):
                 raise RequestError(f"The batch has already {status}.", code="batch_finished")
             return now if status in ("cancelling", "cancelled") else with_status(now, "cancelling")
@@ -104,18 +104,18 @@ class BatchRunner:
                 self.store.remove_strays()
             self._leaving.wait(_SWEEP_SECONDS)
 
-    def _queue(self, batch: Record) -> None:
-        lane = _WINDING_UP if batch.facts["status"] == "cancelling" else batch.tenant
-        if not batch.pending or (lane != _WINDING_UP and batch.facts["model"] != self._service.engine.name):
+    def _queue(self, batch: JobRecord) -> None:
+        queue = _WINDING_UP if batch.facts["status"] == "cancelling" else batch.tenant
+        if not batch.pending or (queue != _WINDING_UP and batch.facts["model"] != self._service.engine.name):
             return
         with self._lock:
-            if not self._leaving.is_set() and (lane, batch.id) not in self._queued:
-                self._queued.add((lane, batch.id))
-                if lane not in self._lanes:
-                    self._lanes[lane] = ThreadPoolExecutor(1, "reame-batch")
-                self._lanes[lane].submit(self._take, lane, batch.id)
+            if not self._leaving.is_set() and (queue, batch.id) not in self._queued:
+                self._queued.add((queue, batch.id))
+                if queue not in self._pools:
+                    self._pools[queue] = ThreadPoolExecutor(1, "reame-batch")
+                self._pools[queue].submit(self._take, queue, batch.id)
 
-    def _take(self, lane: str, batch_id: str) -> None:
+    def _take(self, queue: str, batch_id: str) -> None:
         try:
             with suppress(Stopped, Erased), self.store.claim(batch_id) as is_ours:
                 if is_ours and (batch := self.store.read(batch_id)) and batch.pending:
@@ -125,9 +125,9 @@ class BatchRunner:
                 log.warning("%s is held up, and will be tried again: %s", batch_id, error)
         finally:
             with self._lock:
-                self._queued.remove((lane, batch_id))
+                self._queued.remove((queue, batch_id))
 
-    def _run(self, batch: Record) -> None:
+    def _run(self, batch: JobRecord) -> None:
         account = self._service.admission.accounts.of(batch.tenant)
         worker = EngineWorker(self._service.engine, self._defaults, batch.tenant, account)
         run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse
 
 from reame.engine import Engine
+from reame.protocol.exchange import Json
 from reame.server.auth import caller_of
-from reame.server.exchange import Json
 
 
 def dashboard_routes(engine: Engine) -> APIRouter:

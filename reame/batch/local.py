@@ -1,0 +1,127 @@
+"""Computes a job's rows in this process, just as the routes would answer them."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from reame.batch.work import CHAT, EMBEDDINGS, RESPONSES, Answer, Answered, Request, overlap
+from reame.config import Settings
+from reame.engine import Engine
+from reame.errors import ReameError
+from reame.generation import Generation
+from reame.host import usable_cores
+from reame.memory.ownership import DEFAULT_TENANT
+from reame.protocol import choices, responses
+from reame.protocol.embeddings import EmbeddingRequest, embeddings_for
+from reame.protocol.exchange import Exchange, Json
+from reame.protocol.failures import Failure
+from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults
+from reame.protocol.response_request import ResponseRequest
+from reame.protocol.wire import parse_fields
+from reame.reply import Reply, Usage
+from reame.server.service import in_its_own_words
+from reame.server.usage import Account
+
+
+class Stopped(Exception):
+    """The worker was told to stop."""
+
+
+class EngineWorker:
+    """For one job. What it uses is charged to `account`."""
+
+    def __init__(
+        self, engine: Engine, defaults: Defaults, tenant: str, account: Account | None = None
+    ) -> None:
+        self.model = engine._model_key()
+        self.parallel = engine._parallel
+        self._engine = engine
+        self._defaults = defaults
+        self._tenant = tenant
+        self._account = account or Account()
+        self._changed = threading.Condition()
+        self._calls: dict[int, list[Generation]] = {}
+        """By thread."""
+        self._stopped = False
+
+    def compute(self, requests: Iterable[Request]) -> Answered:
+        try:
+            yield from overlap(self.answer, requests, self.parallel)
+        finally:
+            self.stop()
+            with self._changed:  # The engine may be closed next.
+                self._changed.wait_for(lambda: not self._calls)
+
+    def stop(self) -> None:
+        """Any thread may call it. `compute` then raises Stopped."""
+        with self._changed:
+            self._stopped = True
+            for generations in self._calls.values():
+                for generation in generations:
+                    generation.cancel()
+
+    def answer(self, request: Request) -> Answer:
+        with self._call() as generations:
+            try:
+                return Answer(200, self._reply(request, generations))
+            except ReameError as error:
+                failure = Failure.of(error)
+                return Answer(failure.status, failure.body())
+
+    def _reply(self, request: Request, generations: list[Generation]) -> Json:
+        if request.url == EMBEDDINGS:
+            reply = embeddings_for(parse_fields(request.body, EmbeddingRequest), self._engine)
+            self._account.spend(reply["usage"]["prompt_tokens"])
+            return reply
+        exchange = self._exchange(request.url, request.in_background())
+        try:
+            with in_its_own_words(exchange):
+                exchange.start(generations)
+                self._check_running()
+                replies = [generation.result() for generation in generations]
+            self._check_running()  # Or a cancelled answer would pass for a whole one.
+            self._charge(replies, exchange.per_prompt)
+            return exchange.whole(replies)
+        finally:
+            for generation in generations:
+                generation.cancel()
+            exchange.clean_up()
+
+    def _exchange(self, url: str, body: Json) -> Exchange:
+        asker = (self._engine, self._defaults, self._tenant)
+        if url == CHAT:
+            return choices.Chat(parse_fields(body, ChatRequest), *asker)
+        if url == RESPONSES:
+            return responses.Response(parse_fields(body, ResponseRequest), *asker)
+        return choices.Completion(parse_fields(body, CompletionRequest), *asker)
+
+    def _charge(self, replies: list[Reply], per_prompt: int) -> None:
+        for start in range(0, len(replies), per_prompt):
+            usage = Usage.joint([reply.usage for reply in replies[start : start + per_prompt]])
+            self._account.spend(usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens)
+
+    def _check_running(self) -> None:
+        if self._stopped:
+            raise Stopped
+
+    @contextmanager
+    def _call(self) -> Iterator[list[Generation]]:
+        with self._changed:
+            self._check_running()
+            generations = self._calls[threading.get_ident()] = []
+        try:
+            yield generations
+        finally:
+            with self._changed:
+                del self._calls[threading.get_ident()]
+                self._changed.notify_all()
+
+
+@contextmanager
+def cluster_worker(settings: Settings, cpus: int) -> Iterator[EngineWorker]:
+    """On a machine that has granted the job `cpus`, which may be fewer than it has."""
+    if settings.threads is None and cpus < usable_cores():
+        settings = replace(settings, threads=cpus)
+    with Engine.from_settings(settings) as engine:
+        yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)

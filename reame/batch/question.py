@@ -1,0 +1,78 @@
+"""What is asked of every row of a table or a folder."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reame.batch.plan import RowRequest
+from reame.batch.template import Template
+from reame.batch.work import CHAT, Request
+from reame.config.text import with_line_feeds
+from reame.errors import RequestError
+from reame.files.rows import Json, Row, listed, matching
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    template: Template
+    system: str | None = None
+    labels: Sequence[str] = ()
+    schema: Json | None = None
+    conclave: int = 1
+    defaults: Json
+    """Further fields of each request."""
+    expect: str | None = None
+    """The column that holds the right answers."""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.template.columns + ([self.expect] if self.expect else [])
+
+    def entry(self, row: Row) -> RowRequest:
+        try:
+            values = self._values(row)
+        except RequestError as error:
+            return RowRequest(row.fields, error=str(error))
+        known = matching(self.expect, row.fields) if self.expect else []
+        return RowRequest(
+            row.fields,
+            self.request(self.template.fill(values)),
+            document="\n".join(values.values()),
+            expected=as_text(row.fields[known[0]]) if known else "",
+        )
+
+    def request(self, prompt: str) -> Request:
+        opening = [] if self.system is None else [{"role": "system", "content": self.system}]
+        body: Json = {"messages": [*opening, {"role": "user", "content": prompt}], "conclave": self.conclave}
+        if self.labels:
+            body["labels"] = list(self.labels)
+        elif self.schema is not None:
+            body["response_format"] = {"type": "json_schema", "json_schema": {"schema": self.schema}}
+        else:  # Or a server's own --schema or --labels would apply.
+            body["response_format"] = {"type": "text"}
+        return Request(CHAT, body | self.defaults)
+
+    def _values(self, row: Row) -> dict[str, str]:
+        if row.error:
+            raise RequestError(row.error)
+        values = {name: _value(name, row.fields | row.content) for name in self.template.columns}
+        if not any(values.values()):  # The model would make an answer up.
+            raise RequestError(f"The row has nothing in {listed(values)}.")
+        return values
+
+
+def as_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return with_line_feeds(value or "").strip()
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _value(name: str, fields: Json) -> str:
+    if len(found := matching(name, fields)) != 1:
+        raise RequestError(f"The row has {'more than one' if found else 'no'} {name!r}.")
+    text = as_text(fields[found[0]])
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise RequestError(f"Character {error.start + 1} of {name!r} is not valid text.") from None
+    return text

@@ -1,0 +1,55 @@
+"""What the command line asks for, checked before anything takes time."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from reame.errors import ConfigError
+from reame.files.folders import path_tags
+from reame.files.output import check_writable
+from reame.files.rows import Json
+from reame.memory.ownership import digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    source: str
+    output: Path | None
+    review: Path | None
+    sample: int | None
+    expect: str | None
+    prompt: str | None
+    system: str | None
+    sampling: Json
+    """The engine's options."""
+
+    def __post_init__(self) -> None:
+        if not self.source:
+            raise ConfigError("The input's name is empty.")
+        if self.output is None and self.sample is None:
+            raise ConfigError("Say where the rows go, as in '-o out.csv', or try some first with --sample.")
+        for path in filter(None, [self.output, self.review]):
+            check_writable(path)
+            if path.exists() and self.path.exists() and path.samefile(self.path):
+                raise ConfigError(f"{path} is the input, which would be overwritten. Choose another name.")
+        if self.output and self.review and len(self.written) == 1:
+            raise ConfigError("--review and -o name the same file.")
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.expanduser(self.source))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+    @property
+    def written(self) -> set[Path]:
+        return {path.resolve() for path in (self.output, self.review) if path}
+
+    @property
+    def tags(self) -> list[str]:
+        """By which `reame forget INPUT` finds what the job has left. The first is every request's."""
+        return path_tags(self.source)
+
+    @property
+    def recipe(self) -> str:
+        """Changes with whatever shapes the answers, the rows and the model aside."""
+        return digest(json.dumps([self.prompt, self.system, self.sampling])).hex()

@@ -1,0 +1,45 @@
+"""Questions and answers at the terminal."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from reame.cli import terminal
+
+if TYPE_CHECKING:
+    from reame.engine import Engine
+
+
+def opening(system: str | None) -> list[dict[str, str]]:
+    return [] if system is None else [{"role": "system", "content": system}]
+
+
+class Dialogue:
+    def __init__(self, engine: "Engine", system: str | None, sampling: Mapping[str, Any]) -> None:
+        self._engine = engine
+        self._sampling = sampling
+        self.messages = opening(system)
+
+    def answer(self, question: str) -> None:
+        """Stream the answer to stdout. As much of it as was shown joins the history, even after Ctrl-C."""
+        asked = {"role": "user", "content": question}
+        shown = []
+        with self._engine.stream([*self.messages, asked], **self._sampling) as generation:
+            try:
+                for text in generation:
+                    shown.append(text)
+                    print(text, end="", flush=True)
+            finally:
+                self.messages += [asked, {"role": "assistant", "content": "".join(shown)}]
+                print(flush=True)
+            reply = generation.result()
+        if vote := reply.vote:
+            terminal.note(f"CONCLAVE consensus={vote.consensus}/{vote.of}")
+            if doubtful := [
+                f"{name}={n}/{vote.counted}" for name, n in vote.fields.items() if n < vote.counted
+            ]:
+                terminal.note(f"Fields in doubt: {', '.join(doubtful)}")
+        terminal.note(terminal.summary(reply))
+
+    def clear(self) -> None:
+        """The system message stays."""
+        self.messages = [each for each in self.messages[:1] if each["role"] == "system"]

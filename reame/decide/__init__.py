@@ -1,0 +1,1 @@
+"""Choosing an answer, and knowing how far to trust it."""

@@ -1,0 +1,54 @@
+"""What a schema says of one place in an answer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from reame.files.rows import Json
+
+
+@dataclass(frozen=True)
+class Shape:
+    root: Json
+    schemas: list[Json]
+    """All that may apply there, with references and alternatives laid out."""
+
+    @staticmethod
+    def of(root: Json) -> "Shape":
+        return Shape(root, [])._at([root])
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.schemas for name in each.get("properties", ())))
+
+    def offers(self, value: object) -> bool:
+        return any(value in each.get("enum", ()) or each.get("const", ...) == value for each in self.schemas)
+
+    def field(self, name: str) -> "Shape":
+        return self._at(
+            each.get("properties", {}).get(name, each.get("additionalProperties")) for each in self.schemas
+        )
+
+    def item(self, index: int) -> "Shape":
+        return self._at([*each.get("prefixItems", [])[index:], each.get("items")][0] for each in self.schemas)
+
+    def _at(self, schemas: Iterable[object]) -> "Shape":
+        found: list[Json] = []
+        waiting = list(schemas)
+        while waiting:
+            if isinstance(schema := waiting.pop(0), dict) and schema not in found:
+                found.append(schema)
+                waiting += [each for word in ("anyOf", "oneOf", "allOf") for each in schema.get(word, ())]
+                waiting += [self._target(schema["$ref"])] if "$ref" in schema else []
+        return Shape(self.root, found)
+
+    def _target(self, reference: str) -> object:
+        target: Any = self.root
+        try:
+            for step in unquote(reference).partition("#")[2].split("/")[1:]:
+                name = step.replace("~1", "/").replace("~0", "~")
+                target = target[int(name) if isinstance(target, list) else name]
+        except (LookupError, ValueError, TypeError):
+            return None
+        return target

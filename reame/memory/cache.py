@@ -1,0 +1,73 @@
+"""One tier of the cache, in RAM or on disk: its tables, and how they divide its budget."""
+
+from pathlib import Path
+
+from reame.memory.index.database import Database
+from reame.memory.index.usage import UsageLog
+from reame.memory.kv.blocks import Blocks
+from reame.memory.kv.storage import BlockStorage, DiskStorage, RamStorage
+from reame.memory.ownership import Scope
+from reame.memory.text.archive import ArchiveLog
+from reame.memory.text.replies import Replies
+
+INDEX_FILE = "index.sqlite"
+BLOCKS_FOLDER = "blocks"
+
+# A token of text is ten thousand times smaller than its KV, so a small share holds a great deal.
+_TEXT_SHARE = 0.02
+_LOG_SHARE = 1 / 16
+_LARGEST_LOG = 4 << 20
+_EMPTY_INDEX_BYTES = 128 << 10
+
+
+class Cache:
+    """Lives in `directory`, or in RAM when that is None. Its methods raise OSError when the disk fails."""
+
+    def __init__(self, directory: Path | None, budget: int) -> None:
+        storage: BlockStorage = DiskStorage(directory / BLOCKS_FOLDER) if directory else RamStorage()
+        log_bytes = min(int(budget * _LOG_SHARE), _LARGEST_LOG)
+        # Blocks that a lost index knew of could be neither found, evicted nor erased.
+        self.database = Database(directory / INDEX_FILE if directory else None, log_bytes, storage.clear)
+        if directory:  # A transaction that starts within the log's limit may end well beyond it.
+            budget = max(0, budget - _EMPTY_INDEX_BYTES - 3 * log_bytes)
+        text_budget = int(budget * _TEXT_SHARE)
+        self.blocks = Blocks(self.database, storage, budget - 2 * text_budget)
+        self.replies = Replies(self.database, text_budget)
+        self.archive = ArchiveLog(self.database, text_budget)
+        self.usage = UsageLog(self.database)
+        self.tables = (self.blocks, self.replies, self.archive)
+
+    def size(self) -> int:
+        return sum(table.totals().bytes for table in self.tables)
+
+    def tidy(self) -> None:
+        """Puts right what a crash, or a larger budget, has left."""
+        self.blocks.remove_strays()
+        for table in self.tables:
+            table.trim()
+
+    def remove(self, scope: Scope) -> dict[str, int]:
+        """Says how many entries went from each table. Traces of them stay until `scrub`."""
+        return {table.table: table.erase(scope) for table in self.tables}
+
+    def scrub(self) -> None:
+        self.blocks.remove_strays()
+        self.database.scrub()
+
+    def erase(self, scope: Scope) -> None:
+        """Removes entries beyond recovery."""
+        # What was evicted earlier may linger in the log, so a request to erase always scrubs.
+        if any(self.remove(scope).values()) or scope.unused_since is None:
+            self.scrub()
+
+    def recall(self, name: str, subject: str) -> object:
+        """The value noted under `name`, provided that it was about the same `subject`."""
+        rows = self.database.query("SELECT value FROM facts WHERE name = ? AND subject = ?", [name, subject])
+        return rows[0][0] if rows else None
+
+    def note(self, name: str, subject: str, value: bytes | int) -> None:
+        with self.database.transaction() as connection:
+            connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", [name, subject, value])
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,0 +1,1 @@
+"""Erasing what a user has left, in every process and wherever it is stored."""

@@ -1,0 +1,1 @@
+"""The SQLite database that lists a cache's entries."""

@@ -1,0 +1,1 @@
+"""Stored text: whole replies, and the archive that drafts come from."""

@@ -1,0 +1,1 @@
+"""OpenAI's requests and replies, with no web framework."""

@@ -1,0 +1,99 @@
+"""Messages and tools, as a chat request has them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from reame.errors import RequestError
+from reame.protocol.wire import WireObject, unsupported
+from reame.request.messages import MOST_MESSAGES
+
+_TextType = Literal["text", "input_text", "output_text", "reasoning_text"]
+
+
+class Breakpoint(WireObject):
+    mode: Literal["explicit"] = "explicit"
+
+    ignored = frozenset({"ttl"})
+
+
+class TextPart(WireObject):
+    type: _TextType
+    text: str
+    prompt_cache_breakpoint: Breakpoint | None = None
+
+    ignored = frozenset({"cache_control", "annotations", "logprobs", "parsed"})
+
+
+def _as_text_parts(content: object) -> object:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    if not isinstance(content, list):
+        raise RequestError("Input should be a string or a list of text parts")
+    for part in content:
+        if isinstance(part, dict) and part.get("type", "text") not in get_args(_TextType):
+            raise unsupported(f"A part of type {str(part['type'])[:64]!r}")
+    return content
+
+
+Content = Annotated[
+    list[TextPart],
+    Field(fail_fast=True),
+    BeforeValidator(_as_text_parts, json_schema_input_type=str | list[TextPart]),
+]
+
+
+def plain_parts(content: list[TextPart] | None) -> list[dict[str, Any]]:
+    return [part.model_dump() for part in content or []]
+
+
+class CalledFunction(WireObject):
+    name: str
+    arguments: str
+
+    ignored = frozenset({"parsed_arguments"})
+
+
+class Call(WireObject):
+    id: str
+    type: Literal["function"] = "function"
+    function: CalledFunction
+
+    ignored = frozenset({"index"})
+
+
+class Message(WireObject):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Content | None = None
+    reasoning_content: str = ""
+    name: str = ""
+    tool_call_id: str = ""
+    tool_calls: Annotated[list[Call], Field(fail_fast=True)] = []  # noqa: RUF012
+
+    ignored = frozenset({"refusal", "annotations", "parsed"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {"function_call": (), "audio": ()}
+
+    @model_validator(mode="after")
+    def _only_the_assistant_may_be_silent(self) -> "Message":
+        if self.content is None and self.role != "assistant":
+            raise RequestError("Field required", "content")
+        return self
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump() | {"content": plain_parts(self.content)}
+
+
+Messages = Annotated[list[Message], Field(min_length=1, max_length=MOST_MESSAGES, fail_fast=True)]
+
+
+class Function(WireObject):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
+    strict: bool = False
+
+
+class Tool(WireObject):
+    type: Literal["function"]
+    function: Function

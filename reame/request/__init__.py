@@ -1,0 +1,1 @@
+"""What is asked: options, messages, prompts, tools, schemas and constraints."""

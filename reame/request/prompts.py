@@ -1,0 +1,153 @@
+"""Checks prompts, and turns them into tokens."""
+
+import json
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reame import _native
+from reame._native import common_prefix
+from reame.errors import RequestError
+from reame.request import tools
+from reame.request.framing import Frame, frame
+from reame.request.messages import Conversation, Message, MessageDict, read_messages, read_text
+from reame.request.options import Options
+from reame.request.schemas import to_json
+
+TokenIds = Sequence[int] | NDArray[np.integer[Any]]
+Prompt = str | TokenIds | Sequence[MessageDict]
+ReadPrompt = str | list[int] | Conversation
+
+# Two texts that no tokenizer starts alike. Where their encodings part, what comes before them ends.
+_UNLIKE = ("a", "0")
+# Each takes a slot and a copy of the state. Only the last few of a prompt are kept.
+_MOST_BREAKPOINTS = 4
+
+
+class Encoded(NamedTuple):
+    tokens: list[int]
+    checkpoints: Sequence[int] = ()
+    """Where a recurrent model should keep its state."""
+    chat: _native.Chat | None = None
+    """Set when the answer may hold reasoning, or calls in the template's own form."""
+    plain_tools: tuple[tools.Tool, ...] = ()
+
+
+def read_prompt(prompt: object) -> ReadPrompt:
+    """Tells text, token ids and messages apart."""
+    if isinstance(prompt, str):
+        return read_text(prompt, "prompt")
+    if isinstance(prompt, Sequence) and prompt and isinstance(prompt[0], Mapping):
+        return read_messages(prompt)
+    return read_token_ids(
+        prompt, "prompt", "A prompt must be text, a list of token ids or a list of messages."
+    )
+
+
+def read_token_ids(
+    given: object, name: str, refusal: str = "Token ids must be a list of whole numbers."
+) -> list[int]:
+    with suppress(TypeError):
+        if not isinstance(given, bytes | Mapping):
+            return [operator.index(token) for token in given]  # type: ignore[attr-defined]
+    raise RequestError(refusal, name)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    tokenizer: _native.Tokenizer
+    vocabulary_size: int
+    wants_checkpoints: bool
+
+    def encode(self, prompt: ReadPrompt, options: Options, history: Sequence[int] = ()) -> Encoded:
+        """A raw prompt continues `history`. A conversation carries its own."""
+        options.check_suits(chat=isinstance(prompt, Conversation))
+        if isinstance(prompt, Conversation):
+            return self._encode_chat(frame(prompt, options, knows_tools=self._knows_tools))
+        if options.suffix:
+            return Encoded(self._encode_gap(prompt, options.suffix))
+        if isinstance(prompt, str):
+            prompt = self.tokenizer.encode(prompt, begins=not history)
+        self.check_tokens(prompt, "prompt")
+        return Encoded([*history, *prompt])
+
+    def check_tokens(self, tokens: Sequence[int], name: str) -> None:
+        if tokens and not 0 <= min(tokens) <= max(tokens) < self.vocabulary_size:
+            raise RequestError(f"The token ids of {name} must be from 0 to {self.vocabulary_size - 1}.", name)
+
+    def opening_of_next_turn(self, messages: list[Message]) -> list[int]:
+        """The tokens that any further user message will follow. Templates may rewrite earlier turns."""
+        bare = Frame(conversation=Conversation(messages), plain_history=not self._knows_tools)
+        first, second = (self._render(bare, [*messages, Message("user", text)]).tokens for text in _UNLIKE)
+        return first[: common_prefix(first, second)]
+
+    @cached_property
+    def _knows_tools(self) -> bool:
+        with _blaming_messages():
+            return self.tokenizer.knows_tools()
+
+    def _encode_gap(self, prefix: str | list[int], suffix: str) -> list[int]:
+        if not isinstance(prefix, str):
+            raise RequestError("Invalid suffix: it needs a prompt that is text.", "suffix")
+        if not (tokens := self.tokenizer.encode_gap(prefix, suffix)):
+            raise RequestError(
+                "Invalid suffix: this model has no tokens for filling in the middle.", "suffix"
+            )
+        return tokens
+
+    def _encode_chat(self, framed: Frame) -> Encoded:
+        chat = self._render(framed, framed.conversation.messages)
+        tokens = chat.tokens
+        checkpoints = self._checkpoints(framed, tokens) if self.wants_checkpoints else ()
+        return Encoded(tokens, checkpoints, chat if chat.has_parts else None, framed.plain_tools)
+
+    def _checkpoints(self, framed: Frame, tokens: list[int]) -> list[int]:
+        messages = framed.conversation.messages
+        variants = []
+        for index, offset in framed.conversation.breakpoints[-_MOST_BREAKPOINTS:]:
+            content = messages[index].content
+            # The message changes at the breakpoint: it ends there, or goes on if it ended there.
+            changed = content[:offset] if offset < len(content) else f"{content}\n{_UNLIKE[0]}"
+            variants.append(
+                [*messages[:index], messages[index]._replace(content=changed), *messages[index + 1 :]]
+            )
+        if messages[-1].role == "user":
+            variants.append([*messages, Message("assistant", _UNLIKE[0]), Message("user", _UNLIKE[0])])
+        ends = (common_prefix(tokens, self._render(framed, variant).tokens) for variant in variants)
+        # The last token is always computed, so a state after it could not serve this prompt again.
+        return [min(end, len(tokens) - 1) for end in ends]
+
+    def _render(self, framed: Frame, messages: list[Message]) -> _native.Chat:
+        with _blaming_messages():
+            shown = (
+                tools.in_plain_form(messages) if framed.plain_history else [*map(_with_sound_calls, messages)]
+            )
+            return self.tokenizer.chat(shown, **framed.template_options)
+
+
+def _with_sound_calls(message: Message) -> Message:
+    """A template parses arguments, and would find markers that were hidden in escapes."""
+    try:
+        calls = [
+            call._replace(arguments=to_json(json.loads(call.arguments or "{}")))
+            for call in message.tool_calls
+        ]
+    except (ValueError, RecursionError):
+        raise ValueError("the arguments of a tool call are not JSON, or are nested too deeply.") from None
+    return message._replace(tool_calls=tuple(calls))
+
+
+@contextmanager
+def _blaming_messages() -> Iterator[None]:
+    try:
+        yield
+    except _native.CannotThink as error:
+        raise RequestError(f"Thinking was asked for, but {error}.", "thinking") from None
+    except ValueError as error:
+        raise RequestError(f"These messages cannot be used: {error}", "messages") from None

@@ -1,0 +1,1 @@
+"""Running requests: dispatch, those in flight, drafting, replay, recording and counts."""

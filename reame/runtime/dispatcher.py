@@ -1,0 +1,194 @@
+"""Turns a caller's prompt and options into submissions, or refuses them."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from reame import _native
+from reame.decide import conclave, labels
+from reame.errors import RequestError
+from reame.generation import Generation
+from reame.memory.kv.preload import Outdated
+from reame.memory.memory import Memory
+from reame.memory.ownership import PUBLIC_TENANT, Origin, hash_tag
+from reame.memory.tiers import CacheAccess
+from reame.reply import Reply
+from reame.request.constraints import Constraints
+from reame.request.messages import Conversation
+from reame.request.options import Options, check_choices
+from reame.request.prompts import Encoded, Encoder, ReadPrompt
+from reame.runtime.runner import Runner
+from reame.runtime.submission import Group, Submission
+
+# The options that decide where a prompt is stored, and what its tokens are.
+_WARMING = {
+    *("user", "cache_salt", "tenant"),
+    *("system", "schema", "labels", "tools", "tool_choice", "thinking", "chat_template_kwargs"),
+}
+# Far more than text has on average, so that a prompt that fits is hardly ever tokenised twice.
+_CHARACTERS_A_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A request's prompt after the history of its session, which it holds until `end` is called."""
+
+    encoded: Encoded
+    access: CacheAccess
+    end: Callable[[Reply | None], None]
+
+
+BeginTurn = Callable[[str, ReadPrompt, Origin, Options], AbstractContextManager[Turn]]
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        encoder: Encoder,
+        constraints: Constraints,
+        memory: Memory,
+        runner: Runner,
+        context: int,
+    ) -> None:
+        self._encoder = encoder
+        self._constraints = constraints
+        self._memory = memory
+        self._runner = runner
+        self._context = context
+
+    def generate(
+        self,
+        prompt: ReadPrompt,
+        given: Mapping[str, object],
+        begin_turn: BeginTurn,
+        *,
+        stream: bool,
+        count: int = 1,
+    ) -> list[Generation]:
+        """Starts `count` answers, or none."""
+        options = Options.parse(given)
+        check_choices(count, options)
+        self._refuse_flood(prompt, options)
+        self._encoder.check_tokens(list(options.logit_bias), "logit_bias")
+        self._memory.obey_erasures()
+        origin = self._origin(options)
+        if options.session is not None:
+            with begin_turn(options.session, prompt, origin, options) as turn:
+                submission = self._choice(
+                    prompt, self._submission(prompt, turn.encoded, options, turn.access), options
+                )
+                return [self._runner.submit(replace(submission, stream=stream, on_end=turn.end))]
+
+        first = self._submission(prompt, self._encoder.encode(prompt, options), options, CacheAccess(origin))
+        first = replace(first, stream=stream, group=Group(len(first.prompt.tokens)) if count > 1 else None)
+        submissions = [
+            self._choice(
+                prompt, replace(first, access=first.access and CacheAccess(origin)), options.for_choice(index)
+            )
+            for index in range(count)
+        ]
+        return self._runner.submit_together(submissions)
+
+    def warm(self, prompt: ReadPrompt, given: Mapping[str, object], *, public: bool) -> Generation:
+        options = Options.parse(given)
+        if idle := sorted(
+            name for name, value in given.items() if value is not None and name not in _WARMING
+        ):
+            raise RequestError(f"Invalid {idle[0]}: it has no bearing on warming.", idle[0])
+        if public and options.cache_salt:
+            raise RequestError("A public prefix is everyone's, and so takes no cache_salt.", "cache_salt")
+        self._refuse_flood(prompt, options)
+        self._memory.obey_erasures()
+        if isinstance(prompt, Conversation):  # Whatever is asked later follows the last message's text.
+            end = (len(prompt.messages) - 1, len(prompt.messages[-1].content))
+            prompt = replace(prompt, breakpoints=[*prompt.breakpoints, end])
+        access = CacheAccess(self._origin(options, PUBLIC_TENANT if public else None), deliberate=True)
+        submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
+        return self._runner.submit(replace(submission, max_tokens=0, idle=True))
+
+    def recompute(self, outdated: Outdated) -> None:
+        if len(outdated.tokens) < self._context:
+            access = CacheAccess(outdated.origin, seen_until=len(outdated.tokens))
+            prompt = Encoded(outdated.tokens)
+            self._runner.submit(
+                Submission(prompt=prompt, options=Options(), max_tokens=0, access=access, idle=True)
+            )
+
+    def _origin(self, options: Options, tenant: str | None = None) -> Origin:
+        tags = frozenset([hash_tag(options.user)] if options.user else [])
+        return self._memory.identity.origin(tenant or options.tenant, options.cache_salt, tags)
+
+    def _submission(
+        self, prompt: ReadPrompt, encoded: Encoded, options: Options, access: CacheAccess
+    ) -> Submission:
+        length = len(encoded.tokens)
+        self._check_length(prompt, length)
+        room = self._context - length
+        scored = options.logprobs is not None or options.prompt_logprobs
+        return Submission(
+            prompt=encoded,
+            options=options,
+            max_tokens=room if options.max_tokens is None else min(options.max_tokens, room),
+            access=access if options.cache_prompt else None,
+            prediction=self._encoder.tokenizer.encode(options.prediction, begins=False)[: self._context],
+            scoring=_native.Scoring(likeliest=options.logprobs or 0) if scored else None,
+            scored_from=1 if options.prompt_logprobs else length,
+        )
+
+    def _choice(self, prompt: ReadPrompt, submission: Submission, options: Options) -> Submission:
+        """One answer, which may take several sequences."""
+        if options.conclave == 1 and not options.labels:
+            return self._sequence(submission, options)
+        length = len(submission.prompt.tokens)
+        member = replace(submission, stream=False, group=submission.group or Group(length))
+        if not options.labels:
+            members = [self._sequence(member, each) for each in conclave.candidates(options)]
+            return replace(submission, options=options, members=members, decision=conclave.Conclave(options))
+        spellings = labels.spell(options.labels, prompt, self._encoder.tokenizer)
+        self._check_length(prompt, length + max(map(len, spellings.values())) - 1)
+        tree = labels.LabelTree(spellings)
+        members = [
+            replace(
+                member,
+                prompt=member.prompt._replace(tokens=[*member.prompt.tokens, *branch]),
+                max_tokens=1,
+                scoring=_native.Scoring(watched=tree.watched),
+                scored_from=length,
+            )
+            for branch in tree.branches
+        ]
+        return replace(submission, members=members, decision=tree)
+
+    def _sequence(self, submission: Submission, options: Options) -> Submission:
+        constraint = self._constraints.start(options, submission.prompt, self._origin(options).root)
+        return replace(submission, options=options, constraint=constraint)
+
+    def _refuse_flood(self, prompt: ReadPrompt, options: Options) -> None:
+        """Megabytes take many seconds to tokenise, when their start already shows that they cannot fit."""
+        if isinstance(prompt, Conversation):  # A template may leave out some of what the model said.
+            text = "".join(message.content for message in prompt.messages if message.role != "assistant")
+        else:
+            text = prompt + options.suffix if isinstance(prompt, str) else ""
+        size = _CHARACTERS_A_TOKEN * self._context
+        while size < len(text):
+            if (length := len(self._encoder.tokenizer.encode(text[:size], begins=False))) > 2 * self._context:
+                raise self._too_long(prompt, f"over {length}")
+            size *= 2
+
+    def _check_length(self, prompt: ReadPrompt, length: int) -> None:
+        if length == 0:
+            raise RequestError("The prompt is empty.", _name(prompt))
+        if length >= self._context:
+            raise self._too_long(prompt, str(length))
+
+    def _too_long(self, prompt: ReadPrompt, length: str) -> RequestError:
+        return RequestError(
+            f"The prompt has {length} tokens, and the context holds {self._context} with the answer. "
+            "Shorten it, or raise the context length.",
+            _name(prompt),
+            "context_length_exceeded",
+        )
+
+
+def _name(prompt: ReadPrompt) -> str:
+    return "messages" if isinstance(prompt, Conversation) else "prompt"

@@ -1,0 +1,1 @@
+"""Conversations that the engine keeps, live and saved."""

@@ -1,0 +1,1 @@
+"""From the settings and the host to a loaded model."""

@@ -1,0 +1,123 @@
+"""Loads a model as planned, and whatever model drafts for it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from reame import _native
+from reame.config import Settings
+from reame.config.settings import SPECS
+from reame.errors import ConfigError, ModelError
+from reame.host.neighbours import BackOff
+from reame.memory.weights import stamp
+from reame.models import LocalModel
+from reame.models.local import blaming
+from reame.startup.planning import LoadPlan, model_drafts
+
+log = logging.getLogger("reame")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedModel:
+    name: str
+    parts: tuple[Path, ...]
+    backend: _native.Backend
+    tokenizer: _native.Tokenizer
+    numerics: str
+    stamps: tuple[str, ...] = ()
+    """Of the parts, taken before they were read."""
+    draft_source: _native.DraftSource | None = None
+    """A draft model or an MTP head."""
+    back_off: BackOff | None = None
+    """Not yet started."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedEmbedder:
+    name: str
+    embedder: _native.Embedder
+    numerics: str
+
+
+def load_model(plan: LoadPlan) -> LoadedModel | LoadedEmbedder:
+    settings, local, cells = plan.settings, plan.model, plan.needs.cells(plan.settings)
+    plan.needs.refuse_if_too_large(settings, plan.ram)
+    if reduced := [f"{SPECS[name].flag} {getattr(settings, name)}" for name in plan.sizing.reduced]:
+        log.warning("Memory is short (%s), so %s runs with %s.", plan.ram, local.name, " ".join(reduced))
+    helper = read_weights(plan.helper, settings, interleave=plan.interleaves) if plan.helper else None
+    with blaming(local):
+        stamps = tuple(map(stamp, local.parts))
+    model = read_weights(
+        local, settings, interleave=plan.interleaves, mtp=model_drafts(settings) and helper is None
+    )
+    if model.embeds:
+        with blaming(local):
+            embedder = _native.Embedder(model, most_tokens=cells[0], threads=plan.threads(None).prefill)
+        return LoadedEmbedder(name=local.name, embedder=embedder, numerics=model.numerics)
+    with blaming(local):
+        backends = [_run(model, cells[0], settings, drafter=helper if helper and helper.is_drafter else None)]
+
+    source: _native.DraftSource | None = backends[0].head
+    if plan.helper and helper and not helper.is_drafter:
+        with blaming(plan.helper):
+            backends.append(_run(helper, cells[1], settings))
+        try:
+            source = _native.ModelSource(backends[1], backends[0])
+        except ValueError as error:
+            message = f"{plan.helper.name} cannot draft for {local.name}, as its vocabulary differs: {error}."
+            raise ModelError(message) from None
+    if model_drafts(settings) and settings.speculation_mode == "model" and source is None:
+        raise ConfigError(
+            f"The speculation mode 'model' needs a draft model, and {local.name} has no MTP head."
+        )
+
+    with blaming(local):
+        back_off = _set_threads(backends, plan)
+    return LoadedModel(
+        name=local.name,
+        parts=local.parts,
+        backend=backends[0],
+        tokenizer=_native.Tokenizer(model),
+        # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
+        numerics=f"{model.numerics} kv={settings.kv_cache_type}",
+        stamps=stamps,
+        draft_source=source,
+        back_off=back_off,
+    )
+
+
+def read_weights(
+    local: LocalModel, settings: Settings, *, interleave: bool, mtp: bool = False
+) -> _native.Model:
+    with blaming(local):
+        return _native.Model(
+            str(local.path),
+            own_kernels=settings.kernels == "auto",
+            use_mmap=settings.use_mmap,
+            use_mlock=settings.use_mlock,
+            huge_pages=settings.huge_pages,
+            interleave=interleave,
+            mtp=mtp,
+        )
+
+
+def _run(
+    model: _native.Model, cells: int, settings: Settings, drafter: _native.Model | None = None
+) -> _native.LlamaBackend:
+    return _native.LlamaBackend(
+        model, cells=cells, parallel=settings.parallel, kv_type=settings.kv_cache_type, drafter=drafter
+    )
+
+
+def _set_threads(backends: list[_native.LlamaBackend], plan: LoadPlan) -> BackOff | None:
+    def apply(decode: int, prefill: int) -> None:
+        for backend in backends:
+            backend.set_threads(decode, prefill)
+
+    settings, tuned = plan.settings, plan.tuning.recall()
+    if plan.measures(tuned):
+        tuned = plan.tuning.measure_briefly(backends[0])
+    decode, prefill, _ = plan.threads(tuned)
+    apply(decode, prefill)
+    is_fixed = settings.threads or settings.prefill_threads or max(decode, prefill) == 1
+    return None if is_fixed else BackOff((decode, prefill), plan.cores.cpus, apply)

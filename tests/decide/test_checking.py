@@ -1,0 +1,69 @@
+import pytest
+
+from reame.decide.checking import check
+
+
+def is_found(value, text):
+    return check(value, {}, text)["output"]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("Acme  GmbH", "from ACME\nGMBH."),
+        ("DE89370400", "IBAN de89 3704 00"),
+        ("O'Neil", "Mr O\u2019Neil"),
+        ("東京", "住所は東京都です"),
+        *(
+            (1234.56, f"Total {n} EUR")
+            for n in ("1.234,56", "1,234.56", "1\u00a0234,56", "1'234.56", "1234,560")
+        ),
+        ("1234.56", "€1.234,56"),
+        (123456, "Rs 1,23,456"),
+        (1200, "1.200,00"),
+        (0.5, "about .5"),
+        (-20, "credit: -$20.00"),
+        (-20, "(20,00)"),
+        (2, "two lamps"),
+        (100, "qty 2 100 each"),
+        *(
+            ("2024-03-05", f"Due {day}.")
+            for day in ("5 March 2024", "Mar. 5th, 2024", "05.03.2024", "3/5/24", "5. März 2024", "05-MAR-24")
+        ),
+        ("2024-03-05", "el 5 de marzo de 2024"),
+        ("March 5, 2024", "2024-03-05T10:00"),
+    ],
+)
+def test_a_value_is_found_however_it_is_spelt(value, text):
+    assert is_found(value, text)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("Ann", "the annual report"),
+        ("123", "order 41234"),
+        ("12", "costs 12.50"),
+        ("00123", "order 123"),
+        (56, "1.234,56"),
+        (123456, "1.234,56"),
+        (-20, "pages 10-20"),
+        ("2024-03-05", "6 March 2024"),
+        ("2024-03-05", "5 May 2024"),
+        ("2024-03-20", "in March 2024"),
+        ("2024-03-05", "05.03.2023"),
+        ("a.c", "abc"),
+    ],
+)
+def test_a_value_that_only_resembles_the_text_is_not_found(value, text):
+    assert not is_found(value, text)
+
+
+def test_what_was_chosen_from_a_list_is_not_looked_for():
+    line = {"properties": {"size": {"anyOf": [{"enum": [1, 2]}, {"type": "null"}]}, "count": {}}}
+    schema = {
+        "properties": {"kind": {"const": "bill"}, "lines": {"items": {"$ref": "#/$defs/l"}}},
+        "$defs": {"l": line},
+    }
+    answer = {"kind": "bill", "paid": True, "note": None, "to": "Eve", "lines": [{"size": 2, "count": 2}]}
+    assert check(answer, schema, "For Eve") == {"to": True, "lines[0].count": False}

@@ -1,0 +1,168 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reame.decide.conclave import Conclave, candidates, final_result
+from reame.reply import Piece, Reply, Vote
+from reame.request.options import Options
+from reame.request.prompts import Encoded
+from reame.runtime.computation import free_of_cost
+from reame.runtime.submission import Submission
+from tests.support.scripted import cold_reply, scripted_backend, scripted_engine
+
+PROMPT = "A question that is long enough to be worth sharing between the candidates?"
+DIGIT = 'root ::= [a-z]{0,12} " " [12]'
+
+
+def conclave_of(count, **options):
+    order = Submission(prompt=Encoded([1], []), options=Options.parse(options), max_tokens=9, visit=None)
+    return Conclave([order] * count)
+
+
+def said(*texts):
+    accounts = free_of_cost(conclave_of(1).members[0], 0)
+    return [text and Reply.of(Piece(text), list(text.encode()), "stop", *accounts) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("First 3, so the total is 1,200.0.", "1200"),
+        ("$1200", "1200"),
+        ("It fell to -007.50 degrees", "-7.5"),
+        ("10-5", "5"),
+        ("-0.0", "0"),
+        ("about .5", "0.5"),
+        ("1,2,3", "3"),
+        ("100", "100"),
+        ("It is 12. Done", "12"),
+        ("  Yes, PARIS! ", "yes paris"),
+    ],
+)
+def test_the_result_is_the_last_number_normalised(text, result):
+    assert final_result(text, is_json=False) == result
+
+
+def test_json_is_compared_by_value():
+    assert final_result('{"b": 1.0, "a": "\\u00e9"}', is_json=True) == final_result(
+        '{"a":"é","b":1}', is_json=True
+    )
+    assert final_result('{"a": 1, "b": 2}', is_json=True) != final_result('{"a": 2, "b": 2}', is_json=True)
+
+
+def test_the_first_candidate_is_untouched_and_the_others_are_warmer_and_repeatable():
+    first, *others = candidates(asked := Options(temperature=0, conclave=5))
+    assert first is asked
+    assert all(each.temperature > 0 and each.deterministic for each in others)
+    assert len({each.seed for each in others}) == 4
+    assert not any(each.deterministic for each in candidates(Options(conclave=3)))
+
+
+def test_the_rest_may_stop_only_once_there_is_a_majority():
+    conclave = conclave_of(5, temperature=0)
+    assert conclave.enough(said("7", "7.0", "8", None, None)) is None
+    assert conclave.enough(said("7", "7.0", "8", "so 7", None)) == len("so 7")
+    assert conclave_of(3).enough(said("7", "7", None)) == 0
+
+
+def test_answers_that_were_cut_short_vote_only_when_all_were():
+    conclave = conclave_of(3, temperature=0)
+    cut = [
+        replace(reply, finish_reason="length")
+        for reply in said("12 times 1", "so, 12 times 1", "12 times 14")
+    ]
+    assert conclave.enough([*cut[:2], None]) is None
+    winner = conclave.conclude([*cut[:2], *said("168")])
+    assert (winner.text, winner.vote.consensus, winner.vote.counted) == ("168", 1, 1)
+    assert conclave.conclude(cut).text == "12 times 1"
+
+
+def test_prose_falls_back_on_the_medoid():
+    replies = said("cats purr", "cats and dogs play", "dogs play outside")
+    assert conclave_of(3).conclude(replies).text == "cats and dogs play"
+
+
+def test_under_a_schema_agreement_is_given_field_by_field():
+    replies = said(
+        '{"a": 1, "b": "x"}', '{"a": 1, "b": "yy"}', '{"a": 1, "b": "yy"}', '{"a": 1, "b": "zz"}', '{"a'
+    )
+    winner = conclave_of(5, schema={"type": "object"}).conclude(replies)
+    assert winner.vote == Vote(consensus=2, of=5, counted=5, fields={"a": 4, "b": 2})
+
+
+@given(st.lists(st.from_regex(r"x{0,4} [12]", fullmatch=True), min_size=2, max_size=7), st.randoms())
+def test_the_outcome_does_not_depend_on_who_finishes_first(texts, random):
+    conclave, replies = conclave_of(len(texts), temperature=0), said(*texts)
+    seen = [None] * len(texts)
+    for index in random.sample(range(len(texts)), len(texts)):
+        limit = conclave.enough(seen)
+        too_long = limit is not None and len(texts[index]) > limit
+        seen[index] = replace(replies[index], finish_reason="cancelled") if too_long else replies[index]
+    assert conclave.conclude(seen) == conclave.conclude(replies)
+
+
+@pytest.mark.parametrize("rewinds", [True, False])
+def test_candidates_share_a_prefill_and_their_passes_on_a_single_seat(rewinds):
+    backend = scripted_backend(rewinds=rewinds)
+    with scripted_engine(backend, parallel=1, speculation="off") as engine:
+        reply = engine.complete(
+            PROMPT,
+            temperature=0,
+            max_tokens=200,
+            conclave=5,
+            grammar="root ::= [a-z]{300}",
+            cache_prompt=False,
+        )
+    assert reply.timings.prompt_n <= len(PROMPT) + 5
+    assert (reply.usage.prompt_tokens, reply.usage.cached_tokens) == (len(PROMPT), 0)
+    assert reply.usage.completion_tokens == 5 * 200
+    assert 5 in backend.passes
+
+
+def test_a_majority_stops_the_rest():
+    # The first candidate is greedy, and so never leaves the loop that the others do.
+    grammar = 'root ::= "a"* "7"'
+    asked = {"temperature": 0, "max_tokens": 50_000, "grammar": grammar}
+    backend = scripted_backend(cells=100_000, script=[ord("a")] * 60_000)
+    [[logits]] = [backend.run([(1, 0, 0, True)])]
+    backend.truncate(0, 0)
+    nearly = float(logits[ord("a")] - logits[ord("7")]) - 3
+    with scripted_engine(backend, speculation="off") as engine:
+        reply = engine.complete("?", conclave=3, logit_bias={ord("7"): nearly}, **asked)
+    assert (reply.vote.consensus, reply.vote.of, reply.text[-1]) == (2, 3, "7")
+    assert reply.usage.completion_tokens < 40_000
+
+
+def test_the_same_conclave_gives_the_same_answer_cold_drafted_and_replayed():
+    asked = {"temperature": 0, "conclave": 5, "grammar": DIGIT, "logprobs": 1}
+    cold = cold_reply(PROMPT, **asked)
+    with scripted_engine() as engine:
+        streamed = engine.stream(PROMPT, **asked)
+        assert "".join(streamed) == cold.text
+        again = engine.complete(PROMPT, **asked)
+    assert again.timings.replayed
+    assert (
+        (again.piece, again.vote)
+        == (cold.piece, cold.vote)
+        == (streamed.result().piece, streamed.result().vote)
+    )
+
+
+def test_candidates_draft_from_one_another():
+    with scripted_engine(scripted_backend(memory=1), speculation_mode="lookup") as engine:
+        engine.complete("?", temperature=0, max_tokens=100, conclave=4)
+        assert engine.stats().drafts["sibling"].accepted > 0
+
+
+def test_a_session_goes_on_from_the_winner_and_cancelling_stops_every_candidate():
+    with scripted_engine(scripted_backend(cells=1_000_000)) as engine:
+        session = engine.sessions.create().id
+        reply = engine.chat([{"role": "user", "content": "Hi"}], conclave=3, grammar=DIGIT, session=session)
+        assert engine.sessions.get(session).messages[-1]["content"] == reply.text
+
+        endless = engine.submit(PROMPT, conclave=3)
+        endless.cancel()
+        assert endless.result().finish_reason == "cancelled"
+        assert engine.stats().requests_running == 0
