@@ -4,21 +4,22 @@ MODEL ?= smollm2-360m
 PROMPT ?= In one sentence, what is a cache?
 
 BIN := $(abspath $(VENV))/bin
-export PATH := $(BIN):$(PATH)
+export PATH := $(BIN):$(PATH):/usr/sbin
 CXX_FILES = $(shell find csrc tests/native benchmarks -name '*.cpp' -o -name '*.h')
 # The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 GATES = pytest benchmarks/gates --benchmark-max-time=0.2 --benchmark-columns=min,median,rounds --benchmark-sort=name
 
-.PHONY: run test bench bench-quick bench-record build lint format sanitize
+.PHONY: run test bench bench-quick bench-record build lint format sanitize release-check
+.NOTPARALLEL:
 
 run: build ## Answer PROMPT with MODEL.
 	reame run "$$MODEL" "$$PROMPT" </dev/null
 run: export MODEL := $(MODEL)
 run: export PROMPT := $(PROMPT)
 
-test: build ## Run every test. The first run downloads SmolLM2-135M.
-	pytest tests benchmarks --benchmark-disable
+test: install-build+test build ## Run every test, on every core. The first run downloads the test models.
+	pytest tests benchmarks --benchmark-disable --numprocesses auto --maxprocesses 8 --dist worksteal
 
 bench: build ## Fail if a hot path or a kernel has become slower.
 	$(GATES)
@@ -31,13 +32,19 @@ bench-record: build ## Keep this host's ratios in build/gates.json, which tighte
 
 build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
 
-lint: build ## Run the linters and the type checker.
+lint: install-build+lint build ## Run the linters and the type checker.
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
+	shellcheck .ci/run .ci/install .ci/check-*
 	clang-format --dry-run --Werror $(CXX_FILES)
 	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
 	clang-tidy --quiet --checks=-bugprone-signed-bitwise benchmarks/peak.cpp -- -std=c++20 -march=native -Icsrc
+
+release-check: install-build+release sanitize ## The sanitizers, the portable wheel and the ARM build.
+	.ci/check-wheel
+	.ci/check-arm
 
 sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
 	for checks in address,undefined thread; do \
@@ -53,6 +60,10 @@ format: build
 	ruff check --fix-only .
 	ruff format .
 	clang-format -i $(CXX_FILES)
+
+# System packages: install-build+test gets those for building and those for the tests.
+install-%:
+	@PYTHON="$(PYTHON)" .ci/install $(subst +, ,$*)
 
 $(VENV)/.tools: pyproject.toml
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"

@@ -9,6 +9,16 @@ permissions:
   contents: read
 
 jobs:
+  check:
+    runs-on: ubuntu-24.04
+    container:
+      image: debian:12 # The ARM check takes its Python from Debian's packages.
+      options: --security-opt seccomp=unconfined # The sanitizers turn address randomisation off.
+    steps:
+      - run: apt-get update && apt-get install -y ca-certificates git make
+      - uses: actions/checkout@v4
+      - run: make release-check
+
   source:
     runs-on: ubuntu-24.04
     steps:
@@ -44,7 +54,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: wheels
+    needs: [check, wheels]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
