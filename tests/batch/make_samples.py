@@ -36,7 +36,7 @@ def run_job(folder, worker):
         str(folder / "out.csv"),
     ]
     with (
-        patch("reame.cli.batch.arguments.path_tags", lambda _: [INPUT]),
+        patch("reame.batch.arguments.path_tags", lambda _: [INPUT]),
         patch("reame.cli.batch.workers._local", lambda _: nullcontext(worker)),
     ):
         app(args, standalone_mode=False)

@@ -68,7 +68,7 @@ def batch(
     The same command resumes a job that was stopped, and after an edit computes only the rows that changed.
     MODEL may be left out with --server, or with a --config file that names it.
     """
-    from reame.cli.batch.arguments import Arguments
+    from reame.batch.arguments import Arguments
     from reame.cli.batch.steps import run_job
     from reame.cli.batch.workers import worker_for
 

@@ -1,25 +1,22 @@
-"""A job from its first row to its last line of report."""
+"""Takes a job through its steps, and tells the terminal of each."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
 
+from reame.batch.arguments import Arguments
 from reame.batch.job import Job
+from reame.batch.kinds import kind_of
 from reame.batch.ledger import Erased, open_ledger
 from reame.batch.plan import planning
-from reame.batch.store import JobRecord, JobStore, add_tags
+from reame.batch.resuming import claiming, clean_up, record_changes
+from reame.batch.store import JobStore, add_tags
+from reame.batch.tally import rows
 from reame.batch.work import Worker
 from reame.cli import terminal
-from reame.cli.batch.arguments import Arguments
-from reame.cli.batch.kinds import kind_of
 from reame.cli.batch.progress import showing_progress
-from reame.cli.batch.tally import rows
 from reame.config import Settings
 from reame.config.home import home
-from reame.errors import ConfigError
-from reame.memory.ownership import DEFAULT_TENANT, digest, hash_tag
+from reame.memory.ownership import hash_tag
 
 
 def run_job(
@@ -30,11 +27,13 @@ def run_job(
     with ExitStack() as stack:
         # The input comes first, or a mistyped column would cost a download.
         plan = stack.enter_context(planning(kind.entries()))
-        kind.advise(plan)
-        folder = stack.enter_context(_claiming(store, arguments))
+        for advice in kind.advise(plan):
+            terminal.note(advice)
+        folder = stack.enter_context(claiming(store, arguments))
         add_tags(folder, map(hash_tag, [*arguments.tags, *plan.users]))
         worker = stack.enter_context(worker_of())
-        _note_changes(store, folder.name, recipe=arguments.recipe, model_key=worker.model)
+        for what in record_changes(store, folder.name, recipe=arguments.recipe, model_key=worker.model):
+            terminal.note(f"{what} has changed since the last run, whose answers are therefore not used.")
         ledger = stack.enter_context(open_ledger(folder, worker.model))
 
         job = whole = Job(plan, ledger)
@@ -44,40 +43,16 @@ def run_job(
         outside_sample = whole.requests_left - job.requests_left
         _compute(job, worker)
         tally = kind.deliver(plan, job)
+        for line in tally.accuracy:
+            print(line)
         if arguments.sample:
             left = terminal.duration(outside_sample * job.seconds_a_request())
             print(f"The whole job has {rows(whole.rows)}, and will take about {left} more.", flush=True)
         store.update(folder.name, lambda unchanged: unchanged)
-    # Where little may stay on disk, the answers do only while another run could still need them.
-    if (settings.private or not settings.cache_mb) and not (arguments.sample or tally.failed):
-        store.delete(folder.name)
-    if settings.retain is not None:
-        store.expire(time.time() - settings.retain)
-    tally.report(arguments)
+    clean_up(store, folder.name, settings, is_finished=not (arguments.sample or tally.failed))
+    for line in tally.summary(arguments):
+        terminal.note(line)
     return not tally.failed
-
-
-@contextmanager
-def _claiming(store: JobStore, arguments: Arguments) -> Iterator[Path]:
-    """An input has one job, whatever is asked of it and wherever that is written."""
-    record = JobRecord(id=f"job_{digest('job', arguments.tags[0])[:16].hex()}", tenant=DEFAULT_TENANT)
-    if store.read(record.id) is None:
-        with store.creating(record, map(hash_tag, arguments.tags)):
-            pass
-    with store.claim(record.id) as is_ours:
-        if not is_ours:
-            raise ConfigError(
-                f"Another 'reame batch' is working on {arguments.source}. Wait for it, or stop it."
-            )
-        yield store.folder(record.id)
-
-
-def _note_changes(store: JobStore, job_id: str, **facts: str) -> None:
-    before = record.facts if (record := store.read(job_id)) else {}
-    for name, what in {"recipe": "The prompt or an option", "model_key": "The model"}.items():
-        if before.get(name, facts[name]) != facts[name]:
-            terminal.note(f"{what} has changed since the last run, whose answers are therefore not used.")
-    store.update(job_id, lambda record: replace(record, facts=facts))
 
 
 def _compute(job: Job, worker: Worker) -> None:

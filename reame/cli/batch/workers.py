@@ -26,7 +26,7 @@ def worker_for(settings: Settings, *, server: str | None, ray: str | None) -> Ab
 @contextmanager
 def _local(settings: Settings) -> Iterator[Worker]:
     from reame.batch.local import EngineWorker
-    from reame.server import Defaults
+    from reame.protocol.requests import Defaults
 
     with load_engine(settings) as engine:
         yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)

@@ -1,9 +1,9 @@
 """How a job's rows came out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reame.cli import terminal
-from reame.cli.batch.arguments import Arguments
+from reame.batch.arguments import Arguments
 
 _MOST_ERRORS_SHOWN = 3
 
@@ -14,6 +14,8 @@ class Tally:
     failed: int = 0
     doubtful: int = 0
     first_errors: list[str] = field(default_factory=list)
+    accuracy: list[str] = field(default_factory=list)
+    """The lines of the report against the expected column, if there is one."""
 
     def add(self, number: int, error: str, *, is_doubtful: bool = False) -> None:
         self.rows += 1
@@ -22,14 +24,14 @@ class Tally:
         if error and len(self.first_errors) < _MOST_ERRORS_SHOWN:
             self.first_errors.append(f"Row {number}: {error}")
 
-    def report(self, arguments: Arguments) -> None:
+    def summary(self, arguments: Arguments) -> Iterator[str]:
         if arguments.output:
-            terminal.note(f"Wrote {rows(self.rows)} to {arguments.output}.")
+            yield (f"Wrote {rows(self.rows)} to {arguments.output}.")
         if self.doubtful or arguments.review:
             where = f"listed in {arguments.review}" if arguments.review else "which --review FILE would list"
-            terminal.note(f"{rows(self.doubtful)} to check, {where}.")
+            yield (f"{rows(self.doubtful)} to check, {where}.")
         if self.failed:
-            terminal.note("\n  ".join([f"reame: {rows(self.failed)} failed.", *self.first_errors]))
+            yield ("\n  ".join([f"reame: {rows(self.failed)} failed.", *self.first_errors]))
 
 
 def rows(count: int) -> str:

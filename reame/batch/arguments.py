@@ -1,4 +1,4 @@
-"""What the command line asks for, checked before anything takes time."""
+"""What a job is asked to do, checked before anything takes time."""
 
 import json
 import os

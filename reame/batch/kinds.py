@@ -7,16 +7,15 @@ from typing import Protocol
 
 from reame.batch import openai_format
 from reame.batch.accuracy import Accuracy
+from reame.batch.arguments import Arguments
 from reame.batch.job import Job
 from reame.batch.plan import JobPlan, RowRequest
 from reame.batch.question import Question
 from reame.batch.results import Layout, judge
 from reame.batch.review import reviewing
+from reame.batch.tally import Tally
 from reame.batch.template import Template
 from reame.batch.work import ENDPOINTS
-from reame.cli import terminal
-from reame.cli.batch.arguments import Arguments
-from reame.cli.batch.tally import Tally
 from reame.errors import ConfigError
 from reame.files.inputs import holds_documents, read_rows
 from reame.files.output import JSON_LINES, writing
@@ -31,8 +30,8 @@ _CHARACTERS_A_TOKEN = 4
 class JobKind(Protocol):
     def entries(self) -> Iterator[RowRequest]: ...
 
-    def advise(self, plan: JobPlan) -> None:
-        """Says what is worth knowing before the night."""
+    def advise(self, plan: JobPlan) -> Iterator[str]:
+        """What is worth knowing before the night."""
 
     def deliver(self, plan: JobPlan, job: Job) -> Tally: ...
 
@@ -73,14 +72,14 @@ class Prompted:
         rows = read_rows(self._arguments.path, self._question.columns, skip=self._arguments.written)
         return map(self._question.entry, rows)
 
-    def advise(self, plan: JobPlan) -> None:
+    def advise(self, plan: JobPlan) -> Iterator[str]:
         for name, column in Layout(self._question, plan.columns).renamed.items():
-            terminal.note(f"A column {name!r} is there already, so the new one is {column!r}.")
+            yield f"A column {name!r} is there already, so the new one is {column!r}."
         better, moved = self._question.template.cached_order()
         if moved:
             share = moved / (moved + plan.document_characters / len(plan))
             shown = "\n".join(f"    {line}" for line in better.splitlines())
-            terminal.note(
+            yield (
                 f"Fixed text follows the prompt's first column, so every row computes it again: about "
                 f"{-(-moved // _CHARACTERS_A_TOKEN)} tokens, or {share:.0%} of a row's new text. "
                 f"In this order it would be cached:\n{shown}"
@@ -101,7 +100,7 @@ class Prompted:
                 if self._accuracy:
                     self._accuracy.add(result)
         if self._accuracy:
-            print(*self._accuracy.report(), sep="\n")
+            tally.accuracy = list(self._accuracy.report())
         return tally
 
 
@@ -123,8 +122,8 @@ class Requests:
         defaults = self._arguments.sampling | {"user": self._arguments.tags[0]}
         return openai_format.entries(read_rows(self._arguments.path, []), defaults, ENDPOINTS)
 
-    def advise(self, plan: JobPlan) -> None:
-        pass
+    def advise(self, plan: JobPlan) -> Iterator[str]:
+        return iter(())
 
     def deliver(self, plan: JobPlan, job: Job) -> Tally:
         tally = Tally()
