@@ -12,20 +12,21 @@ from typing import Any
 from typing_extensions import Unpack
 
 from reame.config import Settings, load_settings
+from reame.counters.activity import Activity
+from reame.counters.stats import Stats
 from reame.errors import GenerationError, RequestError
 from reame.generation import Generation
 from reame.host.cores import confined_to
-from reame.memory.ownership import digest
+from reame.memory.ownership import DEFAULT_TENANT, digest
 from reame.reply import Classification, Reply, Usage
 from reame.request.keywords import Keywords, LabelKeywords
 from reame.request.messages import Conversation, MessageDict, read_messages
 from reame.request.options import Options
 from reame.request.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
-from reame.runtime.activity import Activity
 from reame.runtime.drafting import OwnSources, wrap_sources
 from reame.runtime.embedding import Embeddings, embed
 from reame.runtime.runtime import Runtime
-from reame.runtime.stats import Stats
+from reame.runtime.vocabulary import Vocabulary
 from reame.sessions.sessions import Sessions
 from reame.startup.loading import LoadedEmbedder, LoadedModel, load_model
 from reame.startup.planning import make_plan
@@ -55,7 +56,7 @@ class Engine:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Engine":
-        engine = cls.__new__(cls)
+        engine: Engine = cls.__new__(cls)
         engine._load(settings, ())
         return engine
 
@@ -63,7 +64,7 @@ class Engine:
     def _around(
         cls, model: LoadedModel | LoadedEmbedder, settings: Settings, draft_sources: Sequence[object] = ()
     ) -> "Engine":
-        engine = cls.__new__(cls)
+        engine: Engine = cls.__new__(cls)
         engine._start(model, settings, wrap_sources(draft_sources))
         return engine
 
@@ -78,15 +79,20 @@ class Engine:
         self.name = model.name
         self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
         """Changes whenever the same weights might give other last bits."""
-        self._parallel = settings.parallel
+        self.parallel = settings.parallel
+        """How many requests run at once."""
+        self.model_key: str
+        """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
         self._inside: Runtime | LoadedEmbedder | None
         self._sessions: Sessions | None = None
         self._close: Callable[[], object] = lambda: None
         if isinstance(model, LoadedEmbedder):
             self._inside = model
+            self.model_key = model.name
             self.context_length = model.embedder.most_tokens
         else:
             self._inside = runtime = Runtime(model, settings, own_sources)
+            self.model_key = runtime.memory.identity.weights.hex()
             self._sessions = Sessions(runtime)
             self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
             self.context_length = runtime.limits.sequence_tokens
@@ -124,7 +130,7 @@ class Engine:
         try:
             for prompt in prompts:
                 ahead.append(self.submit(prompt, **options))
-                if len(ahead) >= _MAP_AHEAD * self._parallel:
+                if len(ahead) >= _MAP_AHEAD * self.parallel:
                     yield _result(ahead.popleft())
             while ahead:
                 yield _result(ahead.popleft())
@@ -169,7 +175,7 @@ class Engine:
         try:
             for prompt in prompts:
                 ahead.append(asyncio.create_task(_await_result(partial(self.submit, prompt, **options))))
-                if len(ahead) >= _MAP_AHEAD * self._parallel:
+                if len(ahead) >= _MAP_AHEAD * self.parallel:
                     yield await ahead.popleft()
             while ahead:
                 yield await ahead.popleft()
@@ -195,35 +201,23 @@ class Engine:
             raise self._only_embeds()
         return sessions
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._runtime.vocabulary
+
     def forget(self, tag: str, *, tenant: str | None = None) -> dict[str, int]:
         """Erases all that requests with this `user` have left, here and in every process that shares
         REAME_HOME: for one tenant, or for all. Returns how many entries of each kind went from the disk."""
         return self._runtime.forget(tag, tenant)
 
     def stats(self) -> Stats:
-        if isinstance(self._open(), LoadedEmbedder):
-            return Stats()
-        runtime = self._runtime
-        load, counts = runtime.runner.native.load(), runtime.runner.recorder.counts()
-        drafts = runtime.runner.recorder.drafts()
-        ram_bytes, disk_bytes = runtime.memory.sizes()
-        return Stats(
-            requests_running=load.running,
-            requests_waiting=load.waiting,
-            cells_used=load.cells_used,
-            cells_total=runtime.limits.cells,
-            tokens_computed=counts["computed"],
-            tokens_cached=counts["cached"],
-            tokens_generated=counts["generated"],
-            tokens_drafted=sum(each.drafted for each in drafts.values()),
-            tokens_accepted=sum(each.accepted for each in drafts.values()),
-            drafts=drafts,
-            draft_tokens=load.drafted,
-            preemptions=load.preemptions,
-            replays=counts["replays"],
-            ram_cache_bytes=ram_bytes,
-            disk_cache_bytes=disk_bytes,
-        )
+        inside = self._open()
+        return Stats() if isinstance(inside, LoadedEmbedder) else inside.stats()
+
+    def activity(self, tenant: str = DEFAULT_TENANT) -> Activity:
+        """What a tenant's latest requests took, and what reuse has saved it."""
+        inside = self._open()
+        return Activity() if isinstance(inside, LoadedEmbedder) else inside.counters.activity(tenant)
 
     def close(self) -> None:
         """Fails the requests that are left, writes out the cache and frees the model."""
@@ -261,29 +255,10 @@ class Engine:
         generations = self._runtime.dispatcher.generate(
             prompt, options, self.sessions.turn, stream=stream, count=n
         )
-        for generation in generations:
-            generation._owner = self
-            generation._schema = options.get("schema")
-        return generations
+        return [generation.bound_to(self, options.get("schema")) for generation in generations]
 
     def _warm(self, prompt: Prompt, public: bool, options: Mapping[str, Any]) -> Generation:
         return self._runtime.dispatcher.warm(read_prompt(prompt), options, public=public)
-
-    def _model_key(self) -> str:
-        """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
-        inside = self._open()
-        return self.name if isinstance(inside, LoadedEmbedder) else inside.memory.identity.weights.hex()
-
-    def _activity(self, tenant: str) -> Activity:
-        inside = self._open()
-        return Activity() if isinstance(inside, LoadedEmbedder) else inside.runner.recorder.activity(tenant)
-
-    def _token_bytes(self, token: int) -> bytes:
-        """A control token is spelt out."""
-        return self._runtime.backend.piece(token)
-
-    def _describe_tokenizer(self) -> dict[str, str]:
-        return self._runtime.encoder.tokenizer.description()
 
 
 def _raw(prompt: object) -> str | list[int]:

@@ -8,19 +8,25 @@ from contextlib import suppress
 from typing import Any, cast
 
 from reame.errors import ReameError
-from reame.reply import Piece, Reply
+from reame.reply import Piece, Reply, parsed_as
 
 
 class Generation:
     """Iterate over it for text as it comes, with `for` or `async for`; call `result()` or await it for
     the whole reply. As a context manager it cancels the request on the way out."""
 
-    def __init__(self, feed: "Feed", cancel: Callable[[], None]) -> None:
+    def __init__(
+        self, feed: "Feed", cancel: Callable[[], None], engine: object = None, schema: object = None
+    ) -> None:
         self._feed = feed
         self._cancel = cancel
-        self._owner: object = None
-        """The engine, which would close under the request if it were collected."""
-        self._schema: object = None
+        self._engine = engine
+        self._schema = schema
+
+    def bound_to(self, engine: object, schema: object) -> "Generation":
+        """A handle on the same request for a caller. It keeps the `engine` from being collected, and so
+        closed, under the request. If the `schema` is a pydantic model, the reply is parsed as one."""
+        return Generation(self._feed, self._cancel, engine, schema)
 
     def cancel(self) -> None:
         """Stops the request, whose reply then has the `finish_reason` "cancelled". Returns at once."""
@@ -36,7 +42,7 @@ class Generation:
 
     def _reply(self) -> Reply:
         reply = self._feed.reply()
-        return reply._parsing(self._schema) if isinstance(self._schema, type) else reply
+        return parsed_as(reply, self._schema) if isinstance(self._schema, type) else reply
 
     def __iter__(self) -> Iterator[str]:
         return (piece.text for piece in self.pieces() if piece.text)
@@ -46,7 +52,7 @@ class Generation:
 
     def pieces(self) -> "Pieces":
         """The text together with all that comes beside it, for `for` or `async for`."""
-        return Pieces(self)
+        return Pieces(self._feed, self._engine)
 
     def __enter__(self) -> "Generation":
         return self
@@ -58,18 +64,19 @@ class Generation:
 class Pieces:
     """A reader that falls behind gets all that it has missed as one piece."""
 
-    def __init__(self, generation: Generation) -> None:
-        self._generation = generation
+    def __init__(self, feed: "Feed", engine: object) -> None:
+        self._feed = feed
+        self._engine = engine  # The caller may keep nothing else.
 
     def __iter__(self) -> Iterator[Piece]:
-        feed, taken = self._generation._feed, 0
+        feed, taken = self._feed, 0
         while pieces := feed.wait(past=taken):
             taken += len(pieces)
             yield Piece.join(pieces)
         feed.reply()
 
     async def __aiter__(self) -> AsyncIterator[Piece]:
-        feed, taken = self._generation._feed, 0
+        feed, taken = self._feed, 0
         while pieces := await feed.wait_async(past=taken):
             taken += len(pieces)
             yield Piece.join(pieces)

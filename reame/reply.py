@@ -133,7 +133,7 @@ class Reply:
     vote: Vote | None = None
     classification: Classification | None = None
     _model: ClassVar[type[BaseModel] | None] = None
-    """Set on an instance by `_parsing`. As a field it would be in every `asdict`."""
+    """Set on an instance by `parsed_as`. As a field it would be in every `asdict`."""
 
     @staticmethod
     def of(
@@ -150,10 +150,6 @@ class Reply:
             usage=usage,
             timings=timings,
         )
-
-    def _parsing(self, model: type[BaseModel]) -> "Reply":
-        vars(reply := replace(self))["_model"] = model
-        return reply
 
     @property
     def token_ids(self) -> NDArray[np.int32]:
@@ -181,3 +177,9 @@ class Reply:
     def message(self) -> dict[str, Any]:
         """As it goes into the `messages` of the next request."""
         return Message("assistant", self.text, self.reasoning, tool_calls=self.tool_calls).to_dict()
+
+
+def parsed_as(reply: Reply, model: type[BaseModel]) -> Reply:
+    """A copy whose `parsed` is an instance of `model`."""
+    vars(copy := replace(reply))["_model"] = model
+    return copy

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from reame.batch.work import CHAT, EMBEDDINGS, RESPONSES, Answer, Answered, Request, overlap
 from reame.config import Settings
+from reame.counters.accounts import Account
 from reame.engine import Engine
 from reame.errors import ReameError
 from reame.generation import Generation
@@ -21,7 +22,6 @@ from reame.protocol.response_request import ResponseRequest
 from reame.protocol.wire import parse_fields
 from reame.reply import Reply, Usage
 from reame.server.service import in_its_own_words
-from reame.server.usage import Account
 
 
 class Stopped(Exception):
@@ -34,8 +34,8 @@ class EngineWorker:
     def __init__(
         self, engine: Engine, defaults: Defaults, tenant: str, account: Account | None = None
     ) -> None:
-        self.model = engine._model_key()
-        self.parallel = engine._parallel
+        self.model = engine.model_key
+        self.parallel = engine.parallel
         self._engine = engine
         self._defaults = defaults
         self._tenant = tenant

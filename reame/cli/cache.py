@@ -17,7 +17,7 @@ from reame.errors import ConfigError, StorageError
 from reame.files.folders import path_tags
 
 if TYPE_CHECKING:
-    from reame.memory.index.usage import Savings
+    from reame.counters.savings import Savings
     from reame.memory.maintenance import Maintenance
 
 CacheDirectory = Annotated[str | None, typer.Option(metavar="DIR", help=SPECS["cache_directory"].help)]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reame.memory.index.database import Database
-from reame.memory.index.usage import UsageLog
+from reame.memory.index.savings_table import SavingsTable
 from reame.memory.kv.blocks import Blocks
 from reame.memory.kv.storage import BlockStorage, DiskStorage, RamStorage
 from reame.memory.ownership import Scope
@@ -34,7 +34,7 @@ class Cache:
         self.blocks = Blocks(self.database, storage, budget - 2 * text_budget)
         self.replies = Replies(self.database, text_budget)
         self.archive = ArchiveLog(self.database, text_budget)
-        self.usage = UsageLog(self.database)
+        self.usage = SavingsTable(self.database)
         self.tables = (self.blocks, self.replies, self.archive)
 
     def size(self) -> int:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reame.config.home import home
+from reame.counters.savings import Savings
 from reame.errors import StorageError
 from reame.memory.cache import BLOCKS_FOLDER, INDEX_FILE, Cache
 from reame.memory.erasure.log import ErasureLog
 from reame.memory.erasure.registry import UserData, open_user_data
 from reame.memory.index.table import Totals
-from reame.memory.index.usage import Savings
 from reame.memory.ownership import Scope
 
 

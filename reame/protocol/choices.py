@@ -148,7 +148,7 @@ class Chat(Choices):
     def _logprobs(self, piece: Piece) -> Json:
         if not (piece.logprobs and self._request.logprobs):
             return {}
-        return {"logprobs": logprobs.for_chat(piece.logprobs, self._engine._token_bytes)}
+        return {"logprobs": logprobs.for_chat(piece.logprobs, self._engine.vocabulary.bytes_of)}
 
 
 class Completion(Choices):
@@ -190,7 +190,7 @@ class Completion(Choices):
     def _chunk_text(self, index: int, piece: Piece) -> Json:
         if not (piece.logprobs and self._scored):
             return {"text": piece.text}
-        spell = self._engine._token_bytes
+        spell = self._engine.vocabulary.bytes_of
         scores, self._offsets[index] = logprobs.for_completion(piece.logprobs, spell, self._offsets[index])
         return {"text": piece.text, "logprobs": scores}
 

@@ -129,7 +129,9 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> "Options":
         try:
-            options = cls.model_validate({name: value for name, value in given.items() if value is not None})
+            options: Options = cls.model_validate(
+                {name: value for name, value in given.items() if value is not None}
+            )
         except ValidationError as invalid:
             error = invalid.errors()[0]
             name = str(error["loc"][0])

@@ -1,18 +1,15 @@
 """What a finished request leaves behind: counts, archived text and a stored reply."""
 
-import threading
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reame._native import Tally
-from reame.memory.index.usage import Savings
+from reame.counters.activity import Work
+from reame.counters.counters import Counters
+from reame.counters.savings import Savings
 from reame.memory.memory import Memory
 from reame.memory.text.replies import StoredReply
-from reame.reply import Reply
-from reame.runtime.activity import Activity, Work
+from reame.reply import Reply, Timings
 from reame.runtime.replay import to_stored
-from reame.runtime.stats import DraftStats
 from reame.runtime.submission import Submission
 
 
@@ -20,36 +17,18 @@ class Recorder:
     def __init__(self, memory: Memory, *, archives: bool) -> None:
         self._memory = memory
         self._archives = archives
-        self._counts: Counter[str] = Counter()
-        self._drafts: dict[str, DraftStats] = {}
-        self._activity: defaultdict[str, Activity] = defaultdict(Activity)
-        self._lock = threading.Lock()
-
-    def counts(self) -> Counter[str]:
-        with self._lock:
-            return self._counts.copy()
-
-    def drafts(self) -> dict[str, DraftStats]:
-        with self._lock:
-            return dict(self._drafts)
-
-    def activity(self, tenant: str) -> Activity:
-        with self._lock:
-            found = self._activity[tenant]
-            return replace(found, latest=found.latest.copy())
+        self.counters = Counters()
 
     def drafted(self, tally: Tally) -> None:
-        with self._lock:
-            for source, count in tally.drafts.items():
-                drafted, accepted = self._drafts.get(source, (0, 0))
-                self._drafts[source] = DraftStats(drafted + count.drafted, accepted + count.accepted)
+        for source, count in tally.drafts.items():
+            self.counters.add_drafts(source, count.drafted, count.accepted)
 
     def computed(self, submission: Submission, reply: Reply, replay_key: bytes | None) -> None:
         timings = reply.timings
-        self._count(
-            computed=timings.prompt_n,
-            cached=timings.cache_n,
-            generated=timings.predicted_n,
+        self.counters.add(
+            tokens_computed=timings.prompt_n,
+            tokens_cached=timings.cache_n,
+            tokens_generated=timings.predicted_n,
         )
         savings = Savings(
             requests=1,
@@ -59,7 +38,7 @@ class Recorder:
             computed_seconds=timings.prompt_ms / 1000,
         )
         if not submission.idle:
-            self._note(submission, Work.of(timings), savings)
+            self.counters.add_request(submission.options.tenant, _work_of(timings), savings)
             if (shared := self._memory.tiers.shared) and timings.prompt_n >= timings.cache_n:
                 shared.costs.computed(timings.prompt_n, savings.computed_seconds)  # Not mostly a wait for it.
         if (access := submission.access) is None:
@@ -77,10 +56,11 @@ class Recorder:
         memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
 
     def replayed(self, submission: Submission, stored: StoredReply, replay_key: bytes) -> None:
-        self._count(replays=1, cached=len(submission.prompt.tokens))
+        self.counters.add(replays=1, tokens_cached=len(submission.prompt.tokens))
         self.shared(submission, stored.tokens, replay_key)
         savings = Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
-        self._note(submission, Work(restored=len(submission.prompt.tokens) + len(stored.tokens)), savings)
+        work = Work(restored=len(submission.prompt.tokens) + len(stored.tokens))
+        self.counters.add_request(submission.options.tenant, work, savings)
         if access := submission.access:
             origin = access.origin
             self._memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
@@ -97,10 +77,13 @@ class Recorder:
         if submission.access:  # The last token of an answer does not go through the model.
             self._memory.blocks.claim(submission.access, [*submission.prompt.tokens, *generated[:-1]])
 
-    def _note(self, submission: Submission, work: Work, savings: Savings) -> None:
-        with self._lock:
-            self._activity[submission.options.tenant].add(work, savings)
 
-    def _count(self, **counts: int) -> None:
-        with self._lock:
-            self._counts.update(counts)
+def _work_of(timings: Timings) -> Work:
+    drafted = min(timings.draft_n_accepted, timings.predicted_n)  # A stop may cut a draft short.
+    return Work(
+        seconds=timings.seconds,
+        computed=timings.prompt_n,
+        restored=timings.cache_n,
+        decoded=timings.predicted_n - drafted,
+        drafted=drafted,
+    )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from reame import _native
 from reame.config import Settings
+from reame.counters.stats import Stats
 from reame.errors import ModelError, RequestError, StorageError
 from reame.host import usable_cores
 from reame.host.ram import MIB
@@ -24,6 +25,7 @@ from reame.request.prompts import Encoder
 from reame.runtime.dispatcher import Dispatcher
 from reame.runtime.drafting import Drafting, OwnSources
 from reame.runtime.runner import Runner
+from reame.runtime.vocabulary import Vocabulary
 from reame.startup.loading import LoadedModel
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Runtime:
         self.runner = Runner(
             model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
         )
+        self.counters = self.runner.recorder.counters
+        self.vocabulary = Vocabulary(model.backend, model.tokenizer)
         self.encoder = encoder = Encoder(
             model.tokenizer, model.backend.vocabulary_size, wants_checkpoints=not self.limits.rewinds
         )
@@ -73,6 +77,20 @@ class Runtime:
             shared.writer.flush()
             erased["shared"] = shared.relay.catch_up_now()
         return erased
+
+    def stats(self) -> Stats:
+        load = self.runner.native.load()
+        ram_bytes, disk_bytes = self.memory.sizes()
+        return self.counters.stats(
+            requests_running=load.running,
+            requests_waiting=load.waiting,
+            cells_used=load.cells_used,
+            cells_total=self.limits.cells,
+            draft_tokens=load.drafted,
+            preemptions=load.preemptions,
+            ram_cache_bytes=ram_bytes,
+            disk_cache_bytes=disk_bytes,
+        )
 
     def close(self) -> None:
         # The garbage collector may close an engine from one of its own threads, which cannot wait for itself.

@@ -6,28 +6,26 @@ from contextlib import contextmanager
 
 from starlette.types import Scope
 
+from reame.counters.accounts import Account
+from reame.counters.metrics import Metrics
 from reame.errors import RequestError
 from reame.protocol.failures import QueueFull
 from reame.reply import Reply
 from reame.server.auth import caller_of
-from reame.server.metrics import Metrics
 from reame.server.request_log import facts_of
-from reame.server.usage import Account, Accounts
 
 
 class Admission:
     """Its state belongs to the event loop's thread."""
 
     def __init__(self, metrics: Metrics) -> None:
-        self.accounts = Accounts()
         self._metrics = metrics
-        metrics.add(self.accounts)
 
     @contextmanager
     def admit(self, scope: Scope, generations: int = 1) -> Iterator["Ticket"]:
         """Holds places in the caller's queue until the block ends, or raises QueueFull."""
         caller = caller_of(scope)
-        account = self.accounts.of(caller.tenant)
+        account = self._metrics.accounts.of(caller.tenant)
         if generations > caller.max_queue:  # A 429 would be retried, and could never pass.
             raise RequestError(
                 f"The request asks for {generations} generations, and the queue holds {caller.max_queue} "

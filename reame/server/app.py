@@ -9,13 +9,14 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.middleware import Middleware
 
 from reame.config import Settings
+from reame.counters import metrics
 from reame.protocol import choices, failures, responses
 from reame.protocol.embeddings import embedding_routes
 from reame.protocol.exchange import Json
 from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults, ForgetRequest, WarmRequest
 from reame.protocol.response_request import ResponseRequest
 from reame.protocol.wire import read_body
-from reame.server import metrics, openapi
+from reame.server import openapi
 from reame.server.admission import Ticket
 from reame.server.auth import BearerAuth, caller_of, require_admin
 from reame.server.batches.files import file_routes
@@ -132,7 +133,7 @@ def _status_routes(service: Service) -> APIRouter:
 
     @router.get("/v1/usage")
     async def read_usage(request: Request) -> Json:
-        caller, accounts = caller_of(request.scope), service.admission.accounts
+        caller, accounts = caller_of(request.scope), service.metrics.accounts
         own = {caller.tenant: accounts.of(caller.tenant)}
         shown = accounts.all() if caller.admin else own
         return {"object": "usage", "tenants": {tenant: asdict(account) for tenant, account in shown.items()}}

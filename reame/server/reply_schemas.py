@@ -4,11 +4,11 @@ from dataclasses import fields
 
 from pydantic import TypeAdapter
 
+from reame.counters.accounts import Account
+from reame.counters.activity import Work
 from reame.protocol.exchange import Json
 from reame.reply import Classification, Timings, Vote
-from reame.runtime.activity import Work
 from reame.server.batches.records import STATUSES
-from reame.server.usage import Account
 
 TEXT: Json = {"type": "string"}
 INTEGER: Json = {"type": "integer"}

@@ -3,19 +3,20 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from reame.counters.metrics import Metrics
 from reame.engine import Engine
 from reame.errors import ReameError, RequestError
 from reame.generation import Generation
 from reame.protocol.exchange import Exchange, Json
 from reame.protocol.failures import ClientLeft, Failure, ShuttingDown
 from reame.reply import Reply
+from reame.request.messages import FinishReason
 from reame.server.admission import Admission, Ticket
-from reame.server.metrics import Metrics
 from reame.server.streaming import EventStream
 from reame.server.thread_pools import ThreadPools
 
@@ -31,7 +32,7 @@ class Service:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.metrics = Metrics(engine)
+        self.metrics = Metrics(engine.stats, get_args(FinishReason))
         self.admission = Admission(self.metrics)
         self._running: set[Work] = set()
         self._stopping = False

@@ -67,7 +67,7 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
     def describe() -> Json:
         return (
             dict.fromkeys(["bos_token", "eos_token", "pad_token", "chat_template"])
-            | engine._describe_tokenizer()
+            | engine.vocabulary.description()
         )
 
     return router

@@ -52,7 +52,7 @@ def leave_half_a_batch(home):
         content = "\n".join(map(json.dumps, lines)).encode()
         file = server.client.files.create(file=("in.jsonl", content), purpose="batch")
         batch = server.client.batches.create(input_file_id=file.id, endpoint=CHAT, completion_window="24h")
-        with open_ledger(home / "jobs" / batch.id, engine._model_key()) as ledger:
+        with open_ledger(home / "jobs" / batch.id, engine.model_key) as ledger:
             ledger.put(
                 Request(CHAT, {"temperature": 0.0, "user": file.id} | lines[0]["body"]), said(STORED), 1
             )

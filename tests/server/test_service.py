@@ -10,6 +10,7 @@ from unittest.mock import AsyncMock
 import httpx
 
 from reame.config import Settings
+from reame.counters.stats import Stats
 from reame.errors import GenerationError, StorageError
 from reame.reply import Piece
 from reame.server import Defaults, streaming
@@ -39,7 +40,12 @@ class Doomed:
 
 def client_of(submit, **methods):
     engine = SimpleNamespace(
-        choices=lambda *args, **options: [submit()], name="m", fingerprint="f", context_length=64, **methods
+        choices=lambda *args, **options: [submit()],
+        name="m",
+        stats=Stats,
+        fingerprint="f",
+        context_length=64,
+        **methods,
     )
     transport = httpx.ASGITransport(
         create_app(Service(engine), Defaults(), Settings()), raise_app_exceptions=False
@@ -110,7 +116,9 @@ def test_a_bug_is_an_openai_error_that_keeps_its_details():
 def test_a_client_that_leaves_is_not_logged_as_a_fault_of_the_server(caplog):
     caplog.set_level(logging.INFO, "reame.requests")
     app = create_app(
-        Service(SimpleNamespace(name="m", context_length=64, awarm=_never)), Defaults(), Settings()
+        Service(SimpleNamespace(name="m", stats=Stats, context_length=64, awarm=_never)),
+        Defaults(),
+        Settings(),
     )
     scope = {
         "type": "http",

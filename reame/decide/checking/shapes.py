@@ -16,7 +16,7 @@ class Shape:
 
     @staticmethod
     def of(root: Json) -> "Shape":
-        return Shape(root, [])._at([root])
+        return Shape(root, []).at([root])
 
     @property
     def field_names(self) -> list[str]:
@@ -26,14 +26,14 @@ class Shape:
         return any(value in each.get("enum", ()) or each.get("const", ...) == value for each in self.schemas)
 
     def field(self, name: str) -> "Shape":
-        return self._at(
+        return self.at(
             each.get("properties", {}).get(name, each.get("additionalProperties")) for each in self.schemas
         )
 
     def item(self, index: int) -> "Shape":
-        return self._at([*each.get("prefixItems", [])[index:], each.get("items")][0] for each in self.schemas)
+        return self.at([*each.get("prefixItems", [])[index:], each.get("items")][0] for each in self.schemas)
 
-    def _at(self, schemas: Iterable[object]) -> "Shape":
+    def at(self, schemas: Iterable[object]) -> "Shape":
         found: list[Json] = []
         waiting = list(schemas)
         while waiting:

@@ -128,7 +128,7 @@ class BatchRunner:
                 self._queued.remove((queue, batch_id))
 
     def _run(self, batch: JobRecord) -> None:
-        account = self._service.admission.accounts.of(batch.tenant)
+        account = self._service.metrics.accounts.of(batch.tenant)
         worker = EngineWorker(self._service.engine, self._defaults, batch.tenant, account)
         run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)
         with self._lock:

@@ -25,7 +25,7 @@ def dashboard_routes(engine: Engine) -> APIRouter:
     @router.get("/v1/activity")
     def read_activity(request: Request) -> Json:
         caller, stats = caller_of(request.scope), engine.stats()
-        activity = engine._activity(caller.tenant)
+        activity = engine.activity(caller.tenant)
         # The caches are shared, so their sizes would tell one tenant of the others.
         sizes = ("cells_used", "cells_total", "ram_cache_bytes", "disk_cache_bytes")
         return {

@@ -3,8 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field, fields
 
-from reame.memory.index.usage import Savings
-from reame.reply import Timings
+from reame.counters.savings import Savings
 
 _LATEST = 200
 
@@ -22,17 +21,6 @@ class Work:
     """Tokens of the answer that took a pass each."""
     drafted: int = 0
     """Tokens of the answer that were drafted and accepted."""
-
-    @staticmethod
-    def of(timings: Timings) -> "Work":
-        drafted = min(timings.draft_n_accepted, timings.predicted_n)  # A stop may cut a draft short.
-        return Work(
-            seconds=timings.seconds,
-            computed=timings.prompt_n,
-            restored=timings.cache_n,
-            decoded=timings.predicted_n - drafted,
-            drafted=drafted,
-        )
 
     def __add__(self, other: "Work") -> "Work":
         return Work(**{f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)})

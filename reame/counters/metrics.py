@@ -1,16 +1,15 @@
 """The engine's statistics and the server's counts, for Prometheus."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from reame.engine import Engine
+from reame.counters.accounts import Accounts
+from reame.counters.stats import Stats
 from reame.errors import GenerationError
-from reame.request.messages import FinishReason
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -30,20 +29,30 @@ _COUNTERS = {
     "replays": "Requests that were answered from a stored reply.",
     "preemptions": "Times that a request gave up its KV cells to resume later.",
 }
+_BY_TENANT = {
+    "requests": "Requests that were admitted.",
+    "refused": "Requests that found the queue full.",
+    "queued": "Generations that are running or waiting.",
+    "prompt_tokens": "Prompt tokens, computed or reused.",
+    "cached_tokens": "Prompt tokens that were reused.",
+    "completion_tokens": "Tokens in answers.",
+}
 
 # From a stored reply to a long document behind a full queue.
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
 
 
 class Metrics:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, read_stats: Callable[[], Stats], finish_reasons: Iterable[str]) -> None:
+        self.accounts = Accounts()
         self._registry = CollectorRegistry()
-        self._registry.register(_EngineCollector(engine))
+        self._registry.register(_StatsCollector(read_stats))
+        self._registry.register(_AccountsCollector(self.accounts))
         ProcessCollector(registry=self._registry)
         self._requests = Counter(
             "reame_requests", "Generations, by how they ended.", ["outcome"], registry=self._registry
         )
-        for outcome in (*get_args(FinishReason), "failed"):
+        for outcome in (*finish_reasons, "failed"):
             self._requests.labels(outcome)  # A series that starts at zero has a rate from its first event.
         self.first_token = Histogram(
             "reame_time_to_first_token_seconds",
@@ -52,10 +61,7 @@ class Metrics:
             registry=self._registry,
         )
 
-    def add(self, collector: Collector) -> None:
-        self._registry.register(collector)
-
-    def count(self, reason: FinishReason) -> None:
+    def count(self, reason: str) -> None:
         self._requests.labels(reason).inc()
 
     def counting_failure(self) -> AbstractContextManager[None]:
@@ -65,12 +71,12 @@ class Metrics:
         return generate_latest(self._registry)
 
 
-class _EngineCollector(Collector):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+class _StatsCollector(Collector):
+    def __init__(self, read_stats: Callable[[], Stats]) -> None:
+        self._read_stats = read_stats
 
     def collect(self) -> Iterator[Metric]:
-        stats = self._engine.stats()
+        stats = self._read_stats()
         for name, meaning in _GAUGES.items():
             yield GaugeMetricFamily(f"reame_{name}", meaning, getattr(stats, name))
         for name, meaning in _COUNTERS.items():
@@ -83,3 +89,17 @@ class _EngineCollector(Collector):
             drafted.add_metric([source], count.drafted)
             accepted.add_metric([source], count.accepted)
         yield from (drafted, accepted)
+
+
+class _AccountsCollector(Collector):
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+
+    def collect(self) -> Iterator[Metric]:
+        accounts = self._accounts.all()
+        for name, meaning in _BY_TENANT.items():
+            kind = GaugeMetricFamily if name == "queued" else CounterMetricFamily
+            family = kind(f"reame_tenant_{name}", meaning, labels=["tenant"])
+            for tenant, account in accounts.items():
+                family.add_metric([tenant], getattr(account, name))
+            yield family

@@ -1,35 +1,15 @@
-"""Running counts of what the cache has saved."""
+"""The table that keeps what the cache has saved each model and tenant."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, fields
 
+from reame.counters.savings import Savings
 from reame.memory.index.database import Database
 from reame.memory.ownership import Origin
-
-
-@dataclass(frozen=True, kw_only=True)
-class Savings:
-    requests: int = 0
-    replays: int = 0
-    prompt_tokens: int = 0
-    cached_tokens: int = 0
-    computed_tokens: int = 0
-    computed_seconds: float = 0
-    replayed_seconds: float = 0
-
-    def __add__(self, other: "Savings") -> "Savings":
-        return Savings(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTS})
-
-    @property
-    def saved_seconds(self) -> float:
-        """Reused tokens at the rate measured for computed ones, plus what replayed answers first took."""
-        rate = self.computed_seconds / self.computed_tokens if self.computed_tokens else 0
-        return self.cached_tokens * rate + self.replayed_seconds
-
 
 _COUNTS = [field.name for field in fields(Savings)]
 
 
-class UsageLog:
+class SavingsTable:
     def __init__(self, database: Database) -> None:
         self._database = database
 
