@@ -15,11 +15,11 @@ from reame.batch.results import Layout, judge
 from reame.batch.review import reviewing
 from reame.batch.tally import Tally
 from reame.batch.template import Template
-from reame.batch.work import ENDPOINTS
 from reame.errors import ConfigError
 from reame.files.inputs import holds_documents, read_rows
 from reame.files.output import JSON_LINES, writing
 from reame.files.rows import Json, listed
+from reame.protocol.endpoints import ENDPOINTS
 
 # Enough to get past a few bad lines at the top.
 _PEEKED_ROWS = 20

@@ -5,23 +5,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from reame.batch.work import CHAT, EMBEDDINGS, RESPONSES, Answer, Answered, Request, overlap
+from reame.batch.work import Answer, Answered, Request, overlap
 from reame.config import Settings
 from reame.counters.accounts import Account
 from reame.engine import Engine
 from reame.errors import ReameError
+from reame.files.rows import Json
 from reame.generation import Generation
 from reame.host import usable_cores
 from reame.memory.ownership import DEFAULT_TENANT
-from reame.protocol import choices, responses
+from reame.protocol.choices import ChatExchange, CompletionExchange
 from reame.protocol.embeddings import EmbeddingRequest, embeddings_for
-from reame.protocol.exchange import Exchange, Json
+from reame.protocol.endpoints import CHAT, EMBEDDINGS, RESPONSES
+from reame.protocol.exchange import Exchange
 from reame.protocol.failures import Failure
+from reame.protocol.replies import ReplyObject
 from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults
 from reame.protocol.response_request import ResponseRequest
+from reame.protocol.responses import ResponseExchange
 from reame.protocol.wire import parse_fields
 from reame.reply import Reply, Usage
-from reame.server.service import in_its_own_words
 
 
 class Stopped(Exception):
@@ -64,19 +67,20 @@ class EngineWorker:
     def answer(self, request: Request) -> Answer:
         with self._call() as generations:
             try:
-                return Answer(200, self._reply(request, generations))
+                status, reply = 200, self._reply(request, generations)
             except ReameError as error:
                 failure = Failure.of(error)
-                return Answer(failure.status, failure.body())
+                status, reply = failure.status, failure.body()
+        return Answer(status, reply.model_dump(mode="json"))
 
-    def _reply(self, request: Request, generations: list[Generation]) -> Json:
+    def _reply(self, request: Request, generations: list[Generation]) -> ReplyObject:
         if request.url == EMBEDDINGS:
             reply = embeddings_for(parse_fields(request.body, EmbeddingRequest), self._engine)
-            self._account.spend(reply["usage"]["prompt_tokens"])
+            self._account.spend(reply.usage.prompt_tokens)
             return reply
         exchange = self._exchange(request.url, request.in_background())
         try:
-            with in_its_own_words(exchange):
+            with exchange.renaming_fields():
                 exchange.start(generations)
                 self._check_running()
                 replies = [generation.result() for generation in generations]
@@ -89,12 +93,12 @@ class EngineWorker:
             exchange.clean_up()
 
     def _exchange(self, url: str, body: Json) -> Exchange:
-        asker = (self._engine, self._defaults, self._tenant)
+        context = (self._engine, self._defaults, self._tenant)
         if url == CHAT:
-            return choices.Chat(parse_fields(body, ChatRequest), *asker)
+            return ChatExchange(parse_fields(body, ChatRequest), *context)
         if url == RESPONSES:
-            return responses.Response(parse_fields(body, ResponseRequest), *asker)
-        return choices.Completion(parse_fields(body, CompletionRequest), *asker)
+            return ResponseExchange(parse_fields(body, ResponseRequest), *context)
+        return CompletionExchange(parse_fields(body, CompletionRequest), *context)
 
     def _charge(self, replies: list[Reply], per_prompt: int) -> None:
         for start in range(0, len(replies), per_prompt):

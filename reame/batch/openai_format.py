@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 
 from reame.batch.plan import Planned, RowRequest
 from reame.batch.scratch import scratch
-from reame.batch.work import EMBEDDINGS, RESPONSES, Answer, Request
+from reame.batch.work import Answer, Request
 from reame.errors import RequestError
 from reame.files.rows import Json, Row
 from reame.memory.ownership import digest
+from reame.protocol.endpoints import EMBEDDINGS, RESPONSES
 
 
 def is_request(row: Row) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from reame.batch.plan import RowRequest
 from reame.batch.template import Template
-from reame.batch.work import CHAT, Request
+from reame.batch.work import Request
 from reame.config.text import with_line_feeds
 from reame.errors import RequestError
 from reame.files.rows import Json, Row, listed, matching
+from reame.protocol.endpoints import CHAT
 
 
 @dataclass(frozen=True, kw_only=True)

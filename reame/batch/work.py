@@ -11,11 +11,7 @@ from typing import NamedTuple, Protocol
 
 from reame.files.rows import Json
 from reame.memory.ownership import digest
-
-CHAT = "/v1/chat/completions"
-EMBEDDINGS = "/v1/embeddings"
-RESPONSES = "/v1/responses"
-ENDPOINTS = (CHAT, "/v1/completions", RESPONSES, EMBEDDINGS)
+from reame.protocol.endpoints import EMBEDDINGS
 
 # So many requests are under way for each that runs, and the batch stays full while answers are stored.
 AHEAD = 2

@@ -6,23 +6,42 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from pydantic import MISSING
 
 from reame.engine import Engine
 from reame.errors import RequestError
 from reame.generation import Generation
 from reame.protocol import logprobs
-from reame.protocol.exchange import Exchange, Json
+from reame.protocol.choice_replies import (
+    AssistantMessage,
+    ChatChoice,
+    ChatCompletion,
+    ChatCompletionChunk,
+    Choice,
+    ChoicesReply,
+    ChunkChoice,
+    FunctionDelta,
+    MessageDelta,
+    MessageToolCall,
+    TextChoice,
+    TextCompletion,
+    ToolCallDelta,
+)
+from reame.protocol.exchange import Events, Exchange
+from reame.protocol.replies import CompletionUsage, decisions_of
 from reame.protocol.requests import ChatRequest, ChoicesRequest, CompletionRequest, Defaults, Options
 from reame.reply import Piece, Reply, Timings, Usage
+from reame.request.messages import ToolCall
 from reame.request.prompts import Prompt
 
 
-class Choices(Exchange):
+class ChoicesExchange(Exchange):
     field_names = {"schema": "response_format", "thinking": "reasoning_effort"}  # noqa: RUF012
     id_prefix: ClassVar[str]
-    whole_object: ClassVar[str]
-    chunk_object: ClassVar[str]
+    whole_type: ClassVar[type[ChoicesReply]]
+    chunk_type: ClassVar[type[ChoicesReply]]
 
     def __init__(
         self, request: ChoicesRequest, engine: Engine, defaults: Defaults, tenant: str, prompts: int
@@ -36,37 +55,31 @@ class Choices(Exchange):
         self._n = request.n
         self._options = request.engine_options(defaults) | {"tenant": tenant}
         self._include_usage = bool(request.stream_options.include_usage)
-        self._head: Json = {
+        self._head: dict[str, Any] = {
             "id": f"{self.id_prefix}-{uuid.uuid4().hex}",
             "created": int(time.time()),
             "model": engine.name,
             "system_fingerprint": engine.fingerprint,
         }
 
-    def whole(self, replies: Sequence[Reply]) -> Json:
+    def whole(self, replies: Sequence[Reply]) -> ChoicesReply:
         chosen = [reply for group in self._by_prompt(replies) for reply in self._best(group)]
-        choices = [
-            _choice(index, self._whole_text(index, reply), reply.finish_reason) | verdicts_of(reply)
-            for index, reply in enumerate(chosen)
-        ]
-        body = {**self._head, "object": self.whole_object, "choices": choices}
-        return body | self._accounts(replies) | verdicts_of(chosen[0])
+        choices = [_ended(self._whole_choice(index, reply), reply) for index, reply in enumerate(chosen)]
+        return self.whole_type(
+            **self._head, choices=choices, **self._totals(replies), **decisions_of(chosen[0])
+        )
 
-    def piece(self, index: int, piece: Piece) -> list[Json]:
-        return [self._chunk(_choice(index, self._chunk_text(index, piece)))]
+    def piece(self, index: int, piece: Piece) -> Events:
+        return [self._chunk(self._chunk_choice(index, piece))]
 
-    def finish(self, index: int, reply: Reply) -> list[Json]:
-        choice = _choice(index, self._chunk_text(index, Piece()), reply.finish_reason) | verdicts_of(reply)
-        return [
-            self._chunk(choice)
-            | {"timings": asdict(reply.timings)}
-            | (verdicts_of(reply) if index == 0 else {})
-        ]
+    def finish(self, index: int, reply: Reply) -> Events:
+        choice = _ended(self._chunk_choice(index, Piece()), reply)
+        return [self._chunk(choice, timings=reply.timings, **(decisions_of(reply) if index == 0 else {}))]
 
-    def closing(self, replies: Sequence[Reply]) -> list[Json]:
-        return [self._chunk() | self._accounts(replies)] if self._include_usage else []
+    def closing(self, replies: Sequence[Reply]) -> Events:
+        return [self._chunk(**self._totals(replies))] if self._include_usage else []
 
-    def heartbeat(self) -> list[Json]:
+    def heartbeat(self) -> Events:
         return self.piece(0, Piece())
 
     def _submit(self, prompt: Prompt, more: Options) -> list[Generation]:
@@ -85,28 +98,29 @@ class Choices(Exchange):
     def _best(self, candidates: Sequence[Reply]) -> Sequence[Reply]:
         return candidates if len(candidates) == self._n else sorted(candidates, key=_surprise)[: self._n]
 
-    def _accounts(self, replies: Sequence[Reply]) -> Json:
+    def _totals(self, replies: Sequence[Reply]) -> dict[str, Any]:
         groups = self._by_prompt(replies)
         usages = [asdict(Usage.joint([reply.usage for reply in group])) for group in groups]
         usage = Usage(**{name: sum(each[name] for each in usages) for name in usages[0]})
         timings = replace(Timings.joint([reply.timings for reply in replies]), cache_n=usage.cached_tokens)
-        return {"usage": usage_of(usage), "timings": asdict(timings)}
+        return {"usage": CompletionUsage.of(usage), "timings": timings}
 
-    def _chunk(self, *choices: Json) -> Json:
-        chunk = {**self._head, "object": self.chunk_object, "choices": choices}
-        return chunk | {"usage": None} if self._include_usage else chunk
-
-    @abstractmethod
-    def _whole_text(self, index: int, reply: Reply) -> Json: ...
+    def _chunk(self, *choices: Choice, **fields: Any) -> ChoicesReply:
+        if self._include_usage:
+            fields.setdefault("usage", None)
+        return self.chunk_type(**self._head, choices=choices, **fields)
 
     @abstractmethod
-    def _chunk_text(self, index: int, piece: Piece) -> Json: ...
+    def _whole_choice(self, index: int, reply: Reply) -> Choice: ...
+
+    @abstractmethod
+    def _chunk_choice(self, index: int, piece: Piece) -> Choice: ...
 
 
-class Chat(Choices):
+class ChatExchange(ChoicesExchange):
     id_prefix = "chatcmpl"
-    whole_object = "chat.completion"
-    chunk_object = "chat.completion.chunk"
+    whole_type = ChatCompletion
+    chunk_type = ChatCompletionChunk
 
     def __init__(self, request: ChatRequest, engine: Engine, defaults: Defaults, tenant: str) -> None:
         super().__init__(request, engine, defaults, tenant, prompts=1)
@@ -120,41 +134,39 @@ class Chat(Choices):
         scores = {"logprobs": request.top_logprobs} if request.logprobs else {}
         started += self._submit(request.engine_prompt(defaults), scores)
 
-    def opening(self) -> list[Json]:
-        return [
-            self._chunk(_choice(index, {"delta": {"role": "assistant", "content": ""}}))
-            for index in range(self._n)
-        ]
+    def opening(self) -> Events:
+        delta = MessageDelta(role="assistant", content="")
+        return [self._chunk(ChunkChoice(index=index, delta=delta)) for index in range(self._n)]
 
     def _continues_a_chat(self) -> bool:
         session = self._request.session
         return session is not None and bool(self._engine.sessions.get(session, tenant=self._tenant).messages)
 
-    def _whole_text(self, index: int, reply: Reply) -> Json:
-        silent = {"content": None} if reply.tool_calls and not reply.text else {}
-        return {"message": reply.message | silent | {"refusal": None}} | self._logprobs(reply.piece)
+    def _whole_choice(self, index: int, reply: Reply) -> ChatChoice:
+        message = AssistantMessage(
+            content=None if reply.tool_calls and not reply.text else reply.text,
+            reasoning_content=reply.reasoning or MISSING,
+            tool_calls=[MessageToolCall.of(call) for call in reply.tool_calls] or MISSING,
+        )
+        return ChatChoice(index=index, message=message, logprobs=self._logprobs(reply.piece))
 
-    def _chunk_text(self, index: int, piece: Piece) -> Json:
-        known, calls = self._call_ids[index], []
-        for call in piece.tool_calls:
-            if call.id in known:
-                calls.append({"index": known.index(call.id), "function": {"arguments": call.arguments}})
-            else:
-                calls.append({"index": len(known), **call.to_dict()})
-                known.append(call.id)
-        delta = {"content": piece.text, "reasoning_content": piece.reasoning, "tool_calls": calls}
-        return {"delta": {name: value for name, value in delta.items() if value}} | self._logprobs(piece)
+    def _chunk_choice(self, index: int, piece: Piece) -> ChunkChoice:
+        delta = MessageDelta(
+            content=piece.text or MISSING,
+            reasoning_content=piece.reasoning or MISSING,
+            tool_calls=[_call_delta(call, self._call_ids[index]) for call in piece.tool_calls] or MISSING,
+        )
+        return ChunkChoice(index=index, delta=delta, logprobs=self._logprobs(piece))
 
-    def _logprobs(self, piece: Piece) -> Json:
+    def _logprobs(self, piece: Piece) -> logprobs.ChatLogprobs | None:
         if not (piece.logprobs and self._request.logprobs):
-            return {}
-        return {"logprobs": logprobs.for_chat(piece.logprobs, self._engine.vocabulary.bytes_of)}
+            return None
+        return logprobs.for_chat(piece.logprobs, self._engine.vocabulary.bytes_of)
 
 
-class Completion(Choices):
+class CompletionExchange(ChoicesExchange):
     id_prefix = "cmpl"
-    whole_object = "text_completion"
-    chunk_object = "text_completion"
+    whole_type = chunk_type = TextCompletion
 
     def __init__(self, request: CompletionRequest, engine: Engine, defaults: Defaults, tenant: str) -> None:
         super().__init__(request, engine, defaults, tenant, prompts=len(request.prompt))
@@ -170,33 +182,38 @@ class Completion(Choices):
         options["prompt_logprobs"] = request.echo and (self._scored or self._options["max_tokens"] == 0)
         for prompt in request.prompt:
             started += self._submit(prompt, options | {"suffix": request.suffix})
-            echo = (
-                ""
-                if not request.echo
-                else prompt
-                if isinstance(prompt, str)
-                else self._engine.detokenize(prompt)
-            )
-            self._echoes += [echo] * self._n
+            self._echoes += [self._text_of(prompt) if request.echo else ""] * self._n
 
-    def opening(self) -> list[Json]:
+    def opening(self) -> Events:
         return [
-            self._chunk(_choice(index, {"text": echo})) for index, echo in enumerate(self._echoes) if echo
+            self._chunk(TextChoice(index=index, text=echo)) for index, echo in enumerate(self._echoes) if echo
         ]
 
-    def _whole_text(self, index: int, reply: Reply) -> Json:
-        return self._chunk_text(index, reply.piece) | {"text": self._echoes[index] + reply.text}
+    def _text_of(self, prompt: str | list[int]) -> str:
+        return prompt if isinstance(prompt, str) else self._engine.detokenize(prompt)
 
-    def _chunk_text(self, index: int, piece: Piece) -> Json:
-        if not (piece.logprobs and self._scored):
-            return {"text": piece.text}
-        spell = self._engine.vocabulary.bytes_of
-        scores, self._offsets[index] = logprobs.for_completion(piece.logprobs, spell, self._offsets[index])
-        return {"text": piece.text, "logprobs": scores}
+    def _whole_choice(self, index: int, reply: Reply) -> TextChoice:
+        return self._chunk_choice(index, replace(reply.piece, text=self._echoes[index] + reply.text))
+
+    def _chunk_choice(self, index: int, piece: Piece) -> TextChoice:
+        scores = None
+        if piece.logprobs and self._scored:
+            bytes_of, offset = self._engine.vocabulary.bytes_of, self._offsets[index]
+            scores, self._offsets[index] = logprobs.for_completion(piece.logprobs, bytes_of, offset)
+        return TextChoice(index=index, text=piece.text, logprobs=scores)
 
 
-def _choice(index: int, text: Json, finish_reason: str | None = None) -> Json:
-    return {"index": index, "logprobs": None, **text, "finish_reason": finish_reason}
+def _ended(choice: Choice, reply: Reply) -> Choice:
+    return choice.model_copy(update={"finish_reason": reply.finish_reason, **decisions_of(reply)})
+
+
+def _call_delta(call: ToolCall, known_ids: list[str]) -> ToolCallDelta:
+    """Adds a new call to `known_ids`."""
+    if call.id in known_ids:
+        return ToolCallDelta(index=known_ids.index(call.id), function=FunctionDelta(arguments=call.arguments))
+    known_ids.append(call.id)
+    function = FunctionDelta(name=call.name, arguments=call.arguments)
+    return ToolCallDelta(index=len(known_ids) - 1, id=call.id, type="function", function=function)
 
 
 def _surprise(reply: Reply) -> float:
@@ -204,21 +221,3 @@ def _surprise(reply: Reply) -> float:
     return (
         -float(reply.logprobs.values[-len(reply.tokens) :].mean()) if reply.logprobs and reply.tokens else 0
     )
-
-
-def verdicts_of(reply: Reply) -> Json:
-    verdicts = {"conclave": reply.vote, "classification": reply.classification}
-    return {name: asdict(verdict) for name, verdict in verdicts.items() if verdict}
-
-
-def usage_of(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {
-            "accepted_prediction_tokens": usage.accepted_prediction_tokens,
-            "rejected_prediction_tokens": usage.rejected_prediction_tokens,
-        },
-    }

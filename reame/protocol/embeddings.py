@@ -1,19 +1,14 @@
-"""/v1/embeddings."""
+"""The request and the reply of /v1/embeddings."""
 
-import asyncio
 import base64
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
 from pydantic import BeforeValidator, Field
 
 from reame.engine import Engine
 from reame.errors import RequestError
-from reame.protocol.exchange import Json
-from reame.protocol.wire import WireObject, read_body
-from reame.server.admission import Ticket
-from reame.server.service import Service
+from reame.protocol.replies import ReplyObject
+from reame.protocol.wire import WireObject
 
 
 def _as_texts(given: object) -> object:
@@ -35,33 +30,32 @@ class EmbeddingRequest(WireObject):
     ignored = frozenset({"model", "user"})
 
 
-def embeddings_for(body: EmbeddingRequest, engine: Engine) -> Json:
+class Embedding(ReplyObject):
+    object: Literal["embedding"] = "embedding"
+    index: int
+    embedding: list[float] | str
+
+
+class EmbeddingUsage(ReplyObject):
+    prompt_tokens: int
+    total_tokens: int
+
+
+class EmbeddingList(ReplyObject):
+    object: Literal["list"] = "list"
+    model: str
+    data: list[Embedding]
+    usage: EmbeddingUsage
+
+
+def embeddings_for(body: EmbeddingRequest, engine: Engine) -> EmbeddingList:
     found = engine.embed(body.input, dimensions=body.dimensions)
     packs = body.encoding_format == "base64"
     vectors = (
         base64.b64encode(v.astype("<f4").tobytes()).decode() if packs else v.tolist() for v in found.vectors
     )
-    return {
-        "object": "list",
-        "model": engine.name,
-        "data": [{"object": "embedding", "index": i, "embedding": v} for i, v in enumerate(vectors)],
-        "usage": {"prompt_tokens": found.tokens, "total_tokens": found.tokens},
-    }
-
-
-def embedding_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-    model_thread = ThreadPoolExecutor(1, "reame-embed")
-
-    @router.post("/v1/embeddings")
-    async def embed(request: Request) -> Response:
-        body = await read_body(request, EmbeddingRequest)
-
-        async def work(ticket: Ticket) -> Json:
-            reply = await asyncio.wrap_future(model_thread.submit(embeddings_for, body, service.engine))
-            ticket.spend(reply["usage"]["prompt_tokens"])
-            return reply
-
-        return service.perform(work)
-
-    return router
+    return EmbeddingList(
+        model=engine.name,
+        data=[Embedding(index=index, embedding=vector) for index, vector in enumerate(vectors)],
+        usage=EmbeddingUsage(prompt_tokens=found.tokens, total_tokens=found.tokens),
+    )

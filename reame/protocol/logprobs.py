@@ -3,48 +3,69 @@
 import math
 from collections.abc import Callable, Iterator
 
-from reame.protocol.exchange import Json
+from reame.protocol.replies import ReplyObject
 from reame.request.logprobs import Logprobs
 
-Spell = Callable[[int], bytes]
+BytesOf = Callable[[int], bytes]
 _Scored = tuple[bytes, float]
 
 _IMPOSSIBLE = -9999.0  # JSON has no infinity.
 
 
-def for_chat(logprobs: Logprobs, spell: Spell) -> Json:
-    def entry(piece: bytes, value: float) -> Json:
-        return {"token": _text(piece), "logprob": value, "bytes": list(piece)}
-
-    rows = [
-        entry(*own) | {"top_logprobs": [entry(*each) for each in top]} for own, top in _rows(logprobs, spell)
-    ]
-    return {"content": rows, "refusal": None}
+class TopLogprob(ReplyObject):
+    token: str
+    logprob: float
+    bytes: list[int]
 
 
-def for_completion(logprobs: Logprobs, spell: Spell, offset: int) -> tuple[Json, int]:
+class TokenLogprob(TopLogprob):
+    top_logprobs: list[TopLogprob]
+
+
+class ChatLogprobs(ReplyObject):
+    content: list[TokenLogprob]
+    refusal: None = None
+
+
+class TextLogprobs(ReplyObject):
+    tokens: list[str]
+    token_logprobs: list[float | None]
+    top_logprobs: list[dict[str, float] | None]
+    text_offset: list[int]
+
+
+def for_chat(logprobs: Logprobs, bytes_of: BytesOf) -> ChatLogprobs:
+    content = []
+    for (piece, value), top in _rows(logprobs, bytes_of):
+        best = [TopLogprob(token=_text(other), logprob=score, bytes=list(other)) for other, score in top]
+        content.append(TokenLogprob(token=_text(piece), logprob=value, bytes=list(piece), top_logprobs=best))
+    return ChatLogprobs(content=content)
+
+
+def for_completion(logprobs: Logprobs, bytes_of: BytesOf, offset: int) -> tuple[TextLogprobs, int]:
     """Also the offset, in characters, of the token that follows."""
-    shape: Json = {"tokens": [], "token_logprobs": [], "top_logprobs": [], "text_offset": []}
-    for (piece, value), top in _rows(logprobs, spell):
+    columns = TextLogprobs(tokens=[], token_logprobs=[], top_logprobs=[], text_offset=[])
+    for (piece, value), top in _rows(logprobs, bytes_of):
         predicted = not math.isnan(value)
         best: dict[str, float] = {}
-        for other, its_value in (*top, (piece, value)):
-            best.setdefault(_text(other), its_value)
-        shape["tokens"].append(_text(piece))
-        shape["token_logprobs"].append(value if predicted else None)
-        shape["top_logprobs"].append(best if predicted else None)
-        shape["text_offset"].append(offset)
-        offset += sum(
-            byte >> 6 != 2 for byte in piece
-        )  # Each character has one byte that is no continuation.
-    return shape, offset
+        for other, score in (*top, (piece, value)):
+            best.setdefault(_text(other), score)
+        columns.tokens.append(_text(piece))
+        columns.token_logprobs.append(value if predicted else None)
+        columns.top_logprobs.append(best if predicted else None)
+        columns.text_offset.append(offset)
+        # Each character has one byte that is no continuation.
+        offset += sum(byte >> 6 != 2 for byte in piece)
+    return columns, offset
 
 
-def _rows(logprobs: Logprobs, spell: Spell) -> Iterator[tuple[_Scored, list[_Scored]]]:
+def _rows(logprobs: Logprobs, bytes_of: BytesOf) -> Iterator[tuple[_Scored, list[_Scored]]]:
     columns = (logprobs.tokens, logprobs.values, logprobs.top_tokens, logprobs.top_values)
     for token, value, top_tokens, top_values in zip(*(column.tolist() for column in columns), strict=True):
-        top = [(spell(t), max(v, _IMPOSSIBLE)) for t, v in zip(top_tokens, top_values, strict=True) if t >= 0]
-        yield (spell(token), max(value, _IMPOSSIBLE)), top
+        top = [
+            (bytes_of(t), max(v, _IMPOSSIBLE)) for t, v in zip(top_tokens, top_values, strict=True) if t >= 0
+        ]
+        yield (bytes_of(token), max(value, _IMPOSSIBLE)), top
 
 
 def _text(piece: bytes) -> str:

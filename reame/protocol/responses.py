@@ -4,19 +4,44 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import count
+from typing import Any
+
+from pydantic import MISSING
 
 from reame.engine import Engine
 from reame.errors import RequestError
 from reame.generation import Generation
-from reame.protocol.choices import verdicts_of
-from reame.protocol.exchange import Exchange, Json
+from reame.protocol.exchange import Events, Exchange
 from reame.protocol.failures import Failure
+from reame.protocol.replies import ReplyObject, decisions_of
 from reame.protocol.requests import Defaults
+from reame.protocol.response_replies import (
+    AnyItem,
+    ContentEvent,
+    ErrorEvent,
+    FunctionCallItem,
+    IncompleteDetails,
+    InputTokensDetails,
+    ItemEvent,
+    MessageItem,
+    NumberedEvent,
+    OutputText,
+    OutputTokensDetails,
+    Part,
+    ReasoningItem,
+    ReasoningText,
+    ResponseObject,
+    ResponseUsage,
+    Status,
+    StatusEvent,
+)
 from reame.protocol.response_request import ResponseRequest
 from reame.reply import Piece, Reply
 from reame.request.messages import ToolCall
+
+_ECHOED = {"instructions", "previous_response_id", "max_output_tokens", "metadata", "tool_choice", "tools"}
 
 
 def session_of(response_id: str) -> str:
@@ -24,8 +49,8 @@ def session_of(response_id: str) -> str:
 
 
 @dataclass
-class _Item:
-    """One of a response's outputs. `kind` is the word for its text in the names of events."""
+class _Output:
+    """An item of a response's output, as it grows. `kind` is the word for its text in the names of events."""
 
     kind: str
     index: int
@@ -33,52 +58,48 @@ class _Item:
     id: str
     text: str = ""
 
-    def part(self, text: str) -> Json:
-        return {"type": self.kind, "text": text} | ({"annotations": []} if self.kind == "output_text" else {})
+    def item(self, status: Status) -> AnyItem:
+        if call := self.call:
+            return FunctionCallItem(
+                id=self.id, status=status, call_id=call.id, name=call.name, arguments=self.text
+            )
+        item_type = ReasoningItem if self.kind == "reasoning_text" else MessageItem
+        return item_type(id=self.id, status=status, content=[] if status == "in_progress" else [self._part()])
 
-    def shape(self, status: str) -> Json:
-        head, parts = (
-            {"id": self.id, "status": status},
-            [] if status == "in_progress" else [self.part(self.text)],
+    def open(self) -> Iterator[NumberedEvent]:
+        yield ItemEvent(
+            type="response.output_item.added", output_index=self.index, item=self.item("in_progress")
         )
-        if self.call:
-            return head | {
-                "type": "function_call",
-                "call_id": self.call.id,
-                "name": self.call.name,
-                "arguments": self.text,
-            }
-        if self.kind == "reasoning_text":
-            return head | {"type": "reasoning", "summary": [], "content": parts}
-        return head | {"type": "message", "role": "assistant", "content": parts}
-
-    def event(self, name: str, /, **fields: object) -> Json:
-        place: Json = {"item_id": self.id, "output_index": self.index}
         if not self.call:
-            place["content_index"] = 0
-        if name.startswith("output_text"):
-            place["logprobs"] = []
-        return {"type": f"response.{name}", **place, **fields}
+            yield self._event("content_part.added", part=self._part())
 
-    def announce(self) -> Iterator[Json]:
-        yield {
-            "type": "response.output_item.added",
-            "output_index": self.index,
-            "item": self.shape("in_progress"),
-        }
-        if not self.call:
-            yield self.event("content_part.added", part=self.part(""))
+    def append(self, text: str) -> NumberedEvent:
+        self.text += text
+        return self._event(f"{self.kind}.delta", delta=text)
 
-    def close(self, status: str) -> Iterator[Json]:
+    def close(self, status: Status) -> Iterator[NumberedEvent]:
         if self.call:
-            yield self.event(f"{self.kind}.done", name=self.call.name, arguments=self.text)
+            yield self._event(f"{self.kind}.done", name=self.call.name, arguments=self.text)
         else:
-            yield self.event(f"{self.kind}.done", text=self.text)
-            yield self.event("content_part.done", part=self.part(self.text))
-        yield {"type": "response.output_item.done", "output_index": self.index, "item": self.shape(status)}
+            yield self._event(f"{self.kind}.done", text=self.text)
+            yield self._event("content_part.done", part=self._part())
+        yield ItemEvent(type="response.output_item.done", output_index=self.index, item=self.item(status))
+
+    def _part(self) -> Part:
+        return ReasoningText(text=self.text) if self.kind == "reasoning_text" else OutputText(text=self.text)
+
+    def _event(self, name: str, /, **fields: Any) -> ContentEvent:
+        return ContentEvent(
+            type=f"response.{name}",
+            item_id=self.id,
+            output_index=self.index,
+            content_index=MISSING if self.call else 0,
+            logprobs=() if name.startswith("output_text") else MISSING,
+            **fields,
+        )
 
 
-class Response(Exchange):
+class ResponseExchange(Exchange):
     field_names = {  # noqa: RUF012
         "schema": "text.format",
         "thinking": "reasoning",
@@ -93,12 +114,12 @@ class Response(Exchange):
         self._request = request
         self._engine = engine
         self._tenant = tenant
-        self._options: Json = request.engine_options(defaults) | {"tenant": tenant}
+        self._options: dict[str, Any] = request.engine_options(defaults) | {"tenant": tenant}
         self._created_at = int(time.time())
         self._id = f"resp_{secrets.token_hex(16)}"
         self._session: str | None = None
         self._kept = False
-        self._items: dict[str, _Item] = {}
+        self._outputs: dict[str, _Output] = {}
         self._numbers = count()
 
     def start(self, started: list[Generation]) -> None:
@@ -115,113 +136,103 @@ class Response(Exchange):
         submit = self._engine.stream if self.stream else self._engine.submit
         started.append(submit(request.engine_prompt(), session=self._session, **self._options))
 
-    def whole(self, replies: Sequence[Reply]) -> Json:
+    def whole(self, replies: Sequence[Reply]) -> ResponseObject:
         self.piece(0, replies[0].piece)
         self.finish(0, replies[0])
         return self._conclude(replies[0])
 
-    def opening(self) -> list[Json]:
-        return (
-            self._numbered({"type": "response.created", "response": self._shape("in_progress")})
-            + self.heartbeat()
-        )
+    def opening(self) -> Events:
+        created = StatusEvent(type="response.created", response=self._response("in_progress", output=[]))
+        return [*self._numbered(created), *self.heartbeat()]
 
-    def piece(self, index: int, piece: Piece) -> list[Json]:
-        events: list[Json] = []
-        stretches = [("reasoning_text", piece.reasoning, None), ("output_text", piece.text, None)]
-        for kind, text, call in [
-            *stretches,
-            *(("function_call_arguments", c.arguments, c) for c in piece.tool_calls),
-        ]:
+    def piece(self, index: int, piece: Piece) -> Events:
+        events: list[NumberedEvent] = []
+        texts = [("reasoning_text", piece.reasoning, None), ("output_text", piece.text, None)]
+        calls = [("function_call_arguments", call.arguments, call) for call in piece.tool_calls]
+        for kind, text, call in [*texts, *calls]:
             if text or call:
-                item = self._item(kind, call, events)
-                item.text += text
-                events.append(item.event(f"{kind}.delta", delta=text))
+                output = self._output(kind, call, events)
+                events.append(output.append(text))
         return self._numbered(*events)
 
-    def finish(self, index: int, reply: Reply) -> list[Json]:
-        events: list[Json] = []
-        if not self._items:
-            self._item("output_text", None, events)
-        return self._numbered(
-            *events, *(event for item in self._items.values() for event in item.close(_status(reply)))
-        )
+    def finish(self, index: int, reply: Reply) -> Events:
+        events: list[NumberedEvent] = []
+        if not self._outputs:
+            self._output("output_text", None, events)
+        for output in self._outputs.values():
+            events += output.close(_status(reply))
+        return self._numbered(*events)
 
-    def closing(self, replies: Sequence[Reply]) -> list[Json]:
-        return self._numbered(
-            {"type": f"response.{_status(replies[0])}", "response": self._conclude(replies[0])}
-        )
+    def closing(self, replies: Sequence[Reply]) -> Events:
+        response = self._conclude(replies[0])
+        return self._numbered(StatusEvent(type=f"response.{response.status}", response=response))
 
-    def heartbeat(self) -> list[Json]:
-        return self._numbered({"type": "response.in_progress", "response": self._shape("in_progress")})
+    def heartbeat(self) -> Events:
+        response = self._response("in_progress", output=[])
+        return self._numbered(StatusEvent(type="response.in_progress", response=response))
 
-    def failure(self, failure: Failure) -> Json:
-        event = {"type": "error", "message": failure.message, "param": failure.param, "code": failure.code}
-        return self._numbered(event | failure.body())[0]
+    def failure(self, failure: Failure) -> ReplyObject:
+        error = failure.body().error
+        event = ErrorEvent(message=error.message, param=error.param, code=error.code, error=error)
+        return self._numbered(event)[0]
 
     def clean_up(self) -> None:
         if self._session and not self._kept:
             with suppress(RequestError):  # It may have been forgotten meanwhile.
                 self._engine.sessions.delete(self._session, tenant=self._tenant)
 
-    def _item(self, kind: str, call: ToolCall | None, events: list[Json]) -> _Item:
+    def _output(self, kind: str, call: ToolCall | None, events: list[NumberedEvent]) -> _Output:
+        """One that is new adds its opening to `events`."""
         key = call.id if call else kind
-        if key not in self._items:
+        if key not in self._outputs:
             prefix = "fc" if call else "msg" if kind == "output_text" else "rs"
-            self._items[key] = _Item(kind, len(self._items), call, f"{prefix}_{secrets.token_hex(12)}")
-            events += self._items[key].announce()
-        return self._items[key]
+            self._outputs[key] = _Output(kind, len(self._outputs), call, f"{prefix}_{secrets.token_hex(12)}")
+            events += self._outputs[key].open()
+        return self._outputs[key]
 
-    def _numbered(self, *events: Json) -> list[Json]:
-        return [event | {"sequence_number": next(self._numbers)} for event in events]
+    def _numbered(self, *events: NumberedEvent) -> Events:
+        for event in events:
+            event.sequence_number = next(self._numbers)
+        return events
 
-    def _conclude(self, reply: Reply) -> Json:
+    def _conclude(self, reply: Reply) -> ResponseObject:
         if self._session and self._request.store:
             self._engine.sessions.keep_branch(self._session, self._tenant)
             self._kept = True
-        status, usage = _status(reply), reply.usage
-        return (
-            self._shape(status)
-            | verdicts_of(reply)
-            | {
-                "output": [item.shape(status) for item in self._items.values()],
-                "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
-                "usage": {
-                    "input_tokens": usage.prompt_tokens,
-                    "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
-                    "output_tokens": usage.completion_tokens,
-                    "output_tokens_details": {
-                        "reasoning_tokens": self._count(reply.reasoning, usage.completion_tokens)
-                    },
-                    "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-                },
-                "timings": asdict(reply.timings),
-            }
+        status = _status(reply)
+        return self._response(
+            status,
+            output=[output.item(status) for output in self._outputs.values()],
+            incomplete_details=IncompleteDetails() if status == "incomplete" else None,
+            usage=self._usage(reply),
+            timings=reply.timings,
+            **decisions_of(reply),
         )
 
-    def _count(self, text: str, most: int) -> int:
-        return min(most, len(self._engine.tokenize(text, bos=False))) if text else 0
+    def _usage(self, reply: Reply) -> ResponseUsage:
+        usage = reply.usage
+        reasoning = len(self._engine.tokenize(reply.reasoning, bos=False)) if reply.reasoning else 0
+        return ResponseUsage(
+            input_tokens=usage.prompt_tokens,
+            input_tokens_details=InputTokensDetails(cached_tokens=usage.cached_tokens),
+            output_tokens=usage.completion_tokens,
+            output_tokens_details=OutputTokensDetails(
+                reasoning_tokens=min(reasoning, usage.completion_tokens)
+            ),
+            total_tokens=usage.prompt_tokens + usage.completion_tokens,
+        )
 
-    def _shape(self, status: str) -> Json:
-        echoed = {
-            "instructions",
-            "previous_response_id",
-            "max_output_tokens",
-            "metadata",
-            "tool_choice",
-            "tools",
-        }
-        return self._request.model_dump(include=echoed) | {
-            "id": self._id,
-            "object": "response",
-            "created_at": self._created_at,
-            "model": self._engine.name,
-            "status": status,
-            "parallel_tool_calls": self._request.parallel_tool_calls is not False,
-            "output": [],
-            "error": None,
-        }
+    def _response(self, status: Status, **fields: Any) -> ResponseObject:
+        return ResponseObject(
+            id=self._id,
+            created_at=self._created_at,
+            model=self._engine.name,
+            status=status,
+            parallel_tool_calls=self._request.parallel_tool_calls is not False,
+            **self._request.model_dump(include=_ECHOED),
+            **fields,
+        )
 
 
-def _status(reply: Reply) -> str:
+def _status(reply: Reply) -> Status:
     return "incomplete" if reply.finish_reason == "length" else "completed"

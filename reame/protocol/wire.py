@@ -3,17 +3,13 @@
 import difflib
 import json
 import re
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
 from reame.errors import RequestError
 
-# A prompt of a million tokens is about half of this.
-MOST_BODY_BYTES = 8 << 20
 # What pydantic puts among the steps to a value: that it is a key, or which type of a union was tried.
 _LABEL = re.compile(r"str|int|float|bool|[\w-]*\[.*\]")
 
@@ -69,33 +65,8 @@ def unsupported(what: str, param: str | None = None) -> RequestError:
     return RequestError(f"{what} is not supported by Reame", param, "unsupported_parameter")
 
 
-async def read_body(request: Request, kind: type[Body]) -> Body:
-    """Read the body as JSON whatever its Content-Type says, since `curl -d` calls it a form."""
-    return parse(await _read(request), kind)
-
-
-async def expect_no_fields(request: Request) -> None:
-    """Accept no body or an empty object, so that nothing a client asks for is dropped in silence."""
-    parse((await _read(request)).strip() or b"{}", WireObject)
-
-
-async def stream_body(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
-    size = 0
-    async for piece in request.stream():
-        if (size := size + len(piece)) > most_bytes:
-            raise HTTPException(413, f"The request body is over the limit of {most_bytes >> 20} MiB.")
-        yield piece
-
-
-async def _read(request: Request) -> bytearray:
-    data = bytearray()
-    async for piece in stream_body(request, MOST_BODY_BYTES):
-        data += piece
-    return data
-
-
 def parse_fields(fields: Mapping[str, object], kind: type[Body]) -> Body:
-    """For what comes in a form, a query or a line of a batch."""
+    """For what comes in a form, or in a line of a batch."""
     return parse(json.dumps(dict(fields)).encode(), kind)
 
 
@@ -103,17 +74,14 @@ def parse(data: bytes | bytearray, kind: type[Body]) -> Body:
     try:
         return kind.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
-        raise _explain(error) from None
+        raise explain(error.errors(include_url=False, include_input=False)[0]) from None
 
 
-def _explain(error: ValidationError) -> RequestError:
-    first = error.errors(include_url=False, include_input=False)[0]
-    path, message, code = (
-        [step for step in first["loc"] if not _LABEL.fullmatch(str(step))],
-        first["msg"],
-        None,
-    )
-    if isinstance(cause := first.get("ctx", {}).get("error"), RequestError):
+def explain(error: Mapping[str, Any]) -> RequestError:
+    """Words one of pydantic's errors for the client."""
+    path = [step for step in error["loc"] if not _LABEL.fullmatch(str(step))]
+    message, code = error["msg"], None
+    if isinstance(cause := error.get("ctx", {}).get("error"), RequestError):
         path += [cause.param] if cause.param else []
         message, code = str(cause), cause.code
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)

@@ -1,12 +1,14 @@
 """Bearer authentication. It sits in front of the router, so that a new route is guarded by default."""
 
-from typing import cast
+from typing import Annotated, cast
 
+from fastapi import Depends, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reame.errors import RequestError
 from reame.protocol.failures import Failure
+from reame.server.errors import error_response
 from reame.server.keys import Caller, Keys
 from reame.server.request_log import facts_of
 
@@ -23,6 +25,14 @@ _UNAUTHORIZED = Failure(
 def caller_of(scope: Scope) -> Caller:
     """Who sent a request. One for a path that needs no key has no caller."""
     return cast(Caller, scope[_CALLER])
+
+
+async def _tenant(request: Request) -> str:
+    return caller_of(request.scope).tenant
+
+
+Tenant = Annotated[str, Depends(_tenant)]
+"""A route's parameter of this type gets the caller's tenant."""
 
 
 def require_admin(scope: Scope, what: str, param: str | None = None) -> None:
@@ -43,7 +53,7 @@ class BearerAuth:
             facts_of(scope)["tenant"] = caller.tenant
             await self._app(scope, receive, send)
         else:
-            await _UNAUTHORIZED.response({"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            await error_response(_UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
 
 def _is_open(scope: Scope) -> bool:

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reame.config import Settings
 from reame.protocol.failures import Failure
+from reame.server.errors import error_response
 
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::\d*)?")
 
@@ -39,7 +40,7 @@ class KnownSitesOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal.response() if refusal else self._app)(scope, receive, send)
+        await (error_response(refusal) if refusal else self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Failure | None:
         headers = Headers(scope=scope)

@@ -5,22 +5,24 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar, get_args
 
-from starlette.responses import JSONResponse, Response
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from reame.counters.metrics import Metrics
 from reame.engine import Engine
-from reame.errors import ReameError, RequestError
+from reame.errors import ReameError
 from reame.generation import Generation
-from reame.protocol.exchange import Exchange, Json
+from reame.protocol.exchange import Exchange
 from reame.protocol.failures import ClientLeft, Failure, ShuttingDown
 from reame.reply import Reply
 from reame.request.messages import FinishReason
 from reame.server.admission import Admission, Ticket
+from reame.server.auth import caller_of
 from reame.server.streaming import EventStream
-from reame.server.thread_pools import ThreadPools
+from reame.server.tenant_threads import TenantThreads
 
-Work = Generation | asyncio.Task[Any]
+Cancellable = Generation | asyncio.Task[Any]
 Result = TypeVar("Result")
 
 # Enough for a short request to get past a long document and a schema that is being compiled.
@@ -34,25 +36,26 @@ class Service:
         self.engine = engine
         self.metrics = Metrics(engine.stats, get_args(FinishReason))
         self.admission = Admission(self.metrics)
-        self._running: set[Work] = set()
+        self._running: set[Cancellable] = set()
         self._stopping = False
-        self._pools = ThreadPools("reame-start", _STARTING_THREADS)
+        self._threads = TenantThreads("reame-start", _STARTING_THREADS)
 
     def answer(self, exchange: Exchange) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             generations: list[Generation] = []
             try:
-                with self.admission.admit(scope, exchange.generations) as ticket, in_its_own_words(exchange):
+                with self.admission.admit(scope, exchange.generations) as ticket, exchange.renaming_fields():
                     # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
-                    await self._pools.run(scope, lambda: exchange.start(generations))
-                    with self._attend(generations, receive):
+                    await self._threads.run(caller_of(scope).tenant, lambda: exchange.start(generations))
+                    with self._cancelling(generations, receive):
                         if exchange.stream:
                             await self._relay(exchange, generations, ticket, EventStream(send))
                             return
                         replies = await _all(
                             [self._finish(exchange, *each, ticket) for each in enumerate(generations)]
                         )
-                await JSONResponse(exchange.whole(replies))(scope, receive, send)
+                whole = exchange.whole(replies).model_dump_json()
+                await Response(whole, media_type="application/json")(scope, receive, send)
             finally:
                 for generation in generations:
                     generation.cancel()
@@ -60,19 +63,15 @@ class Service:
 
         return _Deferred(respond)
 
-    def perform(self, work: Callable[[Ticket], Awaitable[Json]]) -> Response:
-        """For work that takes time and generates nothing."""
-
-        async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            with self.admission.admit(scope) as ticket:
-                task = asyncio.ensure_future(work(ticket))
-                with self._attend([task], receive):
-                    await asyncio.wait([task])
-            if task.cancelled():
-                raise self._interruption()
-            await JSONResponse(task.result())(scope, receive, send)
-
-        return _Deferred(respond)
+    async def perform(self, request: Request, work: Callable[[Ticket], Awaitable[Result]]) -> Result:
+        """For work that takes time and is no exchange. It is cancelled when its client leaves."""
+        with self.admission.admit(request.scope) as ticket:
+            task = asyncio.ensure_future(work(ticket))
+            with self._cancelling([task], request.receive):
+                await asyncio.wait([task])
+        if task.cancelled():
+            raise self._interruption()
+        return task.result()
 
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""
@@ -84,7 +83,7 @@ class Service:
         return ShuttingDown() if self._stopping else ClientLeft()
 
     @contextmanager
-    def _attend(self, works: Sequence[Work], receive: Receive) -> Iterator[None]:
+    def _cancelling(self, works: Sequence[Cancellable], receive: Receive) -> Iterator[None]:
         """Cancel the work when its client leaves, the server stops, or its handler fails."""
 
         def cancel() -> None:
@@ -119,7 +118,7 @@ class Service:
 
         await stream.open(*exchange.opening())
         try:
-            with stream.heartbeat(exchange.heartbeat), in_its_own_words(exchange):
+            with stream.heartbeat(exchange.heartbeat), exchange.renaming_fields():
                 last = exchange.closing(await _all([relay_one(*each) for each in enumerate(generations)]))
         except ReameError as error:
             # The status has gone, and clients take a stream that merely ends for a success.
@@ -135,18 +134,9 @@ class Service:
         return reply
 
 
-@contextmanager
-def in_its_own_words(exchange: Exchange) -> Iterator[None]:
-    try:
-        yield
-    except RequestError as error:
-        error.param = exchange.field_names.get(error.param, error.param)
-        raise
-
-
-async def _all(jobs: Sequence[Awaitable[Result]]) -> list[Result]:
-    """Waits for every job before it raises for any, so that all their work is counted."""
-    results: list[Any] = await asyncio.gather(*jobs, return_exceptions=True)
+async def _all(steps: Sequence[Awaitable[Result]]) -> list[Result]:
+    """Waits for every step before it raises for any, so that all their work is counted."""
+    results: list[Any] = await asyncio.gather(*steps, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
             raise result

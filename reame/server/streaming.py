@@ -1,13 +1,13 @@
 """Server-sent events."""
 
 import asyncio
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from starlette.types import Send
 
-from reame.protocol.exchange import Json
+from reame.protocol.exchange import Events
+from reame.protocol.replies import ReplyObject
 
 # Some clients give up on a stream that has been silent for a while (LangChain after 120 s, nginx after 60),
 # and a request can spend longer than that in the queue or in prefill.
@@ -24,18 +24,18 @@ class EventStream:
     def __init__(self, send: Send) -> None:
         self._send = send
 
-    async def open(self, *events: Json) -> None:
+    async def open(self, *events: ReplyObject) -> None:
         await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
         await self.write(*events)
 
-    async def write(self, *events: Json) -> None:
+    async def write(self, *events: ReplyObject) -> None:
         await self._send({"type": "http.response.body", "body": _encode(events), "more_body": True})
 
-    async def close(self, *events: Json) -> None:
+    async def close(self, *events: ReplyObject) -> None:
         await self._send({"type": "http.response.body", "body": _encode(events) + b"data: [DONE]\n\n"})
 
     @contextmanager
-    def heartbeat(self, events: Callable[[], list[Json]]) -> Iterator[None]:
+    def heartbeat(self, events: Callable[[], Events]) -> Iterator[None]:
         async def beat() -> None:
             while True:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
@@ -48,11 +48,11 @@ class EventStream:
             task.cancel()
 
 
-def _encode(events: tuple[Json, ...]) -> bytes:
+def _encode(events: Events) -> bytes:
     return "".join(map(_encode_one, events)).encode()
 
 
-def _encode_one(event: Json) -> str:
-    name = f"event: {event['type']}\n" if "type" in event else ""
+def _encode_one(event: ReplyObject) -> str:
+    name = f"event: {event.event_name}\n" if event.event_name else ""
     # ASCII only: clients that split lines as Python does would break an event at U+2028 or U+0085.
-    return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n"
+    return f"{name}data: {event.model_dump_json(ensure_ascii=True)}\n\n"

@@ -11,10 +11,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+from reame.batch.background.runner import BatchRunner
 from reame.batch.ledger import open_ledger
-from reame.batch.work import CHAT, Request
+from reame.batch.work import Request
 from reame.cli import app
-from reame.server.batches.runner import BatchRunner
+from reame.protocol.endpoints import CHAT
 from tests.support.batches import Parrot, request_line, said
 from tests.support.hosted import hosting
 from tests.support.scripted import scripted_engine

@@ -9,8 +9,9 @@ import pytest
 from reame import ConfigError, ReameError
 from reame.batch.ledger import open_ledger
 from reame.batch.store import JobStore
-from reame.batch.work import CHAT, RESPONSES, Answer, Request
+from reame.batch.work import Answer, Request
 from reame.cli import app
+from reame.protocol.endpoints import CHAT, RESPONSES
 from tests.support.batches import read_csv, said
 from tests.support.scripted import scripted_engine
 from tests.support.server import files_holding

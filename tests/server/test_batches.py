@@ -8,11 +8,10 @@ from openai.types.chat import ChatCompletion
 
 from reame import Engine
 from reame.batch.store import JobStore
-from reame.server import openapi
-from tests.server.test_openapi import fits
 from tests.support.batches import request_line
 from tests.support.embedders import write_embedder
 from tests.support.hosted import hosting
+from tests.support.openapi import Description
 from tests.support.scripted import scripted_engine
 from tests.support.server import files_holding, serving, wait_until
 
@@ -104,8 +103,7 @@ def test_files_and_batches_are_listed_in_pages_and_agree_with_the_description(ho
     gets = ["get /v1/files", "get /v1/files/{file_id}", "get /v1/batches", "get /v1/batches/{batch_id}"]
     for method, path in map(str.split, [*gets, "delete /v1/files/{file_id}"]):
         reply = hosted.http.request(method, path.format(file_id=inputs[0], batch_id=batches[0].id))
-        content = openapi.description()["paths"][path][method]["responses"]["200"]["content"]
-        assert fits(reply.json(), content["application/json"]["schema"]), reply.text
+        Description(hosted).check_reply(method, path, reply)
 
 
 def test_files_can_be_deleted_while_they_are_listed(hosted):

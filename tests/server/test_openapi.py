@@ -1,31 +1,23 @@
 import json
+import re
 
-import jsonschema
 import pytest
 
-from reame.config import Settings
-from reame.server import Defaults, openapi
-from reame.server.app import create_app
-from reame.server.service import Service
 from tests.support.chats import CLOCK, QUESTION
-from tests.support.scripted import scripted_engine
+from tests.support.openapi import Description
 
 CHAT = {"messages": QUESTION, "max_tokens": 12}
 
 
-def fits(value, schema):
-    return jsonschema.Draft202012Validator(
-        schema | {"components": openapi.description()["components"]}
-    ).is_valid(value)
-
-
-def test_it_describes_every_route_and_no_other():
-    def routes(paths):
-        return {(method, path) for path, methods in paths.items() for method in methods if method != "head"}
-
-    with scripted_engine() as engine:
-        served = create_app(Service(engine), Defaults(), Settings()).openapi()["paths"]
-    assert routes(openapi.description()["paths"]) == routes(served)
+def test_every_reference_is_defined_and_only_two_paths_need_no_key(server):
+    document = Description(server).document
+    assert (
+        set(re.findall(r"#/components/schemas/([\w-]+)", json.dumps(document)))
+        <= document["components"]["schemas"].keys()
+    )
+    operations = [(path, each) for path, methods in document["paths"].items() for each in methods.values()]
+    assert {path for path, each in operations if not each["security"]} == {"/", "/health"}
+    assert {tuple(sorted(each["responses"])) for _, each in operations} == {("200", "default")}
 
 
 @pytest.mark.parametrize(
@@ -59,29 +51,24 @@ def test_it_describes_every_route_and_no_other():
     ],
 )
 def test_it_agrees_with_the_server_on_requests_and_replies(server, path, body):
-    operation = server.http.get("/openapi.json").json()["paths"][path]["post"]
-    reply = server.http.post(path, json=body)
-    assert fits(body, operation["requestBody"]["content"]["application/json"]["schema"]) == reply.is_success
-    content = operation["responses"]["200" if reply.is_success else "default"]["content"]
-    assert fits(reply.json(), content["application/json"]["schema"]), reply.text
-    if "text/event-stream" in content:
-        lines = server.http.post(path, json=body | {"stream": True}).text.splitlines()
-        events = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
-        assert events
-        assert [event for event in events if not fits(event, content["text/event-stream"]["schema"])] == []
+    description, reply = Description(server), server.http.post(path, json=body)
+    assert description.allows(path, body) == reply.is_success
+    description.check_reply("post", path, reply)
+    if path.endswith(("completions", "responses")):
+        description.check_reply("post", path, server.http.post(path, json=body | {"stream": True}))
 
 
 def test_it_agrees_with_the_server_on_routes_without_a_body(server):
-    session = server.http.post("/v1/sessions").json()["id"]
+    description, session = Description(server), server.http.post("/v1/sessions").json()["id"]
     routes = [
         "get /v1/models",
         "get /v1/usage",
+        "get /v1/activity",
         "get /tokenizer_info",
         "get /health",
         "post /v1/sessions/{session_id}/save",
+        "delete /v1/sessions/{session_id}",
     ]
-    for method, path in map(str.split, [*routes, "delete /v1/sessions/{session_id}"]):
-        schema = openapi.description()["paths"][path][method]["responses"]["200"]["content"][
-            "application/json"
-        ]["schema"]
-        assert fits(server.http.request(method, path.format(session_id=session)).json(), schema)
+    for method, path in map(str.split, routes):
+        reply = server.http.request(method, path.format(session_id=session)).raise_for_status()
+        description.check_reply(method, path, reply)

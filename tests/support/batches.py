@@ -6,7 +6,8 @@ import zlib
 
 import openpyxl
 
-from reame.batch.work import CHAT, Answer
+from reame.batch.work import Answer
+from reame.protocol.endpoints import CHAT
 
 
 def write_lines(path, records):

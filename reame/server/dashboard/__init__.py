@@ -2,41 +2,54 @@
 
 import base64
 import hashlib
-from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse
 
+from reame.counters.activity import Work
 from reame.engine import Engine
-from reame.protocol.exchange import Json
+from reame.protocol.replies import ReplyObject
 from reame.server.auth import caller_of
+from reame.server.router import new_router
+
+_CACHE_SIZES = ("cells_used", "cells_total", "ram_cache_bytes", "disk_cache_bytes")
+
+
+class ActivityObject(ReplyObject):
+    object: Literal["activity"] = "activity"
+    model: str
+    requests: int
+    saved_seconds: float
+    total: Work
+    latest: list[Work]
+    caches: dict[str, int] | None
 
 
 def dashboard_routes(engine: Engine) -> APIRouter:
-    router = APIRouter()
+    router = new_router()
 
-    @router.get("/")
-    def show() -> HTMLResponse:
+    @router.get("/", response_class=HTMLResponse)
+    def show_dashboard() -> HTMLResponse:
         page, policy = _page()
         return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
     @router.get("/v1/activity")
-    def read_activity(request: Request) -> Json:
+    def read_activity(request: Request) -> ActivityObject:
+        """The dashboard's figures."""
         caller, stats = caller_of(request.scope), engine.stats()
         activity = engine.activity(caller.tenant)
-        # The caches are shared, so their sizes would tell one tenant of the others.
-        sizes = ("cells_used", "cells_total", "ram_cache_bytes", "disk_cache_bytes")
-        return {
-            "object": "activity",
-            "model": engine.name,
-            "requests": activity.savings.requests,
-            "saved_seconds": activity.savings.saved_seconds,
-            "total": asdict(activity.total),
-            "latest": [asdict(work) for work in activity.latest],
-            "caches": {name: getattr(stats, name) for name in sizes} if caller.admin else None,
-        }
+        return ActivityObject(
+            model=engine.name,
+            requests=activity.savings.requests,
+            saved_seconds=activity.savings.saved_seconds,
+            total=activity.total,
+            latest=list(activity.latest),
+            # The caches are shared, so their sizes would tell one tenant of the others.
+            caches={name: getattr(stats, name) for name in _CACHE_SIZES} if caller.admin else None,
+        )
 
     return router
 

@@ -9,19 +9,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from reame.batch.background.records import BATCH, CONTENT, missing, with_status
+from reame.batch.background.run import BatchRun, clear
 from reame.batch.ledger import Erased
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config import Settings
 from reame.config.home import home
+from reame.counters.accounts import Accounts
+from reame.engine import Engine
 from reame.errors import ConfigError, RequestError
 from reame.memory.ownership import hash_tag
-from reame.protocol.exchange import Json
+from reame.protocol.batches import BatchRequest
 from reame.protocol.failures import UNEXPECTED
 from reame.protocol.requests import Defaults
-from reame.server.batches.records import BATCH, CONTENT, missing, with_status
-from reame.server.batches.run import BatchRun, clear
-from reame.server.service import Service
 
 log = logging.getLogger("reame")
 
@@ -34,9 +35,10 @@ _WINDING_UP = "(cancelled)"
 class BatchRunner:
     """The disk is the queue, so a restart loses nothing, and servers that share it take each batch once."""
 
-    def __init__(self, service: Service, defaults: Defaults, settings: Settings) -> None:
+    def __init__(self, engine: Engine, accounts: Accounts, defaults: Defaults, settings: Settings) -> None:
         self.store = JobStore(home())
-        self._service = service
+        self._engine = engine
+        self._accounts = accounts
         self._defaults = defaults
         self._retain = settings.retain
         self._lock = threading.Lock()
@@ -58,14 +60,14 @@ class BatchRunner:
         for queue in self._pools.values():
             queue.shutdown(cancel_futures=True)
 
-    def create(self, file: JobRecord, asked: Json) -> JobRecord:
+    def create(self, file: JobRecord, request: BatchRequest) -> JobRecord:
         counts = {"total": 0, "completed": 0, "failed": 0}
-        facts = {"status": "validating", "model": self._service.engine.name, "model_key": ""}
+        facts = {"status": "validating", "model": self._engine.name, "model_key": ""}
         batch = JobRecord(
             id=BATCH + secrets.token_hex(16),
             tenant=file.tenant,
             pending=True,
-            facts=asked | facts | {"request_counts": counts},
+            facts=request.model_dump() | facts | {"request_counts": counts},
         )
         source = self.store.folder(file.id)
         tags = read_tags(source) | {hash_tag(batch.id)}
@@ -106,7 +108,7 @@ class BatchRunner:
 
     def _queue(self, batch: JobRecord) -> None:
         queue = _WINDING_UP if batch.facts["status"] == "cancelling" else batch.tenant
-        if not batch.pending or (queue != _WINDING_UP and batch.facts["model"] != self._service.engine.name):
+        if not batch.pending or (queue != _WINDING_UP and batch.facts["model"] != self._engine.name):
             return
         with self._lock:
             if not self._leaving.is_set() and (queue, batch.id) not in self._queued:
@@ -128,8 +130,8 @@ class BatchRunner:
                 self._queued.remove((queue, batch_id))
 
     def _run(self, batch: JobRecord) -> None:
-        account = self._service.metrics.accounts.of(batch.tenant)
-        worker = EngineWorker(self._service.engine, self._defaults, batch.tenant, account)
+        account = self._accounts.of(batch.tenant)
+        worker = EngineWorker(self._engine, self._defaults, batch.tenant, account)
         run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)
         with self._lock:
             if self._leaving.is_set():

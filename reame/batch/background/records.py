@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from reame.batch.store import JobRecord, JobStore
 from reame.errors import RequestError, StorageError
-from reame.protocol.exchange import Json
+from reame.protocol.batches import BatchObject, FileObject
 
 FILE, BATCH = "file-", "batch_"
 CONTENT = "content"
 """In a file's folder. A batch has its own link to its input, so that the file may be deleted."""
 
 _UNFINISHED = ("validating", "in_progress", "cancelling")
-STATUSES = (*_UNFINISHED, "completed", "cancelled", "failed")
 
 
 def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> JobRecord:
@@ -23,6 +22,10 @@ def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> JobRecord
     if record is None or record.tenant != tenant:
         raise missing(prefix)
     return record
+
+
+def find_all(store: JobStore, prefix: str, tenant: str) -> list[JobRecord]:
+    return [record for record in store.records(prefix) if record.tenant == tenant]
 
 
 def missing(prefix: str) -> RequestError:
@@ -43,15 +46,15 @@ def with_status(batch: JobRecord, status: str, **facts: object) -> JobRecord:
     return replace(changed, pending=status in _UNFINISHED)
 
 
-def describe_file(store: JobStore, file: JobRecord) -> Json:
+def describe_file(store: JobStore, file: JobRecord) -> FileObject:
     with using_disk():
         size = (store.folder(file.id) / CONTENT).stat().st_size
-    return _head(file) | {"object": "file", "bytes": size, "status": "processed"} | file.facts
+    return FileObject(id=file.id, created_at=int(file.created_at), bytes=size, **file.facts)
 
 
-def describe_batch(batch: JobRecord) -> Json:
+def describe_batch(batch: JobRecord) -> BatchObject:
     shown = {name: value for name, value in batch.facts.items() if name != "model_key"}
-    return _head(batch) | {"object": "batch"} | shown
+    return BatchObject(id=batch.id, created_at=int(batch.created_at), **shown)
 
 
 @contextmanager
@@ -62,7 +65,3 @@ def using_disk() -> Iterator[None]:
         raise missing(FILE) from None
     except OSError as error:
         raise StorageError(f"The disk failed: {error.strerror or error}.") from error
-
-
-def _head(record: JobRecord) -> Json:
-    return {"id": record.id, "created_at": int(record.created_at)}

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from reame.batch import openai_format
+from reame.batch.background.records import CONTENT, FILE, file_record, with_facts, with_status
 from reame.batch.job import Job
 from reame.batch.ledger import Erased, open_ledger, remove_ledger
 from reame.batch.local import EngineWorker, Stopped
@@ -14,9 +15,8 @@ from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config.private_files import open_private
 from reame.files.inputs import json_lines
 from reame.files.output import json_line
+from reame.files.rows import Json
 from reame.memory.ownership import digest
-from reame.protocol.exchange import Json
-from reame.server.batches.records import CONTENT, FILE, file_record, with_facts, with_status
 
 # Each report of the counts is synced to disk.
 _REPORT_SECONDS = 1

@@ -1,0 +1,71 @@
+"""A router that reads bodies as OpenAI's clients need, where FastAPI's own way would refuse or reword them.
+
+A route is declared as in any FastAPI application: its body is a `WireObject`, and it returns a `ReplyObject`.
+"""
+
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from typing import Any, cast
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+
+from reame.protocol.wire import WireObject, parse
+
+# A prompt of a million tokens is about half of this.
+MOST_BODY_BYTES = 8 << 20
+
+
+def new_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=_Route)
+
+
+async def stream_body(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
+    size = 0
+    async for piece in request.stream():
+        if (size := size + len(piece)) > most_bytes:
+            raise HTTPException(413, f"The request body is over the limit of {most_bytes >> 20} MiB.")
+        yield piece
+
+
+async def _read_body(request: Request) -> bytes:
+    return b"".join([piece async for piece in stream_body(request, MOST_BODY_BYTES)])
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        reads_own_body = "requestBody" in (self.openapi_extra or {})
+
+        async def read_and_handle(request: Request) -> Response:
+            if self.body_field:
+                body_type = cast(type[WireObject], self.body_field.field_info.annotation)
+                request = _ParsedRequest(request, await _read_body(request), body_type)
+            elif request.method == "POST" and not reads_own_body:
+                # No body or an empty object, so that nothing a client asks for is dropped in silence.
+                parse((await _read_body(request)).strip() or b"{}", WireObject)
+            return await handle(request)
+
+        return read_and_handle
+
+
+class _ParsedRequest(Request):
+    """Its body is JSON whatever the Content-Type said, since `curl -d` calls it a form."""
+
+    def __init__(self, request: Request, data: bytes, body_type: type[WireObject]) -> None:
+        super().__init__(request.scope, request.receive)
+        self._data = data
+        self._parsed = parse(data, body_type)
+
+    @property
+    def headers(self) -> Headers:
+        headers = super().headers.mutablecopy()
+        headers["content-type"] = "application/json"
+        return headers
+
+    async def body(self) -> bytes:
+        return self._data
+
+    async def json(self) -> WireObject:
+        return self._parsed

@@ -1,0 +1,89 @@
+"""The routes under /v1/files."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, BinaryIO
+
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.responses import PlainTextResponse, StreamingResponse
+
+from reame.batch.background.records import CONTENT, FILE, describe_file, find, find_all, using_disk
+from reame.batch.background.uploads import store_upload
+from reame.batch.store import JobStore
+from reame.errors import RequestError
+from reame.protocol.batches import FileObject, FileQuery, Upload
+from reame.protocol.pages import Page
+from reame.protocol.replies import Deleted
+from reame.protocol.wire import parse_fields
+from reame.server.auth import Tenant
+from reame.server.openapi import takes_form
+from reame.server.router import new_router, stream_body
+
+# OpenAI's own limit, to which clients cut their batches.
+_MOST_BYTES = 200 << 20
+_CHUNK_BYTES = 1 << 16
+
+
+def file_routes(store: JobStore) -> APIRouter:
+    router = new_router("/v1/files")
+
+    @router.post("", openapi_extra=takes_form(Upload))
+    async def upload_file(tenant: Tenant, request: Request) -> FileObject:
+        """Takes a batch's input."""
+        form = await _read_form(request)
+        try:
+            parse_fields(
+                {name: value if isinstance(value, str) else "" for name, value in form.items()}, Upload
+            )
+            if not isinstance(upload := form["file"], UploadFile):
+                raise RequestError("file: It must be a file, with a name.", "file")
+            file = await run_in_threadpool(store_upload, store, upload.file, upload.filename or "", tenant)
+            return await run_in_threadpool(describe_file, store, file)
+        finally:
+            await form.close()
+
+    @router.get("")
+    def list_files(query: Annotated[FileQuery, Query()], tenant: Tenant) -> Page[FileObject]:
+        files = [
+            file for file in find_all(store, FILE, tenant) if query.purpose in (None, file.facts["purpose"])
+        ]
+        return query.page(files, partial(describe_file, store))
+
+    @router.get("/{file_id}")
+    def retrieve_file(file_id: str, tenant: Tenant) -> FileObject:
+        return describe_file(store, find(store, FILE, file_id, tenant))
+
+    @router.get("/{file_id}/content", response_class=PlainTextResponse)
+    def download_file(file_id: str, tenant: Tenant) -> StreamingResponse:
+        with using_disk():
+            content = (store.folder(find(store, FILE, file_id, tenant).id) / CONTENT).open("rb")
+        # A browser must not take what a client uploaded for a page.
+        headers = {"X-Content-Type-Options": "nosniff", "Content-Disposition": "attachment"}
+        return StreamingResponse(_chunks(content), media_type="text/plain", headers=headers)
+
+    @router.delete("/{file_id}")
+    def delete_file(file_id: str, tenant: Tenant) -> Deleted:
+        with using_disk():
+            store.delete(find(store, FILE, file_id, tenant).id)
+        return Deleted(id=file_id, object="file")
+
+    return router
+
+
+async def _read_form(request: Request) -> FormData:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise RequestError("Send the file as multipart/form-data, with the fields 'file' and 'purpose'.")
+    parser = MultiPartParser(request.headers, stream_body(request, _MOST_BYTES), max_files=1, max_fields=8)
+    try:
+        with using_disk():
+            return await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise RequestError(f"The form cannot be read: {getattr(error, 'message', error)}") from None
+
+
+def _chunks(content: BinaryIO) -> Iterator[bytes]:
+    with content:
+        yield from iter(lambda: content.read(_CHUNK_BYTES), b"")

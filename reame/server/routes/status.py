@@ -1,0 +1,77 @@
+"""The routes that tell about the server: its model, its health, what has been used, and its API."""
+
+import time
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from starlette.responses import PlainTextResponse
+
+from reame.counters import metrics
+from reame.counters.accounts import Account
+from reame.protocol.replies import ReplyObject
+from reame.server import openapi
+from reame.server.auth import caller_of, require_admin
+from reame.server.router import new_router
+from reame.server.service import Service
+
+
+class Model(ReplyObject):
+    id: str
+    object: Literal["model"] = "model"
+    created: int
+    owned_by: str = "reame"
+    max_model_len: int
+
+
+class ModelList(ReplyObject):
+    object: Literal["list"] = "list"
+    data: list[Model]
+
+
+class TenantUsage(ReplyObject):
+    object: Literal["usage"] = "usage"
+    tenants: dict[str, Account]
+
+
+class Health(ReplyObject):
+    status: Literal["ok"] = "ok"
+
+
+def status_routes(service: Service) -> APIRouter:
+    router = new_router()
+    model = Model(
+        id=service.engine.name, created=int(time.time()), max_model_len=service.engine.context_length
+    )
+
+    @router.get("/v1/models")
+    async def list_models() -> ModelList:
+        return ModelList(data=[model])
+
+    @router.get("/v1/models/{name:path}")
+    async def describe_model(name: str) -> Model:
+        """Every name means the one model, here as in a request."""
+        return model
+
+    @router.get("/v1/usage")
+    async def read_usage(request: Request) -> TenantUsage:
+        """Only an admin sees other tenants."""
+        caller, accounts = caller_of(request.scope), service.metrics.accounts
+        own = {caller.tenant: accounts.of(caller.tenant)}
+        return TenantUsage(tenants=accounts.all() if caller.admin else own)
+
+    @router.head("/health", include_in_schema=False)
+    @router.get("/health")
+    async def check_health() -> Health:
+        return Health()
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    def read_metrics(request: Request) -> PlainTextResponse:
+        """As Prometheus text."""
+        require_admin(request.scope, "Reading the metrics")
+        return PlainTextResponse(service.metrics.render(), media_type=metrics.CONTENT_TYPE)
+
+    @router.get("/openapi.json")
+    async def describe_routes(request: Request) -> dict[str, Any]:
+        return openapi.description(request.app)
+
+    return router
