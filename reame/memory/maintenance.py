@@ -9,7 +9,7 @@ from pathlib import Path
 from reame.config.home import home
 from reame.counters.savings import Savings
 from reame.errors import StorageError
-from reame.memory.cache import BLOCKS_FOLDER, INDEX_FILE, Cache
+from reame.memory.cache import BLOCKS_FOLDER, INDEX_FILE, STATES_FOLDER, Cache
 from reame.memory.erasure.log import ErasureLog
 from reame.memory.erasure.registry import UserData, open_user_data
 from reame.memory.index.table import Totals
@@ -77,7 +77,7 @@ class Maintenance:
             except StorageError:
                 index_was_damaged = True
             checked, removed = map(sum, zip(*(table.verify() for table in store.tables), strict=True))
-            store.blocks.remove_strays()
+            store.remove_strays()
 
         lost = {}
         for data in self.user_data().values():
@@ -103,7 +103,8 @@ class Maintenance:
     def _store(self) -> Iterator[Cache]:
         with _explained(f"Cannot use the cache in {self.cache_directory}"):
             # Looking at a cache that does not exist must not create one.
-            exists = any((self.cache_directory / name).exists() for name in (INDEX_FILE, BLOCKS_FOLDER))
+            names = (INDEX_FILE, BLOCKS_FOLDER, STATES_FOLDER)
+            exists = any((self.cache_directory / name).exists() for name in names)
             with closing(Cache(self.cache_directory if exists else None, budget=0)) as store:
                 yield store
 

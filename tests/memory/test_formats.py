@@ -28,6 +28,7 @@ def sample(request, reame_home):
 def test_every_entry_is_sound():
     totals, usage = Maintenance.of(None).contents()
     assert {name: total.entries for name, total in totals.items()} == {
+        "states": 0,
         "blocks": 4,
         "replies": 1,
         "archive": 1,
@@ -59,7 +60,7 @@ def test_its_erasures_are_read_and_its_tags_still_erase(reame_home):
     assert scopes == [Scope(model="retired", tenant="default"), Scope(tag=hash_tag("bob"))]
     assert traces(PROMPT)
     erased = Maintenance.of(None).erase(Scope(tag=hash_tag("ann")))
-    assert erased == {"blocks": 4, "replies": 1, "archive": 1, "sessions": 1}
+    assert erased == {"states": 0, "blocks": 4, "replies": 1, "archive": 1, "sessions": 1}
     assert traces(PROMPT) == []
 
 

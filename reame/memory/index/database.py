@@ -112,13 +112,15 @@ class Database:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > schema.VERSION:
                 raise StorageError(f"a later version of Reame wrote it (format {version})")
-            if version < schema.VERSION:
+            if version < 1:
                 connection.execute("PRAGMA auto_vacuum=FULL")  # So that the file shrinks with its entries.
             for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "secure_delete=ON", "temp_store=MEMORY"):
                 connection.execute(f"PRAGMA {pragma}")
-            if version < schema.VERSION:
+            if version < 1:
                 self._on_create()
-                connection.executescript(";\n".join(["BEGIN IMMEDIATE", *schema.STATEMENTS, "COMMIT"]))
+            if version < schema.VERSION:
+                statements = ["BEGIN IMMEDIATE", *schema.upgrade(max(0, version)), "COMMIT"]
+                connection.executescript(";\n".join(statements))
         except BaseException:
             connection.close()
             raise

@@ -1,9 +1,6 @@
 """The tables of the cache's index. docs/formats.md explains them."""
 
-VERSION = 1
-
-ENTRY_TABLES = ("blocks", "replies", "archive")
-"""Each has a key, a model, a tenant, a size, the time of its last use, and tags."""
+VERSION = 2
 
 _ENTRY = """
     key BLOB NOT NULL UNIQUE,
@@ -31,7 +28,7 @@ def _bookkeeping(table: str) -> list[str]:
     ]
 
 
-STATEMENTS = [
+_VERSION_1 = [
     f"""CREATE TABLE blocks ({_ENTRY},
         parent BLOB NOT NULL,
         is_state INTEGER NOT NULL,
@@ -55,6 +52,16 @@ STATEMENTS = [
         computed_tokens INTEGER NOT NULL, computed_seconds REAL NOT NULL, replayed_seconds REAL NOT NULL,
         PRIMARY KEY (model, tenant))""",
     "CREATE TABLE facts (name TEXT PRIMARY KEY, subject TEXT NOT NULL, value BLOB NOT NULL)",
-    *(statement for table in ENTRY_TABLES for statement in _bookkeeping(table)),
-    f"PRAGMA user_version = {VERSION}",
+    *(statement for table in ("blocks", "replies", "archive") for statement in _bookkeeping(table)),
 ]
+_VERSION_2 = [
+    f"CREATE TABLE states ({_ENTRY})",
+    "CREATE INDEX states_by_age ON states (used_at)",
+    *_bookkeeping("states"),
+]
+
+
+def upgrade(version: int) -> list[str]:
+    """What brings an index of that version up to date. An empty one has version 0."""
+    steps = [statement for step in (_VERSION_1, _VERSION_2)[version:] for statement in step]
+    return [*steps, f"PRAGMA user_version = {VERSION}"]

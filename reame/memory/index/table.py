@@ -33,6 +33,8 @@ class Table:
     """A table of keyed entries that stays within `budget` bytes by dropping the least recently used."""
 
     table: str
+    lends_to: str | None = None
+    """A table whose entries count against this one's budget."""
 
     def __init__(self, database: Database, budget: int) -> None:
         self._database = database
@@ -89,7 +91,7 @@ class Table:
         with self._database.transaction() as connection:
             if self._touch(connection, key, origin, hit=hit):
                 return True
-            if size > self.budget or not self._make_room(connection, size, victim or self._victim):
+            if not self._make_room(connection, size, victim or self._victim):
                 return False
             row = {"key": key, "model": origin.model, "tenant": origin.tenant, "bytes": size, "used_at": 0}
             row |= columns
@@ -111,7 +113,10 @@ class Table:
         return True
 
     def _make_room(self, connection: sqlite3.Connection, size: int, victim: Victim) -> bool:
-        while (totals := _totals(connection.execute(_TOTALS, [self.table]))).bytes + size > self.budget:
+        lent = _totals(connection.execute(_TOTALS, [self.lends_to])).bytes if self.lends_to else 0
+        if size > (room := max(0, self.budget - lent)):
+            return False
+        while (totals := _totals(connection.execute(_TOTALS, [self.table]))).bytes + size > room:
             key = victim(connection, totals)
             if key is None and connection.execute(f"SELECT 1 FROM {self.table} LIMIT 1").fetchall():
                 return False

@@ -55,6 +55,7 @@ class HotBlock(NamedTuple):
 
 class Blocks(Table):
     table = "blocks"
+    lends_to = "states"
 
     def __init__(self, database: Database, storage: BlockStorage, budget: int) -> None:
         super().__init__(database, budget)
