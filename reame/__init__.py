@@ -35,6 +35,7 @@ if importlib.util.find_spec("reame._native") is None:
 
 _register("sessions", "reame.sessions.saved:SavedSessions")
 _register("jobs", "reame.batch.store:JobStore")
+_register("examples", "reame.tasks.store:TaskStore")
 
 
 def __getattr__(name: str) -> Any:
