@@ -37,6 +37,7 @@ def import_checkpoint(
         settings = [file for file in SETTINGS_FILES if file in snapshot.names]
         # Too small to be worth a bar each.
         for file, path in _download(snapshot, settings, workspace, Progress(visible=False)).items():
+            private_directory((scratch / file).parent)
             path.replace(scratch / file)
         with _refusing(store.repository, workspace):
             checkpoint = Checkpoint(scratch)

@@ -109,7 +109,7 @@ def configured(**changes):
     ("files", "message"),
     [
         (configured(architectures=["GPT2LMHeadModel"]), "architecture is GPT2LMHeadModel"),
-        (configured(architectures=["BertModel"]) | {"tokenizer.json": None}, "architecture is BertModel"),
+        (configured(architectures=["T5Model"]) | {"tokenizer.json": None}, "architecture is T5Model"),
         (configured(rope_scaling={"type": "dynamic", "factor": 2}), "dynamic rope scaling"),
         (configured(rope_scaling=YARN | {"beta_fast": 16}), "beta_fast"),
         (configured(rope_scaling=LLAMA3_ROPE, **QWEN2), "llama3 rope scaling"),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,14 +11,20 @@ import gguf
 import numpy as np
 
 from reame.errors import ModelError
-from reame.models.convert.architecture import Weight, read_architecture
+from reame.models.convert.architecture import Architecture, Weight
+from reame.models.convert.bert import read_bert
+from reame.models.convert.llama import read_llama
 from reame.models.convert.safetensors import Floats, StoredTensor, index_tensors
-from reame.models.convert.settings import interpreting, read_json
-from reame.models.convert.vocabulary import read_vocabulary
+from reame.models.convert.settings import Json, interpreting, read_json
 
+_READERS: dict[str, Callable[[Path, Json], Architecture]] = {
+    "LlamaForCausalLM": partial(read_llama, family="llama"),
+    "Qwen2ForCausalLM": partial(read_llama, family="qwen2"),
+    "BertModel": read_bert,
+}
 _SLICE_VALUES = 1 << 20  # Held in memory at a time, however large the tensor.
-# Some checkpoints store these although they follow from the rest: a tied head, rotary frequencies.
-_REDUNDANT = ("lm_head.weight", ".rotary_emb.inv_freq")
+# Some checkpoints store what follows from the rest, and BERT's keep a layer that only its pre-training used.
+_REDUNDANT = ("lm_head.weight", ".rotary_emb.inv_freq", "pooler.dense.weight", "pooler.dense.bias")
 
 
 class Checkpoint:
@@ -25,8 +32,7 @@ class Checkpoint:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._architecture = read_architecture(folder)
-        self._vocabulary = read_vocabulary(folder, self._architecture.vocabulary_size)
+        self._architecture = _read_architecture(folder)
         self._weights = list(self._architecture.weights())
 
     @property
@@ -49,12 +55,12 @@ class Checkpoint:
         self._write_header(target, name)
         # GGUFWriter takes only whole tensors, and an embedding can run to gigabytes.
         with target.open("ab") as file:
-            if (divisors := self._architecture.rope.divisors) is not None:
+            for values in self._architecture.constants().values():
                 _align(file)
-                file.write(divisors.tobytes())
+                file.write(values.tobytes())
             for weight in self._weights:
                 _align(file)
-                for values in self._slices(weight, stored[weight.source]):
+                for values in _slices(weight, stored[weight.source]):
                     file.write(_encode(weight, values))
                     advance(values.size)
             _align(file)
@@ -74,9 +80,8 @@ class Checkpoint:
             writer.add_name(name)
             writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
             self._architecture.describe(writer)
-            self._vocabulary.describe(writer)
-            if (divisors := self._architecture.rope.divisors) is not None:
-                writer.add_tensor_info("rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes)
+            for constant, values in self._architecture.constants().items():
+                writer.add_tensor_info(constant, values.shape, values.dtype, values.nbytes)
             for weight in self._weights:
                 dtype = _storage(weight)
                 size = math.prod(weight.shape) * dtype.itemsize
@@ -85,17 +90,31 @@ class Checkpoint:
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
 
-    def _slices(self, weight: Weight, tensor: StoredTensor) -> Iterator[Floats]:
-        if not weight.interleaved:
-            yield from tensor.read(rows=math.ceil(_SLICE_VALUES / math.prod(weight.shape[1:])))
-            return
-        for head in tensor.read(rows=self._architecture.head_size):
-            yield np.stack(np.split(head, 2), axis=1).reshape(head.shape)
+
+def _read_architecture(folder: Path) -> Architecture:
+    config = read_json(folder / "config.json")
+    with interpreting("config.json"):
+        if (name := (config.get("architectures") or ["unnamed"])[0]) not in _READERS:
+            raise ModelError(
+                f"its architecture is {name}, and only {', '.join(_READERS)} are supported; "
+                "use a repository that has this model as GGUF"
+            )
+    if config.get("quantization_config"):
+        raise ModelError("its weights are already quantised; use the original repository")
+    return _READERS[name](folder, config)
+
+
+def _slices(weight: Weight, tensor: StoredTensor) -> Iterator[Floats]:
+    if not weight.interleaved:
+        yield from tensor.read(rows=math.ceil(_SLICE_VALUES / math.prod(weight.shape[1:])))
+        return
+    for head in tensor.read(rows=weight.interleaved):
+        yield np.stack(np.split(head, 2), axis=1).reshape(head.shape)
 
 
 def _storage(weight: Weight) -> np.dtype[np.floating]:
     """ggml wants norms and biases in full precision."""
-    return np.dtype("<f2" if len(weight.shape) > 1 else "<f4")
+    return np.dtype("<f2" if len(weight.shape) > 1 and not weight.exact else "<f4")
 
 
 def _encode(weight: Weight, values: Floats) -> bytes:

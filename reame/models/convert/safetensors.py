@@ -64,6 +64,8 @@ def _read_header(path: Path) -> Iterator[tuple[str, StoredTensor]]:
     data_size = path.stat().st_size - data_start
     for name, entry in header.items():
         dtype, shape, (begin, end) = entry["dtype"], tuple(entry["shape"]), entry["data_offsets"]
+        if name.endswith(".position_ids"):  # 0, 1, 2 and so on, which older BERT checkpoints store.
+            continue
         if dtype not in _STORAGE:
             raise ModelError(f"the tensor {name} is {dtype}, and only BF16, F16 and F32 are supported")
         if not 0 <= begin <= end <= data_size or end - begin != math.prod(shape) * _STORAGE[dtype].itemsize:

@@ -13,9 +13,12 @@ Json = dict[str, Any]
 _REQUIRED_FILES = ("config.json", "tokenizer.json")
 SETTINGS_FILES = (
     *_REQUIRED_FILES,
+    "1_Pooling/config.json",
     "chat_template.jinja",
     "generation_config.json",
     "model.safetensors.index.json",
+    "modules.json",
+    "sentence_bert_config.json",
     "special_tokens_map.json",
     "tokenizer_config.json",
 )
@@ -34,6 +37,13 @@ def read_json(path: Path) -> Json:
     if not isinstance(content, dict):
         raise ModelError(f"{path.name} does not hold a JSON object")
     return content
+
+
+def read_count(config: Json, key: str, default: int | None = None) -> int:
+    value = config[key] if default is None else config.get(key) or default
+    if not isinstance(value, int) or not 0 < value < 2**31:
+        raise ValueError(f"{key} is {value!r}")
+    return value
 
 
 @contextmanager

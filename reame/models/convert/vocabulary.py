@@ -70,7 +70,7 @@ def read_vocabulary(folder: Path, size: int) -> Vocabulary:
     with interpreting("the tokenizer"):
         if (kind := tokenizer["model"].get("type", "BPE")) != "BPE":
             raise ModelError(f"its tokenizer is {kind}, and only BPE is supported")
-        tokens, types = _list_tokens(tokenizer, size)
+        tokens, types = list_tokens(tokenizer, tokenizer["model"]["vocab"], size)
         ends = _end_tokens(_special_tokens("eos", tokens, settings, configs), tokens)
         leading = _leading_token(tokenizer)
         # Left unsaid, the BOS would be llama.cpp's default, which is an ordinary token here.
@@ -86,16 +86,16 @@ def read_vocabulary(folder: Path, size: int) -> Vocabulary:
         )
 
 
-def _list_tokens(tokenizer: Json, size: int) -> tuple[list[str], list[TokenType]]:
+def list_tokens(tokenizer: Json, indexes: dict[str, int], size: int) -> tuple[list[str], list[TokenType]]:
     model = tokenizer["model"]
     bytes_ = _BYTE_TOKENS if model.get("byte_fallback") else frozenset()
     known = {
         index: (text, TokenType.BYTE if text in bytes_ else TokenType.NORMAL)
-        for text, index in model["vocab"].items()
+        for text, index in indexes.items()
     }
     for added in tokenizer.get("added_tokens", []):
         kind = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
-        if added["content"] == model.get("unk_token"):
+        if added["content"] == model.get("unk_token") or added["id"] == model.get("unk_id"):
             kind = TokenType.UNKNOWN
         known[added["id"]] = (added["content"], kind)
     if max(known) >= size:
