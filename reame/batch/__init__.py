@@ -5,4 +5,5 @@
                    output, review, trial <- results
 
 `openai_format` takes the place of `question` and `results` for files whose lines are whole requests.
+`kinds` chooses between the two, `resuming` keeps a job on disk, and `background` runs a server's batches.
 """

@@ -15,28 +15,28 @@ import ray
 from ray.exceptions import ActorUnschedulableError, OutOfMemoryError, RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from reame.batch.work import AHEAD, Answer, Answered, Request
+from reame.batch.work import IN_FLIGHT_FACTOR, Answer, Answers, Request
 from reame.errors import ConfigError, GenerationError
 
 log = logging.getLogger("reame")
 
 # Sorted requests go out in runs, so that those with a common start meet on one engine.
 _RUN = 32
-_MOST_CALLS = 1 + AHEAD * 64
+_MOST_CALLS = 1 + IN_FLIGHT_FACTOR * 64
 _MOST_DEATHS = 3
 _DEATHS = (RayActorError, ActorUnschedulableError, OutOfMemoryError)
-_KNOCK_SECONDS = 10
+_CONNECT_SECONDS = 10
 _START_SECONDS = 60
 
 
-class Answerer(Protocol):
+class MachineWorker(Protocol):
     model: str
     parallel: int
 
     def answer(self, request: Request) -> Answer: ...
 
 
-Starter = Callable[[int], AbstractContextManager[Answerer]]
+StartWorker = Callable[[int], AbstractContextManager[MachineWorker]]
 """Runs on a machine of the cluster, and is told how many CPUs it has there."""
 
 
@@ -44,12 +44,12 @@ class _Actor:
     def __init__(self) -> None:
         self._stack = ExitStack()
 
-    def start(self, starter: Starter, cpus: int) -> tuple[str, int]:
-        self._answerer = self._stack.enter_context(starter(cpus))
-        return self._answerer.model, self._answerer.parallel
+    def start(self, start_worker: StartWorker, cpus: int) -> tuple[str, int]:
+        self._worker = self._stack.enter_context(start_worker(cpus))
+        return self._worker.model, self._worker.parallel
 
     def answer(self, request: Request) -> Answer:
-        return self._answerer.answer(request)
+        return self._worker.answer(request)
 
     def close(self) -> None:
         # On a native thread, such as Ray's, an engine only starts to close, and its cache would be lost.
@@ -73,13 +73,13 @@ class _Machine:
 
 
 class ClusterWorker:
-    def __init__(self, starter: Starter) -> None:
-        self._starter = starter
+    def __init__(self, start_worker: StartWorker) -> None:
+        self._start_worker = start_worker
         self._machines = [_Machine(node) for node in ray.nodes() if node["Alive"] and _cpus(node)]  # type: ignore[no-untyped-call]
         self._calls: dict[Any, tuple[_Machine, Request | None]] = {}
         """None is the start of an engine."""
         self._returned: deque[Request] = deque()
-        self._trouble = "none of its machines has a CPU to give"
+        self._last_failure = "none of its machines has a CPU to give"
         self.model = ""
         for machine in self._machines:
             self._start(machine)
@@ -90,9 +90,9 @@ class ClusterWorker:
         while not self.model:  # The others join as they get ready.
             self._collect()
 
-    def compute(self, requests: Iterable[Request]) -> Answered:
+    def compute(self, requests: Iterable[Request]) -> Answers:
         waiting = iter(requests)
-        while self._deal(waiting):
+        while self._assign(waiting):
             if answered := self._collect():
                 yield answered
 
@@ -106,9 +106,9 @@ class ClusterWorker:
         cpus, place = _cpus(machine.node), NodeAffinitySchedulingStrategy(machine.node["NodeID"], soft=False)
         kind = ray.remote(num_cpus=cpus, max_concurrency=_MOST_CALLS, scheduling_strategy=place)(_Actor)  # type: ignore[call-overload]
         machine.actor, machine.places = kind.remote(), 0
-        self._calls[machine.actor.start.remote(self._starter, cpus)] = machine, None
+        self._calls[machine.actor.start.remote(self._start_worker, cpus)] = machine, None
 
-    def _deal(self, waiting: Iterator[Request]) -> bool:
+    def _assign(self, waiting: Iterator[Request]) -> bool:
         """Fills every free place. False once all is answered."""
         for machine in self._machines:
             while machine.places and (request := self._next_for(machine, waiting)):
@@ -132,32 +132,32 @@ class ClusterWorker:
     def _collect(self) -> tuple[Request, Answer] | None:
         """Waits for one call to end."""
         if not self._calls:
-            raise GenerationError(f"The Ray cluster has no engine left: {self._trouble}.")
+            raise GenerationError(f"The Ray cluster has no engine left: {self._last_failure}.")
         [call], _ = ray.wait(list(self._calls))
         machine, request = self._calls.pop(call)
         try:
             outcome = ray.get(call)
         except _DEATHS:
-            self._bury(machine, request)
+            self._handle_death(machine, request)
         except RayTaskError as error:
             if request:
                 raise
-            self._dismiss(machine, str(error.cause))
+            self._drop(machine, str(error.cause))
         else:
             if request:
                 machine.places, machine.deaths = machine.places + 1, 0
                 return request, outcome
-            self._welcome(machine, *outcome)
+            self._handle_start(machine, *outcome)
         return None
 
-    def _welcome(self, machine: _Machine, model: str, parallel: int) -> None:
+    def _handle_start(self, machine: _Machine, model: str, parallel: int) -> None:
         self.model = self.model or model
         if model == self.model:
-            machine.places = AHEAD * parallel
+            machine.places = IN_FLIGHT_FACTOR * parallel
         else:
-            self._dismiss(machine, "its model has other weights than the first to start")
+            self._drop(machine, "its model has other weights than the first to start")
 
-    def _bury(self, machine: _Machine, request: Request | None) -> None:
+    def _handle_death(self, machine: _Machine, request: Request | None) -> None:
         lost = [
             request,
             *(self._calls.pop(call)[1] for call, (its, _) in list(self._calls.items()) if its is machine),
@@ -169,35 +169,35 @@ class ClusterWorker:
             log.warning("The engine on %s died. Its rows are computed again.", machine.name)
             self._start(machine)
         else:
-            self._dismiss(machine, "its engine keeps dying")
+            self._drop(machine, "its engine keeps dying")
 
-    def _dismiss(self, machine: _Machine, reason: str) -> None:
-        self._trouble = reason.rstrip(".")
-        log.warning("The job goes on without %s: %s.", machine.name, self._trouble)
+    def _drop(self, machine: _Machine, reason: str) -> None:
+        self._last_failure = reason.rstrip(".")
+        log.warning("The job goes on without %s: %s.", machine.name, self._last_failure)
         self._machines.remove(machine)
         ray.kill(machine.actor)
 
 
 @contextmanager
-def on_cluster(address: str, starter: Starter) -> Iterator[ClusterWorker]:
+def on_cluster(address: str, start_worker: StartWorker) -> Iterator[ClusterWorker]:
     try:
-        _knock(address)
+        _check_reachable(address)
         ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise ConfigError(f"Cannot reach a Ray cluster at {address}: {error}") from None
     try:
-        worker = ClusterWorker(starter)
+        worker = ClusterWorker(start_worker)
         yield worker
         worker.close()
     finally:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray would try a wrong address for many minutes, and heed no Ctrl-C meanwhile."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     if parts.port is not None:  # It has none if it is "auto".
-        socket.create_connection((parts.hostname, parts.port), _KNOCK_SECONDS).close()
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
 
 
 def _cpus(node: dict[str, Any]) -> int:

@@ -1,18 +1,18 @@
-"""Computes what a plan asks for and a ledger lacks."""
+"""Computes what a plan asks for and the answer log lacks."""
 
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from reame.batch.ledger import Ledger
+from reame.batch.answer_log import AnswerLog
 from reame.batch.plan import JobPlan, Planned
 from reame.batch.work import Answer, Worker
 
 
 class Job:
-    def __init__(self, plan: JobPlan, ledger: Ledger) -> None:
+    def __init__(self, plan: JobPlan, answer_log: AnswerLog) -> None:
         self._plan = plan
-        self._ledger = ledger
+        self._answer_log = answer_log
         self.rows = len(plan)
         self.answered = 0
         self.failed = 0
@@ -21,7 +21,7 @@ class Job:
         for key, rows in plan.row_counts():
             if key is None:
                 self.failed += rows
-            elif ledger.get(key):
+            elif answer_log.get(key):
                 self.answered += rows
             else:
                 self.requests_left += 1
@@ -32,12 +32,12 @@ class Job:
 
     def run(self, worker: Worker) -> Generator[Answer, None, None]:
         """Yields each new answer once it is stored. Close the generator to stop."""
-        missing = (request for request in self._plan.requests() if not self._ledger.get(request.key))
+        missing = (request for request in self._plan.requests() if not self._answer_log.get(request.key))
         with closing(worker.compute(missing)) as answers:
             before = time.monotonic()
             for request, answer in answers:
                 now = time.monotonic()
-                self._ledger.put(request, answer, now - before)
+                self._answer_log.put(request, answer, now - before)
                 before = now
                 self.requests_left -= 1
                 if answer.error:
@@ -48,12 +48,12 @@ class Job:
 
     def outcomes(self) -> Iterator[tuple[Planned, Answer | None]]:
         """Every row, in the order of the input."""
-        return ((row, self._ledger.get(row.key) if row.key else None) for row in self._plan)
+        return ((row, self._answer_log.get(row.key) if row.key else None) for row in self._plan)
 
     def seconds_a_request(self) -> float:
         """In whichever run they were computed."""
         total = count = 0.0
         for key, _ in self._plan.row_counts():
             if key:
-                total, count = total + self._ledger.seconds(key), count + 1
+                total, count = total + self._answer_log.seconds(key), count + 1
         return total / (count or 1)

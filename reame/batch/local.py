@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from reame.batch.work import Answer, Answered, Request, overlap
+from reame.batch.work import Answer, Answers, Request, answer_concurrently
 from reame.config import Settings
 from reame.counters.accounts import Account
 from reame.engine import Engine
@@ -48,9 +48,9 @@ class EngineWorker:
         """By thread."""
         self._stopped = False
 
-    def compute(self, requests: Iterable[Request]) -> Answered:
+    def compute(self, requests: Iterable[Request]) -> Answers:
         try:
-            yield from overlap(self.answer, requests, self.parallel)
+            yield from answer_concurrently(self.answer, requests, self.parallel)
         finally:
             self.stop()
             with self._changed:  # The engine may be closed next.

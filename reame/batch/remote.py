@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import partial
 from urllib.parse import urlsplit
 
-from reame.batch.work import Answer, Answered, Request, overlap
+from reame.batch.work import Answer, Answers, Request, answer_concurrently
 from reame.errors import ConfigError, GenerationError
 from reame.files.rows import Json
 
@@ -55,10 +55,10 @@ class RemoteWorker:
         except (LookupError, TypeError):
             raise ConfigError(f"{url} does not answer as Reame does.") from None
 
-    def compute(self, requests: Iterable[Request]) -> Answered:
+    def compute(self, requests: Iterable[Request]) -> Answers:
         self._ended.clear()
         try:
-            yield from overlap(self._answer, requests, self._parallel)
+            yield from answer_concurrently(self._answer, requests, self._parallel)
         finally:
             self._ended.set()
 

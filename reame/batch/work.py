@@ -14,7 +14,7 @@ from reame.memory.ownership import digest
 from reame.protocol.endpoints import EMBEDDINGS
 
 # So many requests are under way for each that runs, and the batch stays full while answers are stored.
-AHEAD = 2
+IN_FLIGHT_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Answer(NamedTuple):
         return "" if self.status == 200 else self.body["error"]["message"]
 
 
-Answered = Generator[tuple[Request, Answer], None, None]
+Answers = Generator[tuple[Request, Answer], None, None]
 
 
 class Worker(Protocol):
@@ -54,7 +54,7 @@ class Worker(Protocol):
     def model(self) -> str:
         """Equal for workers whose answers may stand for one another's."""
 
-    def compute(self, requests: Iterable[Request]) -> Answered:
+    def compute(self, requests: Iterable[Request]) -> Answers:
         """Answers every request, in any order. They come sorted, so neighbours share their prefixes.
 
         A request that is refused or fails is answered with its error. Only what would fail them all is
@@ -62,7 +62,9 @@ class Worker(Protocol):
         """
 
 
-def overlap(answer: Callable[[Request], Answer], requests: Iterable[Request], parallel: int) -> Answered:
+def answer_concurrently(
+    answer: Callable[[Request], Answer], requests: Iterable[Request], parallel: int
+) -> Answers:
     """Calls `answer` on threads, and starts another request as soon as any one has ended."""
     ended: SimpleQueue[tuple[Request, Answer | Exception]] = SimpleQueue()
     waiting = iter(requests)
@@ -75,7 +77,7 @@ def overlap(answer: Callable[[Request], Answer], requests: Iterable[Request], pa
 
     running = 0
     while True:
-        for request in islice(waiting, AHEAD * parallel - running):
+        for request in islice(waiting, IN_FLIGHT_FACTOR * parallel - running):
             # Not a pool, whose threads would hold up Ctrl-C until a distant server had answered.
             threading.Thread(target=call, args=[request], name="reame-row", daemon=True).start()
             running += 1

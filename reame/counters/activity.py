@@ -9,7 +9,7 @@ _LATEST = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class RequestCost:
     """What one request took, or several."""
 
     seconds: float = 0
@@ -22,17 +22,17 @@ class Work:
     drafted: int = 0
     """Tokens of the answer that were drafted and accepted."""
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(**{f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)})
+    def __add__(self, other: "RequestCost") -> "RequestCost":
+        return RequestCost(**{f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)})
 
 
 @dataclass
 class Activity:
-    latest: deque[Work] = field(default_factory=lambda: deque(maxlen=_LATEST))
-    total: Work = field(default_factory=Work)
+    latest: deque[RequestCost] = field(default_factory=lambda: deque(maxlen=_LATEST))
+    total: RequestCost = field(default_factory=RequestCost)
     savings: Savings = field(default_factory=Savings)
 
-    def add(self, work: Work, savings: Savings) -> None:
-        self.latest.append(work)
-        self.total += work
+    def add(self, cost: RequestCost, savings: Savings) -> None:
+        self.latest.append(cost)
+        self.total += cost
         self.savings += savings

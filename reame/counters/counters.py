@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from reame.counters.activity import Activity, Work
+from reame.counters.activity import Activity, RequestCost
 from reame.counters.savings import Savings
 from reame.counters.stats import DraftStats, Stats
 
@@ -27,9 +27,9 @@ class Counters:
             before = self._drafts.get(source, DraftStats(0, 0))
             self._drafts[source] = DraftStats(before.drafted + drafted, before.accepted + accepted)
 
-    def add_request(self, tenant: str, work: Work, savings: Savings) -> None:
+    def add_request(self, tenant: str, cost: RequestCost, savings: Savings) -> None:
         with self._lock:
-            self._activity[tenant].add(work, savings)
+            self._activity[tenant].add(cost, savings)
 
     def stats(self, **gauges: int) -> Stats:
         """`gauges` are the fields that tell of the present moment."""

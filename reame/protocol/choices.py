@@ -31,7 +31,7 @@ from reame.protocol.choice_replies import (
 )
 from reame.protocol.exchange import Events, Exchange
 from reame.protocol.replies import CompletionUsage, decisions_of
-from reame.protocol.requests import ChatRequest, ChoicesRequest, CompletionRequest, Defaults, Options
+from reame.protocol.requests import ChatRequest, ChoicesRequest, CompletionRequest, Defaults, EngineOptions
 from reame.reply import Piece, Reply, Timings, Usage
 from reame.request.messages import ToolCall
 from reame.request.prompts import Prompt
@@ -82,9 +82,9 @@ class ChoicesExchange(Exchange):
     def heartbeat(self) -> Events:
         return self.piece(0, Piece())
 
-    def _submit(self, prompt: Prompt, more: Options) -> list[Generation]:
+    def _submit(self, prompt: Prompt, more: EngineOptions) -> list[Generation]:
         ranks = self.per_prompt > self._n
-        options: Options = self._options | ({"logprobs": 0} if ranks else {}) | more
+        options: EngineOptions = self._options | ({"logprobs": 0} if ranks else {}) | more
         try:
             return self._engine.choices(prompt, self.per_prompt, stream=self.stream, **options)
         except RequestError as error:
@@ -178,7 +178,7 @@ class CompletionExchange(ChoicesExchange):
 
     def start(self, started: list[Generation]) -> None:
         request = self._request
-        options: Options = {"logprobs": request.logprobs} if self._scored else {}
+        options: EngineOptions = {"logprobs": request.logprobs} if self._scored else {}
         options["prompt_logprobs"] = request.echo and (self._scored or self._options["max_tokens"] == 0)
         for prompt in request.prompt:
             started += self._submit(prompt, options | {"suffix": request.suffix})

@@ -63,7 +63,7 @@ class Call(WireObject):
     ignored = frozenset({"index"})
 
 
-class Message(WireObject):
+class ChatMessage(WireObject):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Content | None = None
     reasoning_content: str = ""
@@ -75,7 +75,7 @@ class Message(WireObject):
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {"function_call": (), "audio": ()}
 
     @model_validator(mode="after")
-    def _only_the_assistant_may_be_silent(self) -> "Message":
+    def _only_the_assistant_may_be_silent(self) -> "ChatMessage":
         if self.content is None and self.role != "assistant":
             raise RequestError("Field required", "content")
         return self
@@ -84,7 +84,7 @@ class Message(WireObject):
         return self.model_dump() | {"content": plain_parts(self.content)}
 
 
-Messages = Annotated[list[Message], Field(min_length=1, max_length=MOST_MESSAGES, fail_fast=True)]
+Messages = Annotated[list[ChatMessage], Field(min_length=1, max_length=MOST_MESSAGES, fail_fast=True)]
 
 
 class Function(WireObject):
@@ -94,6 +94,6 @@ class Function(WireObject):
     strict: bool = False
 
 
-class Tool(WireObject):
+class ChatTool(WireObject):
     type: Literal["function"]
     function: Function

@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, Field, PlainValidator, model_validator
 
 from reame.errors import RequestError
-from reame.protocol.messages import Content, Message, Messages, Tool
+from reame.protocol.messages import ChatMessage, ChatTool, Content, Messages
 from reame.protocol.wire import WireObject
 from reame.request.options import MOST_SEQUENCES
 from reame.request.prompts import Prompt
 
-Options = dict[str, Any]
+EngineOptions = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -28,13 +28,17 @@ class Defaults:
     schema: dict[str, Any] | None = None
     labels: list[str] | None = None
 
-    def fill(self, options: Options) -> Options:
-        usual: Options = {"max_tokens": self.max_tokens, "temperature": self.temperature, "seed": self.seed}
+    def fill(self, options: EngineOptions) -> EngineOptions:
+        usual: EngineOptions = {
+            "max_tokens": self.max_tokens,
+            "temperature": self.temperature,
+            "seed": self.seed,
+        }
         if "labels" not in options:
             usual |= {"conclave": self.conclave, "schema": None if "grammar" in options else self.schema}
         return usual | self.labels_for(options) | options
 
-    def labels_for(self, options: Options) -> Options:
+    def labels_for(self, options: EngineOptions) -> EngineOptions:
         """Nothing where the client has chosen another form of answer."""
         has_own_form = not options.keys().isdisjoint(["schema", "grammar", "tools"])
         return {"labels": self.labels} if self.labels and not has_own_form else {}
@@ -43,7 +47,7 @@ class Defaults:
         """None where the client has a system message of its own."""
         return None if any(role in ("system", "developer") for role in roles) else self.system
 
-    def open(self, messages: list[Message]) -> list[dict[str, Any]]:
+    def with_system(self, messages: list[ChatMessage]) -> list[dict[str, Any]]:
         plain = [message.plain() for message in messages]
         system = self.system_for(message.role for message in messages)
         return plain if system is None else [{"role": "system", "content": system}, *plain]
@@ -80,13 +84,13 @@ class Prediction(WireObject):
     content: Content
 
 
-def given(body: WireObject, fields: type[WireObject]) -> Options:
+def given(body: WireObject, fields: type[WireObject]) -> EngineOptions:
     """Those of `fields` that ask for something."""
     values = body.model_dump(include=set(fields.model_fields), exclude_none=True)
     return {name: value for name, value in values.items() if value not in ("", [], {})}
 
 
-def thinking_options(effort: Effort | None, variables: dict[str, Any] | None) -> Options:
+def thinking_options(effort: Effort | None, variables: dict[str, Any] | None) -> EngineOptions:
     variables = dict(variables or {})
     thinking = variables.pop("enable_thinking", effort not in (None, "none"))
     if thinking and effort not in (None, "none"):
@@ -130,23 +134,23 @@ class GenerationRequest(Sampling):
         | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
     )
 
-    def sampling_options(self) -> Options:
+    def sampling_options(self) -> EngineOptions:
         urgency = {"service_tier": self.service_tier} if self.service_tier in ("flex", "priority") else {}
         return given(self, Sampling) | urgency
 
 
-class Framing(WireObject):
+class PromptFields(WireObject):
     """The fields that shape a chat's prompt, and so belong to warming too."""
 
     response_format: ResponseFormat | None = None
     labels: Annotated[list[str], Field(fail_fast=True)] | None = None
-    tools: Annotated[list[Tool], Field(fail_fast=True)] | None = None
+    tools: Annotated[list[ChatTool], Field(fail_fast=True)] | None = None
     tool_choice: str | dict[str, Any] | None = None
     reasoning_effort: Effort | None = None
     chat_template_kwargs: dict[str, Any] | None = None
 
-    def framing_options(self) -> Options:
-        options = {name: value for name, value in given(self, Framing).items() if name in _UNCHANGED}
+    def prompt_options(self) -> EngineOptions:
+        options = {name: value for name, value in given(self, PromptFields).items() if name in _UNCHANGED}
         if self.response_format:
             options["schema"] = self.response_format.engine_schema()
         return options | thinking_options(self.reasoning_effort, self.chat_template_kwargs)
@@ -155,7 +159,7 @@ class Framing(WireObject):
 _UNCHANGED = ("labels", "tools", "tool_choice")
 
 
-class ChoicesRequest(GenerationRequest, Framing):
+class ChoicesRequest(GenerationRequest, PromptFields):
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
     n: Annotated[int, Field(ge=1, le=MOST_SEQUENCES)] = 1
@@ -185,8 +189,8 @@ class ChoicesRequest(GenerationRequest, Framing):
     def candidates(self) -> int:
         return self.n if self.best_of is None else self.best_of
 
-    def engine_options(self, defaults: Defaults) -> Options:
-        options = self.sampling_options() | self.framing_options()
+    def engine_options(self, defaults: Defaults) -> EngineOptions:
+        options = self.sampling_options() | self.prompt_options()
         if limits := [each for each in (self.max_tokens, self.max_completion_tokens) if each is not None]:
             options["max_tokens"] = min(limits)
         if self.prediction:
@@ -214,7 +218,7 @@ class ChatRequest(ChoicesRequest):
         return self
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
-        return defaults.open(self.messages)
+        return defaults.with_system(self.messages)
 
 
 def _prompts(prompt: object) -> list[str | list[int]]:
@@ -250,7 +254,7 @@ class CompletionRequest(ChoicesRequest):
         return self
 
 
-class WarmRequest(Framing):
+class WarmRequest(PromptFields):
     prompt: RawPrompts | None = None
     messages: Messages | None = None
     public: bool = False
@@ -269,12 +273,12 @@ class WarmRequest(Framing):
 
     def engine_prompt(self, defaults: Defaults) -> Prompt:
         """Just what a chat or a completion with these fields would start with."""
-        return self.prompt[0] if self.prompt else defaults.open(self.messages or [])
+        return self.prompt[0] if self.prompt else defaults.with_system(self.messages or [])
 
-    def engine_options(self, defaults: Defaults) -> Options:
-        framing = self.framing_options()
-        usual = {} if self.labels else {"schema": defaults.schema} | defaults.labels_for(framing)
-        return usual | framing | {"user": self.user, "cache_salt": self.cache_salt}
+    def engine_options(self, defaults: Defaults) -> EngineOptions:
+        shaping = self.prompt_options()
+        usual = {} if self.labels else {"schema": defaults.schema} | defaults.labels_for(shaping)
+        return usual | shaping | {"user": self.user, "cache_salt": self.cache_salt}
 
 
 class ForgetRequest(WireObject):

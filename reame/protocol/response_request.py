@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from reame.errors import RequestError
 from reame.protocol.messages import Content, Function, plain_parts
-from reame.protocol.requests import Defaults, Effort, GenerationRequest, Options, thinking_options
+from reame.protocol.requests import Defaults, Effort, EngineOptions, GenerationRequest, thinking_options
 from reame.protocol.wire import WireObject
 from reame.request.messages import MOST_MESSAGES
 
@@ -122,7 +122,7 @@ class ResponseRequest(GenerationRequest):
                 messages[-1].setdefault("tool_calls", []).append(call)
         return messages
 
-    def engine_options(self, defaults: Defaults) -> Options:
+    def engine_options(self, defaults: Defaults) -> EngineOptions:
         options = self.sampling_options() | thinking_options(self.reasoning.effort, None)
         if self.max_output_tokens is not None:
             options["max_tokens"] = self.max_output_tokens

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reame._native import Tally
-from reame.counters.activity import Work
+from reame.counters.activity import RequestCost
 from reame.counters.counters import Counters
 from reame.counters.savings import Savings
 from reame.memory.memory import Memory
@@ -38,7 +38,7 @@ class Recorder:
             computed_seconds=timings.prompt_ms / 1000,
         )
         if not submission.idle:
-            self.counters.add_request(submission.options.tenant, _work_of(timings), savings)
+            self.counters.add_request(submission.options.tenant, _cost_of(timings), savings)
             if (shared := self._memory.tiers.shared) and timings.prompt_n >= timings.cache_n:
                 shared.costs.computed(timings.prompt_n, savings.computed_seconds)  # Not mostly a wait for it.
         if (access := submission.access) is None:
@@ -59,8 +59,8 @@ class Recorder:
         self.counters.add(replays=1, tokens_cached=len(submission.prompt.tokens))
         self.shared(submission, stored.tokens, replay_key)
         savings = Savings(requests=1, replays=1, replayed_seconds=stored.seconds)
-        work = Work(restored=len(submission.prompt.tokens) + len(stored.tokens))
-        self.counters.add_request(submission.options.tenant, work, savings)
+        cost = RequestCost(restored=len(submission.prompt.tokens) + len(stored.tokens))
+        self.counters.add_request(submission.options.tenant, cost, savings)
         if access := submission.access:
             origin = access.origin
             self._memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
@@ -78,9 +78,9 @@ class Recorder:
             self._memory.blocks.claim(submission.access, [*submission.prompt.tokens, *generated[:-1]])
 
 
-def _work_of(timings: Timings) -> Work:
+def _cost_of(timings: Timings) -> RequestCost:
     drafted = min(timings.draft_n_accepted, timings.predicted_n)  # A stop may cut a draft short.
-    return Work(
+    return RequestCost(
         seconds=timings.seconds,
         computed=timings.prompt_n,
         restored=timings.cache_n,

@@ -12,7 +12,7 @@ from reame.errors import RequestError
 from reame.protocol.failures import QueueFull
 from reame.reply import Reply
 from reame.server.auth import caller_of
-from reame.server.request_log import facts_of
+from reame.server.request_log import log_fields_of
 
 
 class Admission:
@@ -22,7 +22,7 @@ class Admission:
         self._metrics = metrics
 
     @contextmanager
-    def admit(self, scope: Scope, generations: int = 1) -> Iterator["Ticket"]:
+    def admit(self, scope: Scope, generations: int = 1) -> Iterator["RequestMeter"]:
         """Holds places in the caller's queue until the block ends, or raises QueueFull."""
         caller = caller_of(scope)
         account = self._metrics.accounts.of(caller.tenant)
@@ -40,16 +40,16 @@ class Admission:
             )
         account.requests += 1
         account.queued += generations
-        ticket = Ticket(account, self._metrics)
+        meter = RequestMeter(account, self._metrics)
         try:
-            yield ticket
+            yield meter
         finally:
             account.queued -= generations
-            facts_of(scope).update(ticket.facts())
+            log_fields_of(scope).update(meter.log_fields())
 
 
-class Ticket:
-    """One admitted request."""
+class RequestMeter:
+    """Counts what one admitted request uses."""
 
     def __init__(self, account: Account, metrics: Metrics) -> None:
         self._account = account
@@ -78,18 +78,18 @@ class Ticket:
         for account in (self._account, self._used):
             account.spend(prompt_tokens, cached_tokens, completion_tokens)
 
-    def facts(self) -> dict[str, object]:
+    def log_fields(self) -> dict[str, object]:
         used = self._used
-        facts: dict[str, object] = {}
+        fields: dict[str, object] = {}
         if used.prompt_tokens:
-            facts.update(
+            fields.update(
                 prompt=used.prompt_tokens, cached=used.cached_tokens, generated=used.completion_tokens
             )
         if self._endings:
-            facts["finish"] = ",".join(sorted(self._endings))
+            fields["finish"] = ",".join(sorted(self._endings))
         if self._wait is not None:
-            facts["first_token_ms"] = round(1000 * self._wait)
-        return facts
+            fields["first_token_ms"] = round(1000 * self._wait)
+        return fields
 
     def _note_wait(self, seconds: float) -> None:
         if self._wait is None:

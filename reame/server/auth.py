@@ -10,7 +10,7 @@ from reame.errors import RequestError
 from reame.protocol.failures import Failure
 from reame.server.errors import error_response
 from reame.server.keys import Caller, Keys
-from reame.server.request_log import facts_of
+from reame.server.request_log import log_fields_of
 
 OPEN_PATHS = ("/", "/health")
 _CALLER = "reame.caller"
@@ -50,7 +50,7 @@ class BearerAuth:
             await self._app(scope, receive, send)
         elif caller := self._keys.caller(_key_in(Headers(scope=scope))):
             scope[_CALLER] = caller
-            facts_of(scope)["tenant"] = caller.tenant
+            log_fields_of(scope)["tenant"] = caller.tenant
             await self._app(scope, receive, send)
         else:
             await error_response(_UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})(scope, receive, send)

@@ -14,9 +14,9 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 _POLLED = frozenset({"/health", "/metrics", "/v1/activity"})
 
 
-def facts_of(scope: Scope) -> dict[str, object]:
+def log_fields_of(scope: Scope) -> dict[str, object]:
     """What the request's line will say of it."""
-    return cast(dict[str, object], scope.setdefault("reame.facts", {}))
+    return cast(dict[str, object], scope.setdefault("reame.log_fields", {}))
 
 
 class RequestLog:
@@ -24,7 +24,7 @@ class RequestLog:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, facts, status = time.monotonic(), facts_of(scope), 500
+        started, fields, status = time.monotonic(), log_fields_of(scope), 500
 
         async def note_status(message: Message) -> None:
             nonlocal status
@@ -36,7 +36,7 @@ class RequestLog:
         finally:
             route = getattr(scope.get("route"), "path", "-")
             method = scope["method"] if scope.get("method") in _METHODS else "-"
-            details = {"from": _client(scope), **facts, "ms": round(1000 * (time.monotonic() - started))}
+            details = {"from": _client(scope), **fields, "ms": round(1000 * (time.monotonic() - started))}
             words = " ".join(f"{name}={value}" for name, value in details.items())
             level = logging.DEBUG if status == 200 and route in _POLLED else logging.INFO
             log.log(level, "%s %s %d %s", method, route, status, words)

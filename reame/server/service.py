@@ -17,7 +17,7 @@ from reame.protocol.exchange import Exchange
 from reame.protocol.failures import ClientLeft, Failure, ShuttingDown
 from reame.reply import Reply
 from reame.request.messages import FinishReason
-from reame.server.admission import Admission, Ticket
+from reame.server.admission import Admission, RequestMeter
 from reame.server.auth import caller_of
 from reame.server.streaming import EventStream
 from reame.server.tenant_threads import TenantThreads
@@ -44,15 +44,15 @@ class Service:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             generations: list[Generation] = []
             try:
-                with self.admission.admit(scope, exchange.generations) as ticket, exchange.renaming_fields():
+                with self.admission.admit(scope, exchange.generations) as meter, exchange.renaming_fields():
                     # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
                     await self._threads.run(caller_of(scope).tenant, lambda: exchange.start(generations))
                     with self._cancelling(generations, receive):
                         if exchange.stream:
-                            await self._relay(exchange, generations, ticket, EventStream(send))
+                            await self._relay(exchange, generations, meter, EventStream(send))
                             return
                         replies = await _all(
-                            [self._finish(exchange, *each, ticket) for each in enumerate(generations)]
+                            [self._finish(exchange, *each, meter) for each in enumerate(generations)]
                         )
                 whole = exchange.whole(replies).model_dump_json()
                 await Response(whole, media_type="application/json")(scope, receive, send)
@@ -63,10 +63,10 @@ class Service:
 
         return _Deferred(respond)
 
-    async def perform(self, request: Request, work: Callable[[Ticket], Awaitable[Result]]) -> Result:
+    async def perform(self, request: Request, work: Callable[[RequestMeter], Awaitable[Result]]) -> Result:
         """For work that takes time and is no exchange. It is cancelled when its client leaves."""
-        with self.admission.admit(request.scope) as ticket:
-            task = asyncio.ensure_future(work(ticket))
+        with self.admission.admit(request.scope) as meter:
+            task = asyncio.ensure_future(work(meter))
             with self._cancelling([task], request.receive):
                 await asyncio.wait([task])
         if task.cancelled():
@@ -105,14 +105,14 @@ class Service:
             cancel()
 
     async def _relay(
-        self, exchange: Exchange, generations: Sequence[Generation], ticket: Ticket, stream: EventStream
+        self, exchange: Exchange, generations: Sequence[Generation], meter: RequestMeter, stream: EventStream
     ) -> None:
         async def relay_one(index: int, generation: Generation) -> Reply:
             with self.metrics.counting_failure():
                 async for piece in generation.pieces():
-                    ticket.first_token()
+                    meter.first_token()
                     await stream.write(*exchange.piece(index, piece))
-            reply = await self._finish(exchange, index, generation, ticket)
+            reply = await self._finish(exchange, index, generation, meter)
             await stream.write(*exchange.finish(index, reply))
             return reply
 
@@ -125,10 +125,12 @@ class Service:
             last = [exchange.failure(Failure.of(error))]
         await stream.close(*last)
 
-    async def _finish(self, exchange: Exchange, index: int, generation: Generation, ticket: Ticket) -> Reply:
+    async def _finish(
+        self, exchange: Exchange, index: int, generation: Generation, meter: RequestMeter
+    ) -> Reply:
         with self.metrics.counting_failure():
             reply = await generation
-        ticket.record(reply, counts_prompt=index % exchange.per_prompt == 0)
+        meter.record(reply, counts_prompt=index % exchange.per_prompt == 0)
         if reply.finish_reason == "cancelled":
             raise self._interruption()
         return reply

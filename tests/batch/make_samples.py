@@ -11,8 +11,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+from reame.batch.answer_log import open_answer_log
 from reame.batch.background.runner import BatchRunner
-from reame.batch.ledger import open_ledger
 from reame.batch.work import Request
 from reame.cli import app
 from reame.protocol.endpoints import CHAT
@@ -53,8 +53,8 @@ def leave_half_a_batch(home):
         content = "\n".join(map(json.dumps, lines)).encode()
         file = server.client.files.create(file=("in.jsonl", content), purpose="batch")
         batch = server.client.batches.create(input_file_id=file.id, endpoint=CHAT, completion_window="24h")
-        with open_ledger(home / "jobs" / batch.id, engine.model_key) as ledger:
-            ledger.put(
+        with open_answer_log(home / "jobs" / batch.id, engine.model_key) as answer_log:
+            answer_log.put(
                 Request(CHAT, {"temperature": 0.0, "user": file.id} | lines[0]["body"]), said(STORED), 1
             )
 

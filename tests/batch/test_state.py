@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from reame import ConfigError, ReameError
-from reame.batch.ledger import open_ledger
+from reame.batch.answer_log import open_answer_log
 from reame.batch.store import JobStore
 from reame.batch.work import Answer, Request
 from reame.cli import app
@@ -96,7 +96,7 @@ def test_an_upload_that_a_crash_cut_short_is_removed_but_not_one_under_way(reame
 )
 def test_an_answer_that_the_context_cut_short_is_not_kept(tmp_path, url, field, answer, limit, is_kept):
     request = Request(url, {field: limit})
-    with open_ledger(tmp_path, "model") as ledger:
-        ledger.put(request, answer, 1)
-    with open_ledger(tmp_path, "model") as ledger:
-        assert ledger.get(request.key) == (answer if is_kept else None)
+    with open_answer_log(tmp_path, "model") as answer_log:
+        answer_log.put(request, answer, 1)
+    with open_answer_log(tmp_path, "model") as answer_log:
+        assert answer_log.get(request.key) == (answer if is_kept else None)

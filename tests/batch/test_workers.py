@@ -11,7 +11,7 @@ import pytest
 
 from reame import ConfigError, Engine
 from reame.batch import remote
-from reame.batch.work import Answer, overlap
+from reame.batch.work import Answer, answer_concurrently
 from tests.support.batches import read_csv
 from tests.support.hosted import hosting
 from tests.support.scripted import scripted_engine
@@ -59,7 +59,7 @@ def test_a_slow_row_does_not_hold_up_the_others():
         return Answer(200, {})
 
     order = []
-    for number, _ in overlap(answer, range(20), parallel=1):
+    for number, _ in answer_concurrently(answer, range(20), parallel=1):
         order.append(number)
         if number == 19:
             last_is_done.set()

@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from reame.batch import openai_format
+from reame.batch.answer_log import Erased, open_answer_log, remove_answer_log
 from reame.batch.background.records import CONTENT, FILE, file_record, with_facts, with_status
 from reame.batch.job import Job
-from reame.batch.ledger import Erased, open_ledger, remove_ledger
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.plan import RowRequest, planning
 from reame.batch.store import JobRecord, JobStore, read_tags
@@ -37,8 +37,8 @@ class BatchRun:
         """Raises Stopped when the server is leaving, and Erased when the batch is gone."""
         with planning(self._entries()) as plan:
             self._change(self._begun)
-            with open_ledger(self._folder, self._batch.facts["model_key"]) as ledger:
-                job = Job(plan, ledger)
+            with open_answer_log(self._folder, self._batch.facts["model_key"]) as answer_log:
+                job = Job(plan, answer_log)
                 self._compute(job)
                 files = self._write_files(job)
         self._change(lambda batch: with_status(batch, _ending(batch), request_counts=_counts(job), **files))
@@ -107,7 +107,7 @@ class BatchRun:
 
 def clear(folder: Path) -> None:
     """Once a batch has ended only its files hold text, so that deleting them leaves none."""
-    remove_ledger(folder)
+    remove_answer_log(folder)
     (folder / CONTENT).unlink(missing_ok=True)
 
 

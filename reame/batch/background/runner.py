@@ -9,9 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from reame.batch.answer_log import Erased
 from reame.batch.background.records import BATCH, CONTENT, missing, with_status
 from reame.batch.background.run import BatchRun, clear
-from reame.batch.ledger import Erased
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config import Settings

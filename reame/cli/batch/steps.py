@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 
+from reame.batch.answer_log import Erased, open_answer_log
 from reame.batch.arguments import Arguments
 from reame.batch.job import Job
 from reame.batch.kinds import kind_of
-from reame.batch.ledger import Erased, open_ledger
 from reame.batch.plan import planning
 from reame.batch.resuming import claiming, clean_up, record_changes
 from reame.batch.store import JobStore, add_tags
@@ -34,12 +34,12 @@ def run_job(
         worker = stack.enter_context(worker_of())
         for what in record_changes(store, folder.name, recipe=arguments.recipe, model_key=worker.model):
             terminal.note(f"{what} has changed since the last run, whose answers are therefore not used.")
-        ledger = stack.enter_context(open_ledger(folder, worker.model))
+        answer_log = stack.enter_context(open_answer_log(folder, worker.model))
 
-        job = whole = Job(plan, ledger)
+        job = whole = Job(plan, answer_log)
         if arguments.sample:
             plan.keep_sample(arguments.sample)
-            job = Job(plan, ledger)
+            job = Job(plan, answer_log)
         outside_sample = whole.requests_left - job.requests_left
         _compute(job, worker)
         tally = kind.deliver(plan, job)

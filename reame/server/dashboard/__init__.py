@@ -9,7 +9,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse
 
-from reame.counters.activity import Work
+from reame.counters.activity import RequestCost
 from reame.engine import Engine
 from reame.protocol.replies import ReplyObject
 from reame.server.auth import caller_of
@@ -23,8 +23,8 @@ class ActivityObject(ReplyObject):
     model: str
     requests: int
     saved_seconds: float
-    total: Work
-    latest: list[Work]
+    total: RequestCost
+    latest: list[RequestCost]
     caches: dict[str, int] | None
 
 

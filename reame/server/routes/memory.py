@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request
 
 from reame.protocol.replies import CompletionUsage, ReplyObject
 from reame.protocol.requests import Defaults, ForgetRequest, WarmRequest
-from reame.server.admission import Ticket
+from reame.server.admission import RequestMeter
 from reame.server.auth import Tenant, caller_of, require_admin
 from reame.server.router import new_router
 from reame.server.service import Service
@@ -36,10 +36,10 @@ def memory_routes(service: Service, defaults: Defaults) -> APIRouter:
         if body.public:
             require_admin(request.scope, "Warming a public prefix", "public")
 
-        async def work(ticket: Ticket) -> Warmed:
+        async def work(meter: RequestMeter) -> Warmed:
             prompt, options = body.engine_prompt(defaults), body.engine_options(defaults)
             usage = await engine.awarm(prompt, public=body.public, tenant=tenant, **options)
-            ticket.spend(usage.prompt_tokens, usage.cached_tokens)
+            meter.spend(usage.prompt_tokens, usage.cached_tokens)
             return Warmed(model=engine.name, usage=CompletionUsage.of(usage))
 
         return await service.perform(request, work)

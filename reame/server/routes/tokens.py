@@ -67,7 +67,7 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
 
     @router.post("/tokenize")
     async def tokenize(body: TokenizeRequest, tenant: Tenant, request: Request) -> Tokenized:
-        messages = body.messages and defaults.open(body.messages)
+        messages = body.messages and defaults.with_system(body.messages)
         bos = body.add_special_tokens if body.content is None else body.add_special
 
         def work() -> Tokenized:

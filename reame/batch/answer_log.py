@@ -30,7 +30,7 @@ class Erased(ReameError):
     """A job's folder was removed under it."""
 
 
-class Ledger:
+class AnswerLog:
     """As one model sees it. Answers are keyed by their requests, so none can go to the wrong row."""
 
     def __init__(self, database: sqlite3.Connection, path: Path, model: str) -> None:
@@ -59,22 +59,22 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(folder: Path, model: str) -> Iterator[Ledger]:
+def open_answer_log(folder: Path, model: str) -> Iterator[AnswerLog]:
     """Failures are dropped and so tried again, since a larger context or a sound disk may cure them."""
     path = folder / _FILE
     try:
         if path.exists() and not _is_sound(path):
             log.warning("The answers in %s are damaged, so they are computed anew.", path)
-            remove_ledger(folder)
+            remove_answer_log(folder)
         write_private(path, b"", append=True)
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.executescript(_SET_UP)
-            yield Ledger(database, path, model)
+            yield AnswerLog(database, path, model)
     except sqlite3.OperationalError as error:
         raise StorageError(f"Cannot keep the job's answers in {path}: {error}.") from error
 
 
-def remove_ledger(folder: Path) -> None:
+def remove_answer_log(folder: Path) -> None:
     for path in folder.glob(f"{_FILE}*"):
         path.unlink(missing_ok=True)
 
