@@ -1,0 +1,1 @@
+"""Fields that are chosen from a list: one label, or several tags."""

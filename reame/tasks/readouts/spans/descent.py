@@ -1,0 +1,145 @@
+"""Stochastic gradient descent on several fits at once, each of which holds out its own examples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reame.tasks.readouts.arrays import Array
+from reame.tasks.readouts.examples import Field
+from reame.tasks.readouts.spans.lessons import STEP, Inputs
+from reame.tasks.readouts.spans.loss import Wanted
+from reame.tasks.readouts.spans.network import COLUMNS, Scores
+
+_BATCH_ROWS = 120
+_RATE = 4.0
+_LONGEST_STEP = 1.0
+_TRAIT_SIZE = 0.15  # Beside a state of length 1.
+_THRESHOLD_WEIGHT = 0.3
+_DROPOUT = 0.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    layer: int
+    penalty: float = 0.0001
+    traits: bool = True
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Array
+    """[texts * rows, len(used)]: the states, and then a column for each trait that these texts have."""
+    used: Array
+    """The rows of the weights that they multiply."""
+    is_bound: Array
+    lengths: Array
+
+    @staticmethod
+    def of(inputs: Sequence[Inputs], with_traits: bool) -> "Batch":
+        lengths = np.array([len(each.states) for each in inputs])
+        is_row = np.arange(lengths.max()) < lengths[:, None]
+        width = inputs[0].states.shape[1]
+        numbers = np.vstack([each.traits for each in inputs]) * with_traits
+        traits, columns = np.unique(numbers, return_inverse=True)
+        features = np.zeros((len(numbers), width + len(traits)), np.float32)
+        np.multiply(
+            np.vstack([each.states for each in inputs]), np.float32(STEP / width**0.5), features[:, :width]
+        )
+        for column in columns.reshape(numbers.shape).T:
+            features[np.arange(len(numbers)), width + column] += _TRAIT_SIZE
+        is_bound = np.zeros_like(is_row)
+        is_bound[is_row] = np.concatenate([each.lesson.rows.is_bound for each in inputs])
+        return Batch(features, np.append(np.arange(width), width + traits), is_bound, lengths)
+
+    @property
+    def is_row(self) -> Array:
+        is_row: Array = np.arange(self.lengths.max()) < self.lengths[:, None]
+        return is_row
+
+    def scores(self, weights: Array) -> Scores:
+        """`weights` are those that are used."""
+        columns = np.zeros((*self.is_bound.shape, *weights.shape[1:]), np.float32)
+        columns[self.is_row] = (self.features @ weights.reshape(len(weights), -1)).reshape(
+            -1, *weights.shape[1:]
+        )
+        return Scores.of(columns, self.is_bound, self.lengths)
+
+    def gradient(self, of_scores: Scores) -> Array:
+        columns = of_scores.gradient(self.lengths)[self.is_row]
+        columns[np.abs(columns) < 1e-12] = 0  # Products of such numbers are subnormal, and very slow.
+        gradient: Array = self.features.T @ columns.reshape(len(columns), -1)
+        return gradient.reshape(-1, *columns.shape[1:])
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Weights are [width + traits, COLUMNS, heads], with a head for each fold and field, in that order."""
+
+    fields: Sequence[Field]
+    settings: Settings
+    folds: int
+
+    def run(self, weights: Array, batches: Sequence[Sequence[Inputs]], rate: float = 1) -> Array:
+        weights = weights.copy()
+        random = np.random.default_rng(0)
+        for step, inputs in enumerate(batches):
+            batch = Batch.of(inputs, self.settings.traits)
+            if _DROPOUT:
+                batch.features[:] *= (
+                    random.integers(0, 256, batch.features.shape, np.uint8) >= 256 * _DROPOUT
+                ) * np.float32(1 / (1 - _DROPOUT))
+            used = weights[batch.used]
+            gradient = batch.gradient(self.wanted(inputs).loss(batch.scores(used))[1])
+            size = rate * _RATE * min(1, 2 * (1 - step / len(batches)))
+            lengths = np.sqrt(np.einsum("wch,wch->h", gradient, gradient))
+            gradient *= (size / np.maximum(1, lengths / _LONGEST_STEP)).astype(np.float32)
+            used *= np.float32(1 - size * self.settings.penalty)
+            weights[batch.used] = np.subtract(used, gradient, used)
+        return weights
+
+    def held_out(self, weights: Array, inputs: Sequence[Inputs]) -> Iterator[tuple[Scores, Array]]:
+        """Each text's scores and losses, by the fold that did not see it."""
+        by_fold = [np.ascontiguousarray(part) for part in np.split(weights, self.folds, axis=2)]
+        alone = Descent(self.fields, self.settings, 1)
+        for each in inputs:
+            batch = Batch.of([each], self.settings.traits)
+            scores = batch.scores(by_fold[each.lesson.index % self.folds][batch.used])
+            yield scores, alone.wanted([each]).loss(scores)[0][0]
+
+    def wanted(self, inputs: Sequence[Inputs]) -> Wanted:
+        lessons, fields = [each.lesson for each in inputs], len(self.fields)
+        texts = np.repeat(np.arange(len(lessons)), [len(lesson.places) for lesson in lessons])
+        field, value, first, last = np.vstack([lesson.places for lesson in lessons]).T
+        # "Absent" also serves as the threshold that each item of a list must pass.
+        absent = np.ones((len(lessons), fields))
+        absent[texts, field] = np.array([1 if f.is_plural else _THRESHOLD_WEIGHT for f in self.fields])[field]
+
+        heads, folds = self.folds * fields, np.arange(self.folds)
+        head = field + fields * folds[:, None]
+        columns = np.broadcast_arrays(texts, head, (value * len(lessons) + texts) * heads + head, first, last)
+        is_seen = (np.array([[lesson.index] for lesson in lessons]) % self.folds != folds) | (self.folds == 1)
+        weights = is_seen[:, :, None] * np.array([lesson.weights for lesson in lessons])[:, None]
+        places = np.stack(columns, axis=-1).reshape(-1, 5)
+        return Wanted(places, np.tile(absent, self.folds), weights.reshape(len(lessons), heads))
+
+
+def untrained(inputs: Inputs, traits: int, heads: int) -> Array:
+    return np.zeros((inputs.states.shape[1] + traits + 1, COLUMNS, heads), np.float32)
+
+
+def as_readout(weights: Array, width: int) -> tuple[Array, Array]:
+    """The matrix for scaled states, and the row for each trait."""
+    flat = weights.reshape(len(weights), -1)
+    return flat[:width] / np.float32(width**0.5), flat[width:] * np.float32(_TRAIT_SIZE)
+
+
+def batches(inputs: Sequence[Inputs], passes: float, least: int) -> list[list[Inputs]]:
+    """Shuffled passes over the inputs, and more of them until there are `least` batches."""
+    random = np.random.default_rng(0)
+    size = max(
+        1, min(_BATCH_ROWS * len(inputs) // sum(len(each.states) for each in inputs), len(inputs) // 4)
+    )
+    count = max(least, round(passes * len(inputs) / size))
+    order = np.concatenate([random.permutation(len(inputs)) for _ in range(count * size // len(inputs) + 1)])
+    return [[inputs[index] for index in row] for row in order[: count * size].reshape(count, size)]
