@@ -53,7 +53,7 @@ sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
 			-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-Og -g1 -D_GLIBCXX_ASSERTIONS" \
 			-DCMAKE_CXX_FLAGS="-fsanitize=$$checks -fno-sanitize-recover=all" && \
 		cmake --build $$folder --target reame-stress -- --quiet && \
-		$(FIXED_ADDRESSES) $$folder/csrc/reame-stress || exit 1; \
+		$(FIXED_ADDRESSES) $$folder/csrc/tests/reame-stress || exit 1; \
 	done
 
 format: build
@@ -71,7 +71,7 @@ $(VENV)/.tools: pyproject.toml
 	touch $@
 
 # Without build isolation the build directory stays valid, so only what changed is compiled again.
-$(VENV)/.built: $(VENV)/.tools CMakeLists.txt $(shell find cmake csrc)
+$(VENV)/.built: $(VENV)/.tools CMakeLists.txt $(shell find cmake csrc tests/native)
 	@echo "Building Reame. The first build compiles llama.cpp and takes several minutes."
 	"$(BIN)/python" -m pip install --quiet --no-build-isolation --config-settings build-dir=build/editable \
 		--editable ".[dev]"

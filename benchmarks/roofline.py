@@ -19,7 +19,7 @@ from gguf import GGMLQuantizationType as Type
 from benchmarks import report
 from benchmarks.passes import positive
 from benchmarks.shapes import random_tensor
-from reame import _native
+from reame import _native, _testing
 
 FORMATS = (Type.Q8_0, Type.Q4_0, Type.Q5_0, Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.TQ2_0, Type.F16)
 COLUMNS = 2048
@@ -30,7 +30,7 @@ STREAMED_BYTES = 1 << 29
 HEAD_SIZE = 64
 CONTEXT = 1024
 RUNS = 5
-OWN = _native.Kernels.OWN
+OWN = _testing.Kernels.OWN
 
 
 class Peak(NamedTuple):
@@ -72,7 +72,7 @@ def matmul(kind: Type, width: int, threads: int) -> Cost:
     is_streamed = width <= 16
     copies = STREAMED_BYTES // len(matrix) if is_streamed else 2
     weights = (kind.name.lower().replace("_k", "_K"), (copies * ROWS, COLUMNS), matrix * copies)
-    seconds = _native.time_matmul(weights, floats(width, COLUMNS), kernels=OWN, threads=threads, runs=RUNS)
+    seconds = _testing.time_matmul(weights, floats(width, COLUMNS), kernels=OWN, threads=threads, runs=RUNS)
     products = {"float_products" if kind is Type.F16 else "byte_products": copies * ROWS * COLUMNS * width}
     return Cost(seconds, copies * len(matrix) if is_streamed else 0, **products)
 
@@ -83,7 +83,7 @@ def attention(kv_heads: int, group: int, width: int, threads: int) -> Cost:
     some = random_tensor(np.random.default_rng(0), Type.F16, shape).tobytes()
     copies = cells // CONTEXT
     cache = ("f16", (copies * CONTEXT, *shape[1:]), some * copies)
-    seconds = _native.time_attention(
+    seconds = _testing.time_attention(
         queries=floats(1, width, kv_heads * group, HEAD_SIZE),
         keys=cache,
         values=cache,

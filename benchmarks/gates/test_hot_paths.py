@@ -11,7 +11,7 @@ from array import array
 import numpy as np
 import pytest
 
-from reame import _native
+from reame import _native, _testing
 
 VOCABULARY = 49_152
 
@@ -61,7 +61,7 @@ def test_accept_seven_drafted_tokens_and_resample_the_eighth(gate, options, refe
     draft = [*likely[:7], 0]
 
     def verify():
-        sampler, drawn = _native.Sampler(_native.SamplingOptions(**options)), []
+        sampler, drawn = _testing.Sampler(_native.SamplingOptions(**options)), []
         for row, drafted in zip(rows, draft, strict=True):
             drawn.append(sampler.draw(row, drawn))
             if drawn[-1] != drafted:
@@ -75,6 +75,6 @@ def test_batch_assembly_of_twelve_streams_and_four_prompts(gate, tokens):
     rules = tokens(800)
     streams = [(rules + tokens(100), 899, tokens(3)) for _ in range(12)]
     prompts = [([*rules, own, *tokens(59)], 800, []) for own in range(4)]
-    demands, lines = _native.Demands(streams + prompts), [line for line, _, _ in streams + prompts]
+    demands, lines = _testing.BatchInputs(streams + prompts), [line for line, _, _ in streams + prompts]
     batch = gate(lambda: demands.assemble(128), lambda: sorted(lines), limit=1.4)
     assert len(batch.entries) == 12 * 4 + 128

@@ -1,6 +1,7 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.h"
+#include "draft/head_source.h"
 #include "model/llama_backend.h"
 
 namespace reame::bindings {
@@ -29,6 +30,12 @@ py::bytes to_python(const Bytes& bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// Whoever holds the head keeps its backend alive.
+Nullable<DraftSource> head_of(const std::shared_ptr<LlamaBackend>& backend) {
+    if (backend->head() == nullptr) return std::nullopt;
+    return std::make_shared<HeadSource>(std::shared_ptr<Head>(backend, backend->head()));
+}
+
 }  // namespace
 
 void bind_backend(py::module_& module) {
@@ -53,23 +60,33 @@ void bind_backend(py::module_& module) {
         .def("run", &run, "entries"_a)
         .def("share", &Backend::share, "source"_a, "target"_a, "length"_a)
         .def("truncate", &Backend::truncate, "slot"_a, "length"_a)
-        .def("save_cells", [](Backend& self, Slot slot, int begin,
-                              int end) { return to_python(self.save_cells(slot, {begin, end})); })
-        .def("restore_cells",
-             [](Backend& self, Slot slot, int begin, int end, const py::buffer& saved) {
-                 return self.restore_cells(slot, {begin, end}, bytes_of(saved.request()));
-             })
-        .def("save_state", [](Backend& self, Slot slot) { return to_python(self.save_state(slot)); })
-        .def("restore_state", [](Backend& self, Slot slot, const py::buffer& saved) {
-            return self.restore_state(slot, bytes_of(saved.request()));
-        });
+        .def(
+            "save_cells",
+            [](Backend& self, Slot slot, int begin, int end) {
+                return to_python(self.save_cells(slot, {begin, end}));
+            },
+            "slot"_a, "begin"_a, "end"_a)
+        .def(
+            "restore_cells",
+            [](Backend& self, Slot slot, int begin, int end, const py::buffer& saved) {
+                return self.restore_cells(slot, {begin, end}, bytes_of(saved.request()));
+            },
+            "slot"_a, "begin"_a, "end"_a, "saved"_a)
+        .def(
+            "save_state", [](Backend& self, Slot slot) { return to_python(self.save_state(slot)); }, "slot"_a)
+        .def(
+            "restore_state",
+            [](Backend& self, Slot slot, const py::buffer& saved) {
+                return self.restore_state(slot, bytes_of(saved.request()));
+            },
+            "slot"_a, "saved"_a);
 
     py::classh<LlamaBackend, Backend>(module, "LlamaBackend")
         .def(py::init([](std::shared_ptr<const Model> model, int cells, int parallel, int threads,
-                         const std::string& kv_type, std::shared_ptr<const Model> drafter) {
+                         const std::string& kv_type, const Nullable<const Model>& drafter) {
                  const py::gil_scoped_release released;
                  return std::make_unique<LlamaBackend>(
-                     std::move(model), ContextOptions{cells, parallel, threads, kv_type}, std::move(drafter));
+                     std::move(model), ContextOptions{cells, parallel, threads, kv_type}, drafter);
              }),
              "model"_a, py::kw_only(), "cells"_a, "parallel"_a = 1, "threads"_a = 1, "kv_type"_a = "f16",
              "drafter"_a = py::none())
@@ -77,10 +94,7 @@ void bind_backend(py::module_& module) {
             "set_threads",
             [](LlamaBackend& self, int decode, int prefill) { self.set_threads({decode, prefill}); },
             "decode"_a, "prefill"_a)
-        .def_property_readonly("head", [](const std::shared_ptr<LlamaBackend>& self) {
-            // Whoever holds the head keeps its backend alive.
-            return self->head() != nullptr ? std::shared_ptr<Head>(self, self->head()) : nullptr;
-        });
+        .def_property_readonly("head", &head_of);
 }
 
 }  // namespace reame::bindings

@@ -8,12 +8,18 @@ namespace reame::bindings {
 namespace {
 
 std::unique_ptr<Lexicon> create_lexicon(const std::shared_ptr<const Backend>& backend,
-                                        const std::shared_ptr<const Tokenizer>& tokenizer) {
+                                        const Nullable<const Tokenizer>& tokenizer) {
     const py::gil_scoped_release released;
     Lexicon::Encode encode;
-    if (tokenizer) encode = [tokenizer](const std::string& text) { return tokenizer->encode(text, false); };
+    if (tokenizer) encode = [own = *tokenizer](const std::string& text) { return own->encode(text, false); };
     return std::make_unique<Lexicon>(std::shared_ptr<const Vocabulary>(backend, &backend->vocabulary()),
                                      std::move(encode));
+}
+
+Nullable<Constraint> start_after(const Grammar& grammar, std::string_view lead) {
+    std::shared_ptr<Constraint> constraint = grammar.start_after(lead);
+    if (!constraint) return std::nullopt;
+    return constraint;
 }
 
 using Cues = std::vector<std::string>;
@@ -57,14 +63,14 @@ void bind_constraints(py::module_& module) {
 
     py::classh<Grammar>(module, "Grammar")
         .def(py::init([](std::shared_ptr<const Lexicon> lexicon, const std::string& text,
-                         const Tokenizer* tokenizer) {
+                         const Nullable<const Tokenizer>& tokenizer) {
                  const py::gil_scoped_release released;
-                 const Model* model = tokenizer != nullptr ? &tokenizer->model() : nullptr;
+                 const Model* model = tokenizer ? &(*tokenizer)->model() : nullptr;
                  return std::make_unique<Grammar>(std::move(lexicon), parse_gbnf(text, model));
              }),
              "lexicon"_a, "text"_a, "tokenizer"_a)
         .def("start", &Grammar::start, WithoutGil())
-        .def("start_after", &Grammar::start_after, "lead"_a, WithoutGil());
+        .def("start_after", &start_after, "lead"_a, WithoutGil());
 
     module.def("start_on_cue", &start_on_cue, "lexicon"_a, "cues"_a, "grammar"_a);
     module.def("start_after_cue", &start_after_cue, "lexicon"_a, "cues"_a, "constraint"_a);

@@ -43,7 +43,7 @@ std::unique_ptr<CallbackSource> from_callable(std::string name, const py::functi
 
 }  // namespace
 
-void bind_draft(py::module_& module) {
+void bind_draft_source(py::module_& module) {
     py::class_<Guess>(module, "Guess")
         .def_readonly("token", &Guess::token)
         .def_readonly("support", &Guess::support)
@@ -56,18 +56,21 @@ void bind_draft(py::module_& module) {
                 return self.guess({.tokens = context, .drafted = drafted, .slot = slot});
             },
             "context"_a, "drafted"_a = 0, "slot"_a = -1);
+}
 
-    py::classh<Spelling>(module, "Spelling").def(py::init([](const Backend& backend) {
-        return std::make_unique<Spelling>(backend.vocabulary());
-    }));
+void bind_draft(py::module_& module) {
+    py::classh<Spelling>(module, "Spelling")
+        .def(
+            py::init([](const Backend& backend) { return std::make_unique<Spelling>(backend.vocabulary()); }),
+            "backend"_a);
 
     py::classh<LookupSource, DraftSource>(module, "LookupSource").def(py::init());
     py::classh<WordSource, DraftSource>(module, "WordSource")
-        .def(py::init<std::shared_ptr<const Spelling>>());
+        .def(py::init<std::shared_ptr<const Spelling>>(), "spelling"_a);
     py::classh<FormSource, DraftSource>(module, "FormSource")
-        .def(py::init<std::shared_ptr<const Spelling>>());
+        .def(py::init<std::shared_ptr<const Spelling>>(), "spelling"_a);
     py::classh<RecordSource, DraftSource>(module, "RecordSource")
-        .def(py::init<std::shared_ptr<const Spelling>>());
+        .def(py::init<std::shared_ptr<const Spelling>>(), "spelling"_a);
     py::classh<PredictionSource, DraftSource>(module, "PredictionSource")
         .def(py::init<Tokens, int>(), "prediction"_a, "prompt_length"_a);
     py::classh<SiblingSource, DraftSource>(module, "SiblingSource").def(py::init<int>(), "prompt_length"_a);

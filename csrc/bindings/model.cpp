@@ -4,8 +4,18 @@
 #include "model/embedder.h"
 #include "model/footprint.h"
 #include "model/quantize.h"
+#include "model/runtime.h"
 
 namespace reame::bindings {
+namespace {
+
+std::optional<std::string> instruction_set() {
+    start_runtime();
+    if (own_kernels() == nullptr) return std::nullopt;
+    return own_kernels()->instruction_set;
+}
+
+}  // namespace
 
 void bind_model(py::module_& module) {
     py::classh<Model>(module, "Model")
@@ -43,6 +53,7 @@ void bind_model(py::module_& module) {
         .def_readonly("trained_context", &Footprint::trained_context)
         .def_readonly("embeds", &Footprint::embeds);
 
+    module.def("instruction_set", &instruction_set, "That of the kernels which run on this CPU, if any do.");
     module.def("quantizations", &quantizations);
     module.def("quantize", &quantize, "source"_a, "target"_a, "name"_a, "threads"_a, WithoutGil());
 }

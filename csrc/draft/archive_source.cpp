@@ -16,7 +16,7 @@ void ArchiveSource::add(std::span<const Token> context, std::span<const Token> t
     newer_.add(context, text);
 }
 
-std::optional<Guess> ArchiveSource::guess(const Context& context) {
+std::optional<Guess> ArchiveSource::guess(const DraftContext& context) {
     const auto tokens = context.tokens;
     const std::scoped_lock lock(mutex_);
     const auto newer = newer_.guess(tokens);

@@ -14,7 +14,7 @@ public:
 
     void add(std::span<const Token> context, std::span<const Token> text);
     [[nodiscard]] std::string_view name() const override { return "archive"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     std::size_t token_budget_;

@@ -4,7 +4,7 @@
 
 namespace reame {
 
-std::optional<Guess> CallbackSource::guess(const Context& context) {
+std::optional<Guess> CallbackSource::guess(const DraftContext& context) {
     const std::size_t length = context.tokens.size();
     const std::size_t committed = length - context.drafted;
     const bool on_course =
@@ -16,7 +16,7 @@ std::optional<Guess> CallbackSource::guess(const Context& context) {
         asked_at_ = length;
     }
     if (proposal_.empty()) return std::nullopt;
-    // It gives no evidence. A modest match gets it tried, and its record then speaks for it.
+    // It gives no evidence. A modest match gets it tried, and its results then speak for it.
     const auto followed = static_cast<int>(length - asked_at_);
     return Guess{.token = proposal_[followed], .matched = 6 + (4 * followed)};
 }

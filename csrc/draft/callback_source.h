@@ -16,7 +16,7 @@ public:
         : name_(std::move(name)), propose_(std::move(propose)) {}
 
     [[nodiscard]] std::string_view name() const override { return name_; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     std::string name_;

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "draft/source_record.h"
+#include "draft/source_stats.h"
 #include "sampling/sampler.h"
 
 namespace reame {
 
 /// A source's guess at one place in a draft.
 struct Offer {
-    SourceRecord* source;
+    SourceStats* source;
     Guess guess;
-    Odds::Standing standing = Odds::Standing::kAlone;
+    Calibration::Standing standing = Calibration::Standing::kAlone;
     float chance = 0;
 };
 
 struct Draft {
     struct Step {
         float chance;  ///< That it and all before it are accepted. Never rises along a draft.
-        const SourceRecord* source;
+        const SourceStats* source;
         std::optional<Proposal> proposal;  ///< The distribution that it was sampled from, if any.
     };
 

@@ -13,9 +13,9 @@ using DraftSources = std::vector<std::shared_ptr<DraftSource>>;
 /// key from the archive and its value from the document.
 class Drafter {
 public:
-    struct Task {
+    struct Input {
         const DraftSources& sources;
-        Context context;
+        DraftContext context;
         int longest = 0;
         int tokens_left = 0;
         Constraint* constraint = nullptr;  ///< Is left as it was found.
@@ -25,7 +25,7 @@ public:
     Drafter(const Vocabulary& vocabulary, Experience experience)
         : vocabulary_(vocabulary), experience_(std::move(experience)) {}
 
-    [[nodiscard]] Draft draft(const Task& task, const Prices& prices);
+    [[nodiscard]] Draft draft(const Input& input, const Prices& prices);
 
     /// Scores all that was offered for a place in a draft, taken or not, against the token that came. The
     /// odds so keep up even while nothing is worth drafting.
@@ -35,16 +35,16 @@ public:
     [[nodiscard]] Experience experience() const;
 
 private:
-    void extend(Draft& draft, const Task& task, const Prices& prices);
-    [[nodiscard]] std::vector<Offer> gather(const Task& task, const Context& context, float chance,
+    void extend(Draft& draft, const Input& input, const Prices& prices);
+    [[nodiscard]] std::vector<Offer> gather(const Input& input, const DraftContext& context, float chance,
                                             const Prices& prices);
-    void offer(std::vector<Offer>& offers, SourceRecord& source, const std::optional<Guess>& guess,
+    void offer(std::vector<Offer>& offers, SourceStats& source, const std::optional<Guess>& guess,
                Constraint* constraint) const;
-    [[nodiscard]] SourceRecord& record(std::string_view name);
+    [[nodiscard]] SourceStats& stats_of(std::string_view name);
 
     const Vocabulary& vocabulary_;
     Experience experience_;  ///< As it was at the start.
-    std::map<std::string, SourceRecord, std::less<>> records_;
+    std::map<std::string, SourceStats, std::less<>> stats_;
 };
 
 }  // namespace reame

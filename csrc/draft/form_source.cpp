@@ -106,7 +106,7 @@ std::optional<Expectation> expect(std::string_view text) {
 
 }  // namespace
 
-std::optional<Guess> FormSource::guess(const Context& context) {
+std::optional<Guess> FormSource::guess(const DraftContext& context) {
     const auto tokens = context.tokens.last(std::min(context.tokens.size(), kWindowTokens));
     const std::string text = spelling_->text(tokens);
     auto expected = expect(std::string_view(text).substr(text.rfind(Spelling::kBreak) + 1));

@@ -16,7 +16,7 @@ public:
     explicit FormSource(std::shared_ptr<const Spelling> spelling) : spelling_(std::move(spelling)) {}
 
     [[nodiscard]] std::string_view name() const override { return "form"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     std::shared_ptr<const Spelling> spelling_;

@@ -33,7 +33,7 @@ int resemblance(std::span<const Token> a, std::span<const Token> b) {
 
 }  // namespace
 
-std::optional<Guess> LookupSource::guess(const Context& context) {
+std::optional<Guess> LookupSource::guess(const DraftContext& context) {
     const auto tokens = context.tokens;
     std::vector<Occasion> occasions;
     for (std::size_t next = 1; next < tokens.size(); ++next) {

@@ -9,7 +9,7 @@ namespace reame {
 class LookupSource final : public DraftSource {
 public:
     [[nodiscard]] std::string_view name() const override { return "lookup"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 };
 
 }  // namespace reame

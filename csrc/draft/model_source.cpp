@@ -30,12 +30,12 @@ ModelSource::ModelSource(std::shared_ptr<Backend> backend, const Vocabulary& tar
     }
 }
 
-int ModelSource::backlog(const Context& context) const {
+int ModelSource::backlog(const DraftContext& context) const {
     const auto known = context.tokens.first(context.tokens.size() - 1);
     return static_cast<int>(known.size()) - resident_.find(context.space, known).length;
 }
 
-std::optional<Guess> ModelSource::guess(const Context& context) {
+std::optional<Guess> ModelSource::guess(const DraftContext& context) {
     if (context.tokens.empty() || std::ssize(context.tokens) >= backend_->limits().sequence_tokens ||
         std::ranges::max(context.tokens) >= shared_tokens_) {
         return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<Guess> ModelSource::guess(const Context& context) {
     }
 }
 
-void ModelSource::move_to(const Context& context) {
+void ModelSource::move_to(const DraftContext& context) {
     if (forgetting_.exchange(false)) {
         if (slot_ >= 0) resident_.release(std::exchange(slot_, -1));
         resident_.clear();

@@ -15,14 +15,14 @@ public:
     ModelSource(std::shared_ptr<Backend> backend, const Vocabulary& target);
 
     [[nodiscard]] std::string_view name() const override { return "model"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
-    [[nodiscard]] int backlog(const Context& context) const override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
+    [[nodiscard]] int backlog(const DraftContext& context) const override;
 
     /// Drops its KV before its next guess. Any thread may call it.
     void forget() { forgetting_ = true; }
 
 private:
-    void move_to(const Context& context);
+    void move_to(const DraftContext& context);
     /// Computes the next chunk of `tokens`, and returns the batch entry of its last.
     int compute(std::span<const Token> tokens);
 

@@ -5,7 +5,7 @@
 
 namespace reame {
 
-std::optional<Guess> PredictionSource::guess(const Context& context) {
+std::optional<Guess> PredictionSource::guess(const DraftContext& context) {
     const auto answer = context.tokens.subspan(std::min(prompt_length_, context.tokens.size()));
     const std::span<const Token> prediction = prediction_;
     if (answer.size() < prediction.size() && std::ranges::equal(answer, prediction.first(answer.size()))) {

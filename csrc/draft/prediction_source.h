@@ -11,7 +11,7 @@ public:
         : prediction_(std::move(prediction)), prompt_length_(prompt_length) {}
 
     [[nodiscard]] std::string_view name() const override { return "prediction"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     Tokens prediction_;

@@ -34,7 +34,7 @@ int completeness(std::string_view value, std::string_view earlier) {
 
 }  // namespace
 
-std::optional<Guess> RecordSource::guess(const Context& context) {
+std::optional<Guess> RecordSource::guess(const DraftContext& context) {
     const std::string whole =
         spelling_->text(context.tokens.last(std::min(context.tokens.size(), kWindowTokens)));
     const std::string_view text = whole;

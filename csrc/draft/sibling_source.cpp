@@ -4,7 +4,7 @@
 
 namespace reame {
 
-std::optional<Guess> SiblingSource::guess(const Context& context) {
+std::optional<Guess> SiblingSource::guess(const DraftContext& context) {
     const auto tokens = context.tokens;
     if (context.drafted == 0) {
         const auto own = tokens.subspan(std::min(start_, tokens.size()));

@@ -14,7 +14,7 @@ public:
     explicit SiblingSource(int prompt_length) : start_(std::max(0, prompt_length - kLongestMatch)) {}
 
     [[nodiscard]] std::string_view name() const override { return "sibling"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     std::size_t start_;  ///< Answers are kept with the end of the prompt, so that their openings match too.

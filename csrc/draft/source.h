@@ -7,14 +7,14 @@
 
 namespace reame {
 
-struct Context {
+struct DraftContext {
     std::span<const Token> tokens;  ///< The prompt, what was generated, and the draft so far.
     int drafted = 0;                ///< How many of the last tokens are the draft.
     Slot slot = -1;                 ///< Where the model holds the sequence.
     Key space{};  ///< What a source computes for one context may serve only others of the same space.
 };
 
-/// A guess at the next token, with its evidence. `Odds` learns what such evidence is worth.
+/// A guess at the next token, with its evidence. `Calibration` learns what such evidence is worth.
 struct Guess {
     Token token = 0;
     int matched = 0;  ///< How many of the context's last tokens were seen before, followed by `token`.
@@ -42,11 +42,11 @@ public:
     DraftSource& operator=(const DraftSource&) = delete;
     virtual ~DraftSource() = default;
 
-    /// What its record and its metrics are kept under.
+    /// What its statistics and its metrics are kept under.
     [[nodiscard]] virtual std::string_view name() const = 0;
-    [[nodiscard]] virtual std::optional<Guess> guess(const Context& context) = 0;
+    [[nodiscard]] virtual std::optional<Guess> guess(const DraftContext& context) = 0;
     /// How many tokens, besides the last, it would have to catch up on before it could guess.
-    [[nodiscard]] virtual int backlog(const Context& /*context*/) const { return 0; }
+    [[nodiscard]] virtual int backlog(const DraftContext& /*context*/) const { return 0; }
 };
 
 /// How many tokens two lines have in common at their ends, up to `kLongestMatch`.

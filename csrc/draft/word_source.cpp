@@ -35,7 +35,7 @@ std::size_t last_word_length(std::string_view text) {
 
 }  // namespace
 
-std::optional<Guess> WordSource::guess(const Context& context) {
+std::optional<Guess> WordSource::guess(const DraftContext& context) {
     const auto tokens = context.tokens;
     const std::string whole = spelling_->text(tokens.last(std::min(tokens.size(), kWindowTokens)));
     const std::string_view text = whole;

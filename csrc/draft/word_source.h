@@ -16,7 +16,7 @@ public:
     explicit WordSource(std::shared_ptr<const Spelling> spelling) : spelling_(std::move(spelling)) {}
 
     [[nodiscard]] std::string_view name() const override { return "word"; }
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
+    [[nodiscard]] std::optional<Guess> guess(const DraftContext& context) override;
 
 private:
     [[nodiscard]] std::optional<Guess> after_replacement(std::string_view text, std::size_t length) const;

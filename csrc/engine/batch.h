@@ -5,7 +5,7 @@
 namespace reame {
 
 /// What one sequence would like from the next pass.
-struct Demand {
+struct BatchInput {
     Slot slot = 0;
     Root root;
     std::span<const Token> tokens;
@@ -21,9 +21,9 @@ struct Demand {
 };
 
 struct Batch {
-    /// One demand's run of entries: its own tokens, then its draft.
+    /// One input's run of entries: its own tokens, then its draft.
     struct Share {
-        std::size_t demand;
+        std::size_t input;
         int first_entry;
         int tokens;
         int drafted;
@@ -32,13 +32,13 @@ struct Batch {
 
     std::vector<BatchEntry> entries;
     std::vector<Share> shares;
-    std::optional<std::size_t> first_prompt;  ///< The demand that had the first pick.
+    std::optional<std::size_t> first_prompt;  ///< The input that had the first pick.
 };
 
 /// Fills a pass. Every sequence that lacks only its newest token gets in, with its draft. Prompts
 /// divide `prefill_tokens` among them, the nearest to done first, unless one was passed over too often. A
 /// prompt sits the pass out while another computes tokens that it shares, and takes those over afterwards.
-/// Each demand may have the logits of one token and of its draft, and all together `spare_logits` more.
-[[nodiscard]] Batch assemble_batch(std::span<const Demand> demands, int prefill_tokens, int spare_logits);
+/// Each input may have the logits of one token and of its draft, and all together `spare_logits` more.
+[[nodiscard]] Batch assemble_batch(std::span<const BatchInput> inputs, int prefill_tokens, int spare_logits);
 
 }  // namespace reame

@@ -73,33 +73,33 @@ Engine::Ready Engine::ready() {
 
 Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
     const Limits& limits = backend_->limits();
-    std::vector<Demand> demands;
+    std::vector<BatchInput> inputs;
     int room = limits.batch_tokens;
     int spare_logits = limits.batch_logits;
     for (const Sequence* sequence : sequences) {
         const int computed = resident_.length(sequence->slot);
         const auto checkpoint = sequence->checkpoints.upper_bound(computed);
         const bool pauses = !limits.rewinds && checkpoint != sequence->checkpoints.end();
-        demands.push_back({.slot = sequence->slot,
-                           .root = sequence->request.root,
-                           .tokens = sequence->tokens,
-                           .computed = computed,
-                           .stop = pauses ? std::min(*checkpoint, sequence->length()) : sequence->length(),
-                           .reusable = static_cast<int>(sequence->reusable().size()),
-                           .scores = sequence->scores_prompt(),
-                           .generates = sequence->tokens_left() > 0,
-                           .draft = sequence->draft.tokens,
-                           .passed_over = sequence->passed_over});
-        room -= sequence->draft.size() + (demands.back().pending() == 1 ? 1 : 0);
+        inputs.push_back({.slot = sequence->slot,
+                          .root = sequence->request.root,
+                          .tokens = sequence->tokens,
+                          .computed = computed,
+                          .stop = pauses ? std::min(*checkpoint, sequence->length()) : sequence->length(),
+                          .reusable = static_cast<int>(sequence->reusable().size()),
+                          .scores = sequence->scores_prompt(),
+                          .generates = sequence->tokens_left() > 0,
+                          .draft = sequence->draft.tokens,
+                          .passed_over = sequence->passed_over});
+        room -= sequence->draft.size() + (inputs.back().pending() == 1 ? 1 : 0);
         spare_logits -= sequence->draft.size() + 1;
     }
-    return assemble_batch(demands, std::min(prefill_tokens, room), spare_logits);
+    return assemble_batch(inputs, std::min(prefill_tokens, room), spare_logits);
 }
 
 void Engine::run(const Ready& sequences, const Batch& batch) {
     const int width = static_cast<int>(batch.entries.size());
     if (width == 0) return;
-    for (const auto& share : batch.shares) speculator_.prepare(*sequences[share.demand], share);
+    for (const auto& share : batch.shares) speculator_.prepare(*sequences[share.input], share);
     if (!resident_.make_room(width)) throw std::logic_error("a batch was assembled without room for it");
 
     const auto start = Clock::now();
@@ -116,7 +116,7 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
         passed_over = batch.first_prompt.value_or(index) == index ? 0 : passed_over + 1;
     }
     for (const auto& share : batch.shares) {
-        Sequence& sequence = *sequences[share.demand];
+        Sequence& sequence = *sequences[share.input];
         const int begin = batch.entries[share.first_entry].position;
         const int end = begin + share.tokens;
         sequence.tally.computed +=
@@ -131,7 +131,7 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
         sequence.reached = std::max(sequence.reached, resident_.length(sequence.slot));
     }
     for (const auto& share : batch.shares) {
-        if (share.samples && sequences[share.demand]->finish) speculator_.settle(*sequences[share.demand]);
+        if (share.samples && sequences[share.input]->finish) speculator_.settle(*sequences[share.input]);
     }
 }
 

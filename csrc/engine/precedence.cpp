@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "engine/seats.h"
+#include "engine/concurrency.h"
 
 namespace reame {
 namespace {
@@ -30,7 +30,7 @@ void Precedence::greet(const Request& request) {
 
 Sequences::const_iterator Precedence::next() const {
     std::map<std::string_view, std::pair<int, std::int64_t>> served;
-    for (const auto& [tenant, tokens] : tokens_) served[tenant] = {seats_of(tenant), tokens};
+    for (const auto& [tenant, tokens] : tokens_) served[tenant] = {concurrency_of(tenant), tokens};
     const auto standing = [&](const Sequence& sequence) {
         const Request& request = sequence.request;
         return std::tuple(-static_cast<int>(ground(request)), served.at(request.tenant),
@@ -56,13 +56,13 @@ Sequences::const_iterator Precedence::next() const {
 }
 
 Sequences::const_iterator Precedence::yielding_to(const Request& request) const {
-    const int own = seats_of(request.tenant);
+    const int own = concurrency_of(request.tenant);
     auto found = running_.end();
     for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
         const Request& other = sequence->request;
-        // With a lead of only one seat, the two tenants would take it from each other for ever.
+        // With a lead of only one, the two tenants would preempt each other for ever.
         const bool yields = outranks(request, other) ||
-                            (ground(other) == ground(request) && seats_of(other.tenant) >= own + 2);
+                            (ground(other) == ground(request) && concurrency_of(other.tenant) >= own + 2);
         if (yields && (found == running_.end() || other.tier <= found->request.tier)) found = sequence;
     }
     return found;
@@ -83,8 +83,8 @@ bool Precedence::sits_out(const Sequence& sequence) const {
         running_, [&](const Sequence& other) { return outranks(other.request, sequence.request); });
 }
 
-int Precedence::seats_of(const std::string& tenant) const {
-    return seats(running_, [&](const Request& request) { return request.tenant == tenant; });
+int Precedence::concurrency_of(const std::string& tenant) const {
+    return concurrency(running_, [&](const Request& request) { return request.tenant == tenant; });
 }
 
 }  // namespace reame

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] bool sits_out(const Sequence& sequence) const;
 
 private:
-    [[nodiscard]] int seats_of(const std::string& tenant) const;
+    [[nodiscard]] int concurrency_of(const std::string& tenant) const;
 
     const Sequences& waiting_;
     const Sequences& running_;

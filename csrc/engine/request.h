@@ -29,7 +29,7 @@ struct Request {
         0;  ///< The first position to score: from 1, or the prompt's length for the answer alone.
     Tier tier = Tier::kDefault;
     std::string tenant;
-    /// Requests with one group, other than zero, come from one caller. They run together on one seat.
+    /// Requests with one group, other than zero, come from one caller. They count as one against `parallel`.
     std::uint64_t group = 0;
     /// Prompt lengths at which a recurrent model keeps its state, besides those it finds itself.
     std::vector<int> checkpoints;

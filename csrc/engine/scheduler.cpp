@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "engine/seats.h"
+#include "engine/concurrency.h"
 
 namespace reame {
 namespace {
@@ -60,7 +60,7 @@ void Scheduler::supply(const Supply& supply) {
 
 void Scheduler::admit() {
     for (Sequence& sequence : running_) catch_up(sequence);
-    for (fill_seats(); !waiting_.empty(); fill_seats()) {
+    for (admit_group_members(); !waiting_.empty(); admit_group_members()) {
         const auto next = precedence_.next();
         if (!make_way(*next)) break;
         start(next);
@@ -68,20 +68,20 @@ void Scheduler::admit() {
     while (spare_cells() < 0) preempt(precedence_.last());
 }
 
-/// The members of a running group do not queue for a seat that it has already.
-void Scheduler::fill_seats() {
+/// The members of a running group do not queue, as long as they add nothing to its concurrency.
+void Scheduler::admit_group_members() {
     for (auto next = waiting_.cbegin(); next != waiting_.cend();) {
         const auto sequence = next++;
-        if (has_seat(running_, sequence->request) && fits(*sequence)) start(sequence);
+        if (joins_group(running_, sequence->request) && fits(*sequence)) start(sequence);
     }
 }
 
 bool Scheduler::fits(const Sequence& sequence) const {
     if (running_.empty()) return true;
     const Request& request = sequence.request;
-    const bool seated =
-        has_seat(running_, request) || seats(running_, [](const Request&) { return true; }) < parallel_;
-    if (!seated || request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
+    const bool allowed = joins_group(running_, request) ||
+                         concurrency(running_, [](const Request&) { return true; }) < parallel_;
+    if (!allowed || request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
     const int pinned = resident_.find(request.root, sequence.reusable()).pinned;
     return sequence.length() - pinned + (kHeadroom * static_cast<int>(running_.size() + 1)) <= spare_cells();
 }

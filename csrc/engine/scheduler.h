@@ -34,7 +34,7 @@ private:
     [[nodiscard]] bool fits(const Sequence& sequence) const;
     [[nodiscard]] bool make_way(const Sequence& sequence);
     void start(Sequences::const_iterator waiting);
-    void fill_seats();
+    void admit_group_members();
     void catch_up(Sequence& sequence);
     void note_parting(Sequence& sequence, int common) const;
     void preempt(Sequences::const_iterator running);

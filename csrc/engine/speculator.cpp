@@ -27,17 +27,18 @@ Speculator::Speculator(Backend& backend, Resident& resident, const Experience& e
 
 void Speculator::draft(std::span<Sequence* const> sequences, int prefill_tokens, int spare_cells) {
     std::vector<Sequence*> ending;
-    lanes_.clear();
+    drafts_.clear();
     for (Sequence* sequence : sequences) {
         sequence->draft = {};
         const int pending = sequence->length() - resident_.length(sequence->slot);
         if (pending > prefill_tokens || sequence->tokens_left() == 0) continue;
         ending.push_back(sequence);
         // A draft that rides on a prompt is judged as if it came with one token, which errs towards it.
-        lanes_.push_back({&sequence->draft, sequence->length(), sequence->tally.generated > 0 ? pending : 1});
+        drafts_.push_back(
+            {&sequence->draft, sequence->length(), sequence->tally.generated > 0 ? pending : 1});
     }
 
-    const Prices prices = controller_.prices(lanes_);
+    const Prices prices = controller_.prices(drafts_);
     const int room =
         std::min(spare_cells, backend_.limits().batch_logits - static_cast<int>(sequences.size()));
     int uncommitted = room;
@@ -61,7 +62,7 @@ void Speculator::draft(std::span<Sequence* const> sequences, int prefill_tokens,
         }
         uncommitted -= sequence->draft.committed;
     }
-    controller_.trim(lanes_, room);
+    controller_.trim(drafts_, room);
 }
 
 bool Speculator::may_draft(const Sequence& sequence, int pending) const {
@@ -75,14 +76,14 @@ void Speculator::prepare(Sequence& sequence, const Batch::Share& share) {
 
 void Speculator::observe(const Batch& batch, double seconds) {
     drafter_.observe(seconds);
-    if (lanes_.empty()) return;
+    if (drafts_.empty()) return;
     int planned = 0;
     drafted_last_ = 0;
-    for (const auto& lane : lanes_) {
-        planned += lane.pending + lane.draft->size();
-        drafted_last_ += lane.draft->size();
+    for (const auto& each : drafts_) {
+        planned += each.pending + each.draft->size();
+        drafted_last_ += each.draft->size();
     }
-    if (planned == std::ssize(batch.entries)) controller_.observe(lanes_, seconds);
+    if (planned == std::ssize(batch.entries)) controller_.observe(drafts_, seconds);
 }
 
 void Speculator::verify(Sequence& sequence, const Batch::Share& share) {

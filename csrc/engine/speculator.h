@@ -35,7 +35,7 @@ private:
     Resident& resident_;
     Drafter drafter_;
     Controller controller_;
-    std::vector<Controller::Lane> lanes_;
+    std::vector<Controller::SequenceDraft> drafts_;
     int drafted_last_ = 0;
 };
 

@@ -11,16 +11,16 @@
 #include <new>
 #include <shared_mutex>
 
-#include "kernels/attention_task.h"
+#include "kernels/attention_chunk.h"
 #include "kernels/work_queue.h"
 
 namespace reame::kernels {
 namespace {
 
-using Task = AttentionTask<Isa>;
+using Chunk = AttentionChunk<Isa>;
 
-// A task's queries, sums and one tile of scores fit in L1 up to about this many rows.
-constexpr int kTaskRows = 64;
+// A chunk's queries, sums and one tile of scores fit in L1 up to about this many rows.
+constexpr int kChunkRows = 64;
 
 /// Tells one run of a graph from every other, on any thread.
 thread_local std::uint64_t announced_graph = 0;
@@ -37,7 +37,7 @@ bool is_covered(const AttentionNode& node) {
            (node.mask == nullptr || (holds(*node.mask, GGML_TYPE_F16) && node.mask->ne[2] == 1));
 }
 
-/// How a node's heads are cut into ranges. Each range of each bundle is a task.
+/// How a node's heads are cut into ranges. Each range of each bundle is a chunk.
 struct HeadRanges {
     int unit = 1;  ///< A range is a multiple of this many heads.
     int units = 0;
@@ -46,7 +46,7 @@ struct HeadRanges {
     HeadRanges() = default;
     HeadRanges(const AttentionNode& node, int threads) {
         const int queries = std::min(node.queries(), kBundleQueries);
-        const int wanted = divide_up(divide_up(node.heads() * queries, kTaskRows), threads) * threads;
+        const int wanted = divide_up(divide_up(node.heads() * queries, kChunkRows), threads) * threads;
         // Cutting through a group reads its keys twice, which pays only to give threads equal work.
         const bool has_many = node.queries() > kBundleQueries;
         unit = has_many && node.k.ne[2] * 2 >= threads ? node.group() : 1;
@@ -70,11 +70,11 @@ public:
 
         const std::span<const Bundle> bundles = plan_->bundles();
         Isa::Floats* scratch = &scratch_[params.ith * thread_scratch_];
-        queue(params.nth).drain(params.ith, [&](std::int64_t task) {
-            const auto range = static_cast<int>(task / std::ssize(bundles));
+        queue(params.nth).drain(params.ith, [&](std::int64_t chunk) {
+            const auto range = static_cast<int>(chunk / std::ssize(bundles));
             const int first = ranges_.first_head(range);
-            Task(node, *plan_, bundles[task % std::ssize(bundles)], first,
-                 ranges_.first_head(range + 1) - first, scratch)
+            Chunk(node, *plan_, bundles[chunk % std::ssize(bundles)], first,
+                  ranges_.first_head(range + 1) - first, scratch)
                 .run();
         });
         return true;
@@ -93,7 +93,7 @@ private:
             ranges_ = HeadRanges(node, threads);
             const std::size_t rows =
                 static_cast<std::size_t>(ranges_.most_heads()) * plan_->bundles().front().queries;
-            thread_scratch_ = Task::scratch_size(node, rows, plan_->most_tiles());
+            thread_scratch_ = Chunk::scratch_size(node, rows, plan_->most_tiles());
             scratch_.resize(std::max(scratch_.size(), thread_scratch_ * threads));
             shares_.resize(threads);
             for (int thread = 0; thread < threads; ++thread) queue(threads).open(thread);

@@ -24,7 +24,7 @@ constexpr std::ptrdiff_t kPrefetchBytes = std::ptrdiff_t{3072} * Prefetcher::kLi
 
 Index panels_of(const ggml_tensor& weights) { return divide_up(weights.ne[1], kPanelRows); }
 
-/// One product, as one thread sees it. A task is a panel of rows by a band of tokens.
+/// One product, as one thread sees it. A chunk is a panel of rows by a band of tokens.
 template <typename Format>
 class Product {
     using Packed = Format::Packed;
@@ -74,16 +74,16 @@ public:
         const WorkQueue queue(self.shares_, params.nth, std::ssize(bands) * self.panels_);
         queue.open(params.ith);
         if (!bands.empty()) {
-            const Index task = queue.first_of(params.ith);
+            const Index chunk = queue.first_of(params.ith);
             const auto* first = reinterpret_cast<const std::byte*>(
-                self.panel(bands[task / self.panels_], task % self.panels_));
+                self.panel(bands[chunk / self.panels_], chunk % self.panels_));
             for (std::size_t i = 0; i < sizeof(Packed) + kPrefetchBytes; i += kCacheLine)
                 __builtin_prefetch(first + i);
         }
         self.quantize(self.tokens_ * params.ith / params.nth, self.tokens_ * (params.ith + 1) / params.nth);
         ggml_barrier(params.threadpool);
         queue.drain(params.ith,
-                    [&](Index task) { self.run(bands[task / self.panels_], task % self.panels_); });
+                    [&](Index chunk) { self.run(bands[chunk / self.panels_], chunk % self.panels_); });
     }
 
 private:

@@ -69,8 +69,8 @@ public:
     [[nodiscard]] std::span<const Band> bands() const { return {bands_, bands_ + count_}; }
 
     /// Calls `seat(activations, result, band, place in it)` for the tokens [begin, end). Call it once.
-    template <typename Seat>
-    void deal(Index begin, Index end, const Seat& seat) {
+    template <typename Affinity>
+    void deal(Index begin, Index end, const Affinity& seat) {
         for (Index token = 0; token < end; ++token) {
             const Index expert = expert_of(token);
             if (expert == kNoExpert) {

@@ -7,7 +7,7 @@
 
 namespace reame::kernels {
 
-/// Deals the tasks of one operation to its threads. Each works through a contiguous share, which keeps
+/// Deals the chunks of one operation to its threads. Each works through a contiguous share, which keeps
 /// its prefetches useful, and then helps with the shares of threads that were held up.
 class WorkQueue {
 public:
@@ -16,10 +16,10 @@ public:
     };
 
     /// `shares` has an entry for each thread, and is the same for all of them.
-    WorkQueue(Share* shares, int threads, std::int64_t tasks)
-        : shares_(shares), threads_(threads), tasks_(tasks) {}
+    WorkQueue(Share* shares, int threads, std::int64_t chunks)
+        : shares_(shares), threads_(threads), chunks_(chunks) {}
 
-    [[nodiscard]] std::int64_t first_of(int thread) const { return tasks_ * thread / threads_; }
+    [[nodiscard]] std::int64_t first_of(int thread) const { return chunks_ * thread / threads_; }
 
     /// A barrier must separate the opening of every share from any `drain`.
     void open(int thread) const { shares_[thread].next = first_of(thread); }
@@ -31,7 +31,7 @@ public:
             const std::int64_t end = first_of(owner + 1);
             // Looking first spares a write to the line of every thread that has finished.
             if (std::atomic_ref(shares_[owner].next).load(std::memory_order_relaxed) >= end) continue;
-            for (std::int64_t task = take(owner); task < end; task = take(owner)) work(task);
+            for (std::int64_t chunk = take(owner); chunk < end; chunk = take(owner)) work(chunk);
         }
     }
 
@@ -42,7 +42,7 @@ private:
 
     Share* shares_;
     int threads_;
-    std::int64_t tasks_;
+    std::int64_t chunks_;
 };
 
 }  // namespace reame::kernels

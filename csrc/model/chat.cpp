@@ -7,9 +7,9 @@
 #include <optional>
 #include <stdexcept>
 
+#include "model/deep_stack.h"
 #include "model/prompt_writer.h"
-#include "sampling/deep_stack.h"
-#include "sampling/utf8.h"
+#include "model/utf8.h"
 
 namespace reame {
 namespace {

@@ -50,7 +50,7 @@ std::vector<float> Embedder::embed(const Tokens& tokens) {
     llama_memory_t memory = llama_get_memory(context_.get());
     if (memory != nullptr) llama_memory_clear(memory, /*data=*/false);
     const auto kind = memory != nullptr ? LLAMA_PROCESS_TYPE_DECODE : LLAMA_PROCESS_TYPE_ENCODE;
-    const KernelThreads::Seat seat(threads_);
+    const KernelThreads::Affinity affinity(threads_);
     const bool ran = llama_process(context_.get(), kind, batch_.get()) == 0;
     const float* vector = ran ? llama_get_embeddings_seq(context_.get(), 0) : nullptr;
     if (vector == nullptr) throw std::runtime_error(take_llama_error("the model gave no embedding"));

@@ -49,17 +49,17 @@ KernelThreads::KernelThreads(int count)
     params.poll = kPoll;
     params.strict_cpu = !cpus_.empty();
     for (const int cpu : cpus_) params.cpumask[cpu] = true;
-    const Seat seat(*this);  // ggml seats the caller as well, and would leave it there.
+    const Affinity affinity(*this);  // ggml pins the caller as well, and would leave it there.
     pool_.reset(cpu_backend_function<decltype(ggml_threadpool_new)>("ggml_threadpool_new")(&params));
 }
 
-KernelThreads::Seat::Seat(const KernelThreads& threads) {
+KernelThreads::Affinity::Affinity(const KernelThreads& threads) {
     if (threads.cpus_.empty()) return;
     before_ = allowed_cpus();
     allow_cpus({threads.cpus_.back()});
 }
 
-KernelThreads::Seat::~Seat() {
+KernelThreads::Affinity::~Affinity() {
     if (!before_.empty()) allow_cpus(before_);
 }
 

@@ -16,12 +16,12 @@ namespace reame {
 class KernelThreads {
 public:
     /// Keeps the calling thread to its CPU, and afterwards gives it back the ones it had.
-    class Seat {
+    class Affinity {
     public:
-        explicit Seat(const KernelThreads& threads);
-        Seat(const Seat&) = delete;
-        Seat& operator=(const Seat&) = delete;
-        ~Seat();
+        explicit Affinity(const KernelThreads& threads);
+        Affinity(const Affinity&) = delete;
+        Affinity& operator=(const Affinity&) = delete;
+        ~Affinity();
 
     private:
         std::vector<int> before_;

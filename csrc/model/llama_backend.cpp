@@ -62,12 +62,12 @@ LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOpti
     : model_(std::move(model)),
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
-      teams_({options.threads, options.threads}),
+      pools_({options.threads, options.threads}),
       context_(model_->create_context(context_params(options)), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
     if (model_->uses_own_kernels()) {
-        teams_.claim_attention(*memory());
+        pools_.claim_attention(*memory());
         if (model_->options().huge_pages) move_to_huge_pages(*memory());
     }
     if (!limits_.rewinds) no_state_ = serialize(scratch(), kRecurrentOnly);
@@ -94,7 +94,7 @@ std::unique_ptr<Head> LlamaBackend::create_head(const ContextOptions& options,
                                                 std::shared_ptr<const Model> drafter) {
     const Target target{.context = context_.get(),
                         .params = context_params(options),
-                        .teams = &teams_,
+                        .pools = &pools_,
                         .slots = limits_.slots,
                         .parallel = options.parallel};
     if (drafter) return std::make_unique<DrafterHead>(std::move(drafter), target);
@@ -114,7 +114,7 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
         llama_batch_ext_set_pos(batch_.get(), index, &entry.position);
         llama_batch_ext_set_output_logits(batch_.get(), index, entry.wants_logits);
     }
-    if (!teams_.decode(context_.get(), batch_.get(), static_cast<int>(batch.size()))) {
+    if (!pools_.decode(context_.get(), batch_.get(), static_cast<int>(batch.size()))) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }
     if (has_twins_) pin_to_twins(batch);

@@ -6,7 +6,7 @@
 #include "model/backend.h"
 #include "model/model.h"
 #include "model/mtp_head.h"
-#include "model/teams.h"
+#include "model/thread_pools.h"
 
 struct llama_batch_ext;
 struct llama_context;
@@ -33,7 +33,7 @@ public:
     [[nodiscard]] Head* head() const { return head_.get(); }
 
     /// Any thread may call it, during a pass too.
-    void set_threads(ThreadCounts counts) { teams_.choose(counts); }
+    void set_threads(ThreadCounts counts) { pools_.choose(counts); }
 
     [[nodiscard]] const Limits& limits() const override { return limits_; }
     [[nodiscard]] const Vocabulary& vocabulary() const override { return model_->vocabulary(); }
@@ -67,7 +67,7 @@ private:
     /// llama.cpp recycles cells that have left a sliding window unless two sequences own them. Giving
     /// each slot a twin keeps them, so that such a model resumes at any token, as a dense one does.
     bool has_twins_;
-    Teams teams_;
+    ThreadPools pools_;
     Owned<llama_context> context_;
     Owned<llama_batch_ext> batch_;
     Bytes no_state_;  ///< The recurrent state of an empty sequence.

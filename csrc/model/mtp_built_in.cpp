@@ -20,13 +20,13 @@ BuiltInHead::BuiltInHead(const Model& weights, const Target& target)
     llama_set_embeddings_nextn(target.context, true, /*masked=*/false);
 }
 
-std::span<const Token> BuiltInHead::ahead(const Context& context) const {
-    if (context.slot < 0 || context.slot >= std::ssize(lines_)) return {};
-    const Line& line = lines_[context.slot];
-    const auto lag = std::ssize(context.tokens) - context.drafted - 1 - line.length;
+std::span<const Token> BuiltInHead::ahead(const HeadQuery& query) const {
+    if (query.slot < 0 || query.slot >= std::ssize(lines_)) return {};
+    const Line& line = lines_[query.slot];
+    const auto lag = std::ssize(query.tokens) - query.drafted - 1 - line.length;
     if (!line.last_row || lag < 0) return {};
-    const auto tokens = context.tokens.subspan(line.length);
-    if (tokens.size() > kMostSteps || std::ssize(known_steps(context.slot, tokens)) < lag) return {};
+    const auto tokens = query.tokens.subspan(line.length);
+    if (tokens.size() > kMostSteps || std::ssize(known_steps(query.slot, tokens)) < lag) return {};
     return tokens;
 }
 
@@ -36,10 +36,10 @@ std::span<const Step> BuiltInHead::known_steps(Slot slot, std::span<const Token>
     return std::span(pass.steps).first(matching_steps(pass.steps, tokens));
 }
 
-std::optional<Guess> BuiltInHead::guess(const Context& context) {
-    const auto tokens = ahead(context);
-    if (tokens.empty()) return std::nullopt;
-    const Slot slot = context.slot;
+std::span<const float> BuiltInHead::predict(const HeadQuery& query) {
+    const auto tokens = ahead(query);
+    if (tokens.empty()) return {};
+    const Slot slot = query.slot;
     Line& line = lines_[slot];
     const auto known = known_steps(slot, tokens);
     keep_steps(slot, matching_steps(line.steps, tokens.first(tokens.size() - 1)));
@@ -55,17 +55,17 @@ std::optional<Guess> BuiltInHead::guess(const Context& context) {
         if (is_known && !is_last) continue;
         if (!context_.run(slot, std::exchange(inputs, {}), is_last)) {
             keep_steps(slot, 0);
-            return std::nullopt;
+            return {};
         }
         if (!is_known) line.steps.back().row = context_.row();
     }
-    return context_.guess();
+    return context_.logits();
 }
 
-int BuiltInHead::backlog(const Context& context) const {
-    const auto tokens = ahead(context);
+int BuiltInHead::backlog(const HeadQuery& query) const {
+    const auto tokens = ahead(query);
     if (tokens.empty()) return 0;
-    const Line& line = lines_[context.slot];
+    const Line& line = lines_[query.slot];
     const auto earlier = tokens.first(tokens.size() - 1);
     return static_cast<int>(line.owed.size() + earlier.size()) - matching_steps(line.steps, earlier);
 }

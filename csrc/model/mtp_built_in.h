@@ -14,8 +14,8 @@ class BuiltInHead final : public Head {
 public:
     BuiltInHead(const Model& weights, const Target& target);
 
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
-    [[nodiscard]] int backlog(const Context& context) const override;
+    [[nodiscard]] std::span<const float> predict(const HeadQuery& query) override;
+    [[nodiscard]] int backlog(const HeadQuery& query) const override;
 
     void observe(std::span<const BatchEntry> batch) override;
     void share(Slot from, Slot to, int length) override;
@@ -41,7 +41,7 @@ private:
     };
 
     /// The tokens beyond the slot's end, or none if the head cannot guess after them.
-    [[nodiscard]] std::span<const Token> ahead(const Context& context) const;
+    [[nodiscard]] std::span<const Token> ahead(const HeadQuery& query) const;
     /// The model's own steps on the first of those tokens, as far as it has taken them.
     [[nodiscard]] std::span<const Step> known_steps(Slot slot, std::span<const Token> tokens) const;
     void keep_steps(Slot slot, int count);

@@ -53,14 +53,14 @@ bool HeadContext::run_batch(Slot slot, std::span<const Input> inputs, bool wants
         llama_batch_ext_set_embd_state(batch_.get(), last_entry_, {before.data(), 1, before.size()});
     }
     llama_batch_ext_set_output_logits(batch_.get(), last_entry_, wants_logits);
-    return target_.teams->decode(get(), batch_.get(), static_cast<int>(inputs.size()));
+    return target_.pools->decode(get(), batch_.get(), static_cast<int>(inputs.size()));
 }
 
-std::optional<Guess> HeadContext::guess() const {
+std::span<const float> HeadContext::logits() const {
     const std::size_t size = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(get())));
-    const std::span<const float> logits(llama_get_logits_ith(get(), last_entry_), size);
-    const bool is_damaged = !std::ranges::all_of(logits, [](float logit) { return logit < INFINITY; });
-    return is_damaged ? std::nullopt : std::optional(guess_from(logits));
+    const std::span<const float> all(llama_get_logits_ith(get(), last_entry_), size);
+    const bool is_damaged = !std::ranges::all_of(all, [](float logit) { return logit < INFINITY; });
+    return is_damaged ? std::span<const float>{} : all;
 }
 
 Row HeadContext::row_of(llama_context* context, int entry) const {

@@ -4,9 +4,8 @@
 
 #include <memory>
 
-#include "draft/source.h"
 #include "model/model.h"
-#include "model/teams.h"
+#include "model/thread_pools.h"
 
 namespace reame {
 
@@ -26,7 +25,7 @@ struct Step {
 struct Target {
     llama_context* context;
     llama_context_params params;  ///< What it was made with.
-    Teams* teams;
+    ThreadPools* pools;
     int slots;
     int parallel;
 };
@@ -54,7 +53,7 @@ public:
     bool run(Slot slot, std::span<const Input> inputs, bool wants_logits);
     /// What came of the last input of the last run.
     [[nodiscard]] Row row() const { return row_of(get(), last_entry_); }
-    [[nodiscard]] std::optional<Guess> guess() const;
+    [[nodiscard]] std::span<const float> logits() const;  ///< Empty if they are damaged.
 
 private:
     [[nodiscard]] bool run_batch(Slot slot, std::span<const Input> inputs, bool wants_logits);

@@ -18,34 +18,34 @@ DrafterHead::DrafterHead(std::shared_ptr<const Model> drafter, const Target& tar
     llama_set_embeddings_nextn(target.context, true, /*masked=*/true);
 }
 
-std::span<const Token> DrafterHead::ahead(const Context& context) const {
-    if (context.slot < 0 || context.slot >= std::ssize(lines_)) return {};
-    const Line& line = lines_[context.slot];
-    const bool ready = line.length + 1 + context.drafted == std::ssize(context.tokens);
+std::span<const Token> DrafterHead::ahead(const HeadQuery& query) const {
+    if (query.slot < 0 || query.slot >= std::ssize(lines_)) return {};
+    const Line& line = lines_[query.slot];
+    const bool ready = line.length + 1 + query.drafted == std::ssize(query.tokens);
     if (!ready || !line.rows.contains(line.length - 1)) return {};
-    return context.tokens.subspan(line.length);
+    return query.tokens.subspan(line.length);
 }
 
-std::optional<Guess> DrafterHead::guess(const Context& context) {
-    const auto tokens = ahead(context);
-    if (tokens.empty()) return std::nullopt;
-    Line& line = lines_[context.slot];
+std::span<const float> DrafterHead::predict(const HeadQuery& query) {
+    const auto tokens = ahead(query);
+    if (tokens.empty()) return {};
+    Line& line = lines_[query.slot];
     line.steps.resize(matching_steps(line.steps, tokens.first(tokens.size() - 1)));
     for (const Token token : tokens.subspan(line.steps.size())) {
         // Every step is at the same position, and has a row only if it has logits.
         const HeadContext::Input input{
             token, line.length, line.steps.empty() ? line.rows.at(line.length - 1) : line.steps.back().row};
-        if (!context_.run(context.slot, {&input, 1}, /*wants_logits=*/true)) return std::nullopt;
+        if (!context_.run(query.slot, {&input, 1}, /*wants_logits=*/true)) return {};
         line.steps.push_back({token, context_.row()});
     }
-    return context_.guess();
+    return context_.logits();
 }
 
-int DrafterHead::backlog(const Context& context) const {
-    const auto tokens = ahead(context);
+int DrafterHead::backlog(const HeadQuery& query) const {
+    const auto tokens = ahead(query);
     if (tokens.empty()) return 0;
     const auto earlier = tokens.first(tokens.size() - 1);
-    return static_cast<int>(earlier.size()) - matching_steps(lines_[context.slot].steps, earlier);
+    return static_cast<int>(earlier.size()) - matching_steps(lines_[query.slot].steps, earlier);
 }
 
 void DrafterHead::observe(std::span<const BatchEntry> batch) {

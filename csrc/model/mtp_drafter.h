@@ -15,8 +15,8 @@ public:
     /// Throws unless `drafter` was made for the target's model.
     DrafterHead(std::shared_ptr<const Model> drafter, const Target& target);
 
-    [[nodiscard]] std::optional<Guess> guess(const Context& context) override;
-    [[nodiscard]] int backlog(const Context& context) const override;
+    [[nodiscard]] std::span<const float> predict(const HeadQuery& query) override;
+    [[nodiscard]] int backlog(const HeadQuery& query) const override;
 
     void observe(std::span<const BatchEntry> batch) override;
     void share(Slot from, Slot to, int length) override;
@@ -31,7 +31,7 @@ private:
     };
 
     /// The tokens beyond the slot's end, or none if the head cannot guess after them.
-    [[nodiscard]] std::span<const Token> ahead(const Context& context) const;
+    [[nodiscard]] std::span<const Token> ahead(const HeadQuery& query) const;
 
     std::shared_ptr<const Model> drafter_;
     HeadContext context_;

@@ -6,6 +6,7 @@
 #include <log.h>
 
 #include <filesystem>
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 
@@ -57,8 +58,6 @@ struct Runtime {
     const kernels::Api* kernels = nullptr;
 
     Runtime() {
-        llama_log_set(remember_errors, nullptr);
-        common_log_set_verbosity_thold(-1);
         const fs::path path = best_backend(own_directory());
         if (!path.empty()) registry = ggml_backend_load(path.c_str());
         if (registry == nullptr) {
@@ -78,7 +77,15 @@ const Runtime& runtime() {
 
 }  // namespace
 
-void start_runtime() { runtime(); }
+void start_runtime() {
+    // Apart from `Runtime`, of which the test module has a copy that must leave the log alone.
+    static std::once_flag silenced;
+    std::call_once(silenced, [] {
+        llama_log_set(remember_errors, nullptr);
+        common_log_set_verbosity_thold(-1);
+    });
+    runtime();
+}
 
 void* cpu_backend_symbol(const char* name) { return dlsym(runtime().library, name); }
 

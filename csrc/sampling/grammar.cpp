@@ -3,8 +3,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "model/utf8.h"
 #include "sampling/automaton.h"
-#include "sampling/utf8.h"
 
 namespace reame {
 namespace {

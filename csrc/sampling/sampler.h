@@ -1,24 +1,11 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "sampling/constraint.h"
+#include "sampling/options.h"
 
 namespace reame {
-
-struct SamplingOptions {
-    float temperature = 1;  ///< Zero is greedy.
-    int top_k = 0;          ///< Zero keeps every token.
-    float top_p = 1;
-    float min_p = 0;
-    float presence_penalty = 0;
-    float frequency_penalty = 0;
-    float repeat_penalty = 1;
-    std::map<Token, float> logit_bias;
-    std::uint64_t seed = 0;
-    bool repeatable = true;  ///< The seed is the caller's, and must decide the text alone.
-};
 
 struct Candidate {
     Token token;

@@ -4,7 +4,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "sampling/deep_stack.h"
+#include "model/deep_stack.h"
 
 namespace reame {
 namespace {

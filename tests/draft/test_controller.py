@@ -1,4 +1,4 @@
-from reame._native import Controller
+from reame._testing import Controller
 
 FADING = [0.8**n for n in range(1, 13)]
 

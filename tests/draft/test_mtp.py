@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 import pytest
 
-from reame import Engine, ModelError, _native
+from reame import Engine, ModelError, _native, _testing
 from tests.support.stepping import Stepper, accepted, drafted
 from tests.support.tiny_heads import write_drafter, write_gemma, write_qwen
 
@@ -53,7 +53,7 @@ def draft(backend, tokens, slot=0, length=3):
     """The head's logits along its own draft."""
     rows = []
     for place in range(length):
-        token, _, logits = backend.head.probe_guess(tokens, drafted=place, slot=slot)
+        token, _, logits = _testing.probe_guess(backend.head, tokens, drafted=place, slot=slot)
         tokens = [*tokens, token]
         rows.append(logits)
     return np.array(rows)
@@ -74,7 +74,7 @@ def assert_cold(backend_of):
 def test_drafts_are_those_of_llama_cpp(load, family):
     model = load(f"{family}-f32", own_kernels=False)
     drafter = load("drafter-f32", own_kernels=False) if family == "gemma" else None
-    expected = _native.probe_llama_cpp_drafts(model, drafter, TEXT[:120], prompt=70, length=4)
+    expected = _testing.probe_llama_cpp_drafts(model, drafter, TEXT[:120], prompt=70, length=4)
 
     backend = compute(_native.LlamaBackend(model, cells=256, drafter=drafter), TEXT[:70])
     found = []
@@ -92,7 +92,7 @@ def test_drafts_are_those_of_llama_cpp(load, family):
 def test_a_guess_is_the_likeliest_token_with_its_probability(backend_of, family):
     head = compute(backend_of(family), TEXT[:20]).head
     gc.collect()  # The head keeps its backend alive.
-    token, share, logits = head.probe_guess(TEXT[:21], drafted=0, slot=0)
+    token, share, logits = _testing.probe_guess(head, TEXT[:21], drafted=0, slot=0)
     assert token == logits.argmax()
     assert share == pytest.approx(1 / np.exp(logits - logits.max()).sum(), rel=1e-4)
 
@@ -116,20 +116,20 @@ def test_the_models_logits_keep_every_bit(backend_of, family):
 def test_there_is_no_guess_where_the_slot_does_not_hold_the_prompt(backend_of, family):
     head = compute(backend_of(family), TEXT[:20]).head
     for length, slot in [(22, 0), (20, 0), (0, 0), (1, 1), (21, 1), (21, -1), (21, 1000)]:
-        assert head.probe_guess(TEXT[:length], drafted=0, slot=slot) is None
-    assert head.probe_guess([*TEXT[:20], 10**6], drafted=0, slot=0) is None
-    assert head.probe_guess(TEXT[:21], drafted=0, slot=0) is not None
+        assert _testing.probe_guess(head, TEXT[:length], drafted=0, slot=slot) is None
+    assert _testing.probe_guess(head, [*TEXT[:20], 10**6], drafted=0, slot=0) is None
+    assert _testing.probe_guess(head, TEXT[:21], drafted=0, slot=0) is not None
 
 
 @both
 def test_it_catches_up_on_what_other_sources_drafted(backend_of, family):
     asked, skipped = (compute(backend_of(family), TEXT[:40]).head for _ in range(2))
     for place in range(5):
-        expected = asked.probe_guess(TEXT[: 41 + place], drafted=place, slot=0)
-    skipped.probe_guess([*TEXT[:42], 7, 7], drafted=3, slot=0)  # A draft that was given up.
+        expected = _testing.probe_guess(asked, TEXT[: 41 + place], drafted=place, slot=0)
+    _testing.probe_guess(skipped, [*TEXT[:42], 7, 7], drafted=3, slot=0)  # A draft that was given up.
 
-    assert skipped.probe_backlog(TEXT[:45], drafted=4, slot=0) == 2
-    np.testing.assert_array_equal(skipped.probe_guess(TEXT[:45], drafted=4, slot=0)[2], expected[2])
+    assert _testing.probe_backlog(skipped, TEXT[:45], drafted=4, slot=0) == 2
+    np.testing.assert_array_equal(_testing.probe_guess(skipped, TEXT[:45], drafted=4, slot=0)[2], expected[2])
 
 
 @both
@@ -148,7 +148,7 @@ def test_sequences_in_one_batch_are_drafted_in_turn(backend_of, assert_cold, fam
     drafts, rows = [list(line) for line in lines], [[], [], []]
     for place in range(3):
         for slot, tokens in enumerate(drafts):
-            token, _, logits = backend.head.probe_guess(tokens, drafted=place, slot=slot)
+            token, _, logits = _testing.probe_guess(backend.head, tokens, drafted=place, slot=slot)
             tokens.append(token)
             rows[slot].append(logits)
     for line, found in zip(lines, rows, strict=True):
@@ -194,7 +194,7 @@ def test_a_rejected_pass_is_of_no_use_to_the_slots_next_sequence(backend_of):
     verify(backend, 40, TEXT[40:45], accepted=3)
     backend.truncate(0, 0)
     backend.share(1, 0, 40)
-    assert backend.head.probe_guess([*TEXT[100:140], *TEXT[40:44]], drafted=0, slot=0) is None
+    assert _testing.probe_guess(backend.head, [*TEXT[100:140], *TEXT[40:44]], drafted=0, slot=0) is None
 
 
 @both
@@ -234,7 +234,7 @@ def test_a_restored_prefix_drafts_as_a_computed_one(backend_of, family, kv_type)
 def test_damage_to_the_heads_saved_cells_costs_only_drafts(backend_of):
     source = compute(backend_of("qwen"), TEXT[:100])
     target = restore(source, backend_of("qwen"), 100, slot=0, cut=8)
-    assert target.head.probe_guess(TEXT[:101], drafted=0, slot=0) is None
+    assert _testing.probe_guess(target.head, TEXT[:101], drafted=0, slot=0) is None
     step = entries([TEXT[100]], 100)
     np.testing.assert_array_equal(target.run(step), source.run(step))
     assert not np.allclose(draft(target, TEXT[:102]), draft(source, TEXT[:102]), atol=0.01)
@@ -255,7 +255,7 @@ def test_a_model_whose_head_was_stripped_runs_without(tmp_path, load, fault):
 
 def test_a_head_that_gives_no_numbers_fails_no_request(tmp_path, load):
     backend = _native.LlamaBackend(_native.Model(str(write_qwen(tmp_path / "m", broken=True))), cells=64)
-    assert compute(backend, TEXT[:9]).head.probe_guess(TEXT[:10], drafted=0, slot=0) is None
+    assert _testing.probe_guess(compute(backend, TEXT[:9]).head, TEXT[:10], drafted=0, slot=0) is None
     backend.truncate(0, 0)
     plain = Stepper(_native.LlamaBackend(load("qwen-f32", mtp=False), cells=64), parallel=1).run(TEXT[:9])
     assert Stepper(backend, parallel=1).run(TEXT[:9], sources=[backend.head]).tokens == plain.tokens
@@ -323,7 +323,9 @@ def assert_as_alone(backend_of):
         assert (finished.error, finished.tokens) == ("", plain.tokens)
         tokens = prompt + finished.tokens
         # The request's slot stays as a cache entry, and no other has that length.
-        [slot] = [slot for slot in range(32) if backend.head.probe_guess(tokens, drafted=0, slot=slot)]
+        [slot] = [
+            slot for slot in range(32) if _testing.probe_guess(backend.head, tokens, drafted=0, slot=slot)
+        ]
         cold = draft(compute(backend_of(family), tokens[:-1]), tokens)
         np.testing.assert_allclose(draft(backend, tokens, slot), cold, atol=0.05)
 

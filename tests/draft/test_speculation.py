@@ -1,6 +1,7 @@
 import pytest
+from reame._testing import ScriptedBackend
 
-from reame._native import ArchiveSource, LookupSource, ModelSource, ScriptedBackend
+from reame._native import ArchiveSource, LookupSource, ModelSource
 from tests.support.stepping import Stepper, accepted, alone, drafted
 
 PROMPT = list(range(20))

@@ -1,8 +1,8 @@
-from reame._native import Demands
+from reame._testing import BatchInputs
 
 
 def assemble(lines, prefill_tokens):
-    entries = Demands(lines).assemble(prefill_tokens).entries
+    entries = BatchInputs(lines).assemble(prefill_tokens).entries
     return [(entry.slot, entry.position, entry.token, entry.wants_logits) for entry in entries]
 
 

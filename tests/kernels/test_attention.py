@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType, quantize
 
-from reame import _native
+from reame import _testing
 
-Kernels = _native.Kernels
+Kernels = _testing.Kernels
 
 TYPES = {"float32": "f32", "float16": "f16", "int32": "i32"}
 
@@ -47,7 +47,7 @@ class Scene:
             order = np.argsort(~seen, axis=1, kind="stable")
             lists = np.where(np.take_along_axis(seen, order, 1), order, -1).astype(np.int32)
             mask = np.take_along_axis(mask, order[:, None], 2)
-        return _native.probe_attention(
+        return _testing.probe_attention(
             queries=packed(self.queries.reshape(len(mask), -1, *self.queries.shape[1:])),
             keys=packed(self.keys, self.quantized),
             values=packed(self.values, self.quantized),

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from reame import _native
+from reame import _native, _testing
 
-Kernels = _native.Kernels
+Kernels = _testing.Kernels
 
 TOKENS = np.random.default_rng(0).integers(0, 256, 90).tolist()
 
@@ -64,6 +64,6 @@ def test_floats_that_a_graph_reads_some_other_way_go_back_to_ggml(kind):
     weights, activations = rng.normal(size=(3, 21, 64)).astype(kind), rng.normal(size=(3, 5, 64)).astype("f4")
     arrays = [(f"f{8 * each.itemsize}", each.shape, each.tobytes()) for each in (weights, activations)]
 
-    ours, stock = (_native.probe_matmul(*arrays, kernels=k, threads=2) for k in (Kernels.OWN, Kernels.STOCK))
+    ours, stock = (_testing.probe_matmul(*arrays, kernels=k, threads=2) for k in (Kernels.OWN, Kernels.STOCK))
 
     assert ours.tobytes() == stock.tobytes()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
-from reame import _native
+from reame import _native, _testing
 
-Kernels = _native.Kernels
+Kernels = _testing.Kernels
 
 # Where each format's block keeps its half-precision scales. Every other byte may be anything.
 SCALES = {
@@ -38,7 +38,7 @@ def random_weights(rng, kind, rows, blocks, fill=None):
 
 
 def multiply(weights, activations, kernels=Kernels.OWN, threads=1, experts=None):
-    return _native.probe_matmul(
+    return _testing.probe_matmul(
         weights,
         ("f32", activations.shape, activations.astype(np.float32).tobytes()),
         experts=None if experts is None else ("i32", experts.shape, experts.astype(np.int32).tobytes()),

@@ -13,9 +13,9 @@
 #include "draft/sibling_source.h"
 #include "draft/word_source.h"
 #include "engine/engine.h"
-#include "model/scripted_backend.h"
 #include "sampling/deferred.h"
 #include "sampling/grammar.h"
+#include "scripted_backend.h"
 
 namespace reame {
 namespace {

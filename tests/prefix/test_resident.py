@@ -1,8 +1,8 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from reame._testing import Resident
 
-from reame._native import Resident
 from tests.support.scripted import scripted_backend
 
 CELLS, SLOTS = 48, 16

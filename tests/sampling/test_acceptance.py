@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from reame import _native
+from reame import _native, _testing
 from tests.support.stepping import Stepper, accepted, drafted
 
 RANDOM = np.random.default_rng(1)
@@ -22,7 +22,7 @@ def differ(a, b):
 
 def samplers(options, first_seed=0):
     for seed in range(first_seed, first_seed + TRIALS):
-        yield _native.Sampler(_native.SamplingOptions(seed=seed, repeatable=False, **options))
+        yield _testing.Sampler(_native.SamplingOptions(seed=seed, repeatable=False, **options))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_penalties_count_what_was_generated_and_not_what_was_proposed():
 
 
 def three_tokens(*, memory):
-    return _native.ScriptedBackend(["a", "b", "c"], memory=memory)
+    return _testing.ScriptedBackend(["a", "b", "c"], memory=memory)
 
 
 def sample_through_the_engine(draft_memory, *, repeatable, first_seed):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reame import RequestError, _native
+from reame import RequestError, _testing
 from reame.request.constraints import Constraints
 from tests.support.constraints import ENDS, MARKUP, PIECES, allowed, start, token, write
 
@@ -18,7 +18,7 @@ def accepts(constraint, data):
 
 
 def over_bytes(grammar):
-    return start(Constraints(_native.ScriptedBackend([*BYTES, b""], ends=[256]), None), grammar=grammar)
+    return start(Constraints(_testing.ScriptedBackend([*BYTES, b""], ends=[256]), None), grammar=grammar)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from reame._testing import Sampler
 
-from reame._native import Sampler, SamplingOptions
+from reame._native import SamplingOptions
 
 LOGITS = np.random.default_rng(0).normal(0, 2, 300).astype(np.float32)
 DRAWS = 20_000

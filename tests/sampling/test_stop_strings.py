@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reame import _native
+from reame import _native, _testing
 from tests.support.stepping import Stepper
 
 words = st.text("ab", min_size=1, max_size=4)
@@ -11,7 +11,7 @@ def generate(pieces, stops=(), *, drafts=False, ignore_eos=False, **vocabulary):
     """Makes the model say `pieces`, after a prompt that lets them all be drafted."""
     said = list(range(len(pieces)))
     prompt = [*said, len(pieces), *said, len(pieces)]
-    backend = _native.ScriptedBackend([*pieces, "!"], script=[*prompt, *said], **vocabulary)
+    backend = _testing.ScriptedBackend([*pieces, "!"], script=[*prompt, *said], **vocabulary)
     stepper = Stepper(backend)
     sources = [_native.LookupSource()] if drafts else []
     finished = stepper.run(

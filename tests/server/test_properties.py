@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from reame import _native
+from reame import _testing
 from reame.protocol.requests import ChatRequest, CompletionRequest
 from reame.protocol.response_request import ResponseRequest
 from reame.reply import Piece
@@ -67,7 +67,7 @@ def test_pieces_join_to_the_whole_under_any_tokenisation_and_stops(text, stops, 
     cuts = sorted({0, len(raw), *data.draw(st.sets(st.integers(0, len(raw))))})
     pieces = [raw[begin:end] for begin, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
     limit = data.draw(st.integers(1, len(pieces)))
-    backend = _native.ScriptedBackend([*pieces, b"!"], script=[0, *range(len(pieces))])
+    backend = _testing.ScriptedBackend([*pieces, b"!"], script=[0, *range(len(pieces))])
     options = {"stop": stops, "max_tokens": limit, "temperature": 0, "cache_prompt": False}
     with scripted_engine(backend, cache_mb=0) as engine:
         streamed = Piece.join(list(engine.stream([0], **options).pieces()))

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import gguf
 
-from reame import _native
+from reame import _native, _testing
 from tests.support import tiny_models
 from tests.support.scripted import scripted_engine
 
@@ -58,7 +58,9 @@ def saying(model, text, prompt=QUESTION, settings=None, **options):
     controls = [token for token, piece in enumerate(pieces) if piece.startswith(b"<") and len(piece) > 1]
 
     def start(script):
-        backend = _native.ScriptedBackend(pieces, controls=controls, ends=[tiny_models.IM_END], script=script)
+        backend = _testing.ScriptedBackend(
+            pieces, controls=controls, ends=[tiny_models.IM_END], script=script
+        )
         return scripted_engine(backend, tokenizer=tokenizer, cache_mb=0, **settings or {})
 
     with start([]) as engine:

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from reame import _native
+from reame import _testing
 from reame.request.constraints import Constraints
 from reame.request.options import Options
 from reame.request.prompts import Encoded
@@ -24,7 +24,7 @@ def text_of(tokens):
 
 
 def backend():
-    return _native.ScriptedBackend(PIECES, controls=[MARKUP, ENDS[0]], ends=ENDS)
+    return _testing.ScriptedBackend(PIECES, controls=[MARKUP, ENDS[0]], ends=ENDS)
 
 
 def start(constraints=None, **options):

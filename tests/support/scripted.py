@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from reame import Engine, _native
+from reame import Engine, _testing
 from reame.config import load_settings
 from reame.request.messages import Message
 from reame.startup.loading import LoadedModel
@@ -37,7 +37,7 @@ def chat_tokens(tokenizer, messages):
 
 def scripted_backend(**script):
     """No token ends a generation unless `ends` says so."""
-    return _native.ScriptedBackend(PIECES, **{"controls": [OPEN, CLOSE], "block_tokens": BLOCK} | script)
+    return _testing.ScriptedBackend(PIECES, **{"controls": [OPEN, CLOSE], "block_tokens": BLOCK} | script)
 
 
 def scripted_engine(

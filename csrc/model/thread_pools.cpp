@@ -1,4 +1,4 @@
-#include "model/teams.h"
+#include "model/thread_pools.h"
 
 #include <llama.h>
 
@@ -12,24 +12,24 @@ constexpr int kWidestDecode = 16;
 
 }  // namespace
 
-Teams::Team::Team(int count, const llama_memory_i* memory) : threads(count) {
+ThreadPools::Pool::Pool(int count, const llama_memory_i* memory) : threads(count) {
     if (memory != nullptr) attention.emplace(threads.get(), *memory);
 }
 
-void Teams::choose(ThreadCounts counts) {
+void ThreadPools::choose(ThreadCounts counts) {
     for (const int count : {counts.decode, counts.prefill}) {
         if (count < 1 || count > GGML_MAX_N_THREADS) throw std::invalid_argument("no such number of threads");
     }
     counts_ = counts;
 }
 
-bool Teams::decode(llama_context* context, llama_batch_ext* batch, int width) {
+bool ThreadPools::decode(llama_context* context, llama_batch_ext* batch, int width) {
     const ThreadCounts counts = counts_;
     const int count = width <= kWidestDecode ? counts.decode : counts.prefill;
-    const KernelThreads& threads = teams_.try_emplace(count, count, memory_).first->second.threads;
+    const KernelThreads& threads = pools_.try_emplace(count, count, memory_).first->second.threads;
     llama_attach_threadpool(context, threads.get(), threads.get());
     llama_set_n_threads(context, count, count);
-    const KernelThreads::Seat seat(threads);
+    const KernelThreads::Affinity affinity(threads);
     return llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch) == 0;
 }
 

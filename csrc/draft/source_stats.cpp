@@ -1,4 +1,4 @@
-#include "draft/source_record.h"
+#include "draft/source_stats.h"
 
 namespace reame {
 namespace {
@@ -21,9 +21,9 @@ void follow(double& estimate, double sample) {
 
 }  // namespace
 
-SourceRecord::SourceRecord(std::string name, const Experience& experience) : name_(std::move(name)) {
-    auto& tallies = odds_.tallies();
-    std::ranges::copy(sound_row(experience, "odds " + name_, tallies.size(), 0, Odds::kLargestTally),
+SourceStats::SourceStats(std::string name, const Experience& experience) : name_(std::move(name)) {
+    auto& tallies = calibration_.tallies();
+    std::ranges::copy(sound_row(experience, "odds " + name_, tallies.size(), 0, Calibration::kLargestTally),
                       tallies.begin());
     if (const auto row = sound_row(experience, "cost " + name_, 3, 0, kLongestSeconds); !row.empty()) {
         accuracy_ = std::min(1.0, row[0]);
@@ -32,13 +32,13 @@ SourceRecord::SourceRecord(std::string name, const Experience& experience) : nam
     }
 }
 
-bool SourceRecord::is_free(int backlog, const Prices& prices) const {
+bool SourceStats::is_free(int backlog, const Prices& prices) const {
     return guess_seconds_ + (backlog * backlog_token_seconds_) <=
            std::max(kFreeSeconds, kFreeShare * prices.token);
 }
 
-bool SourceRecord::is_worth_asking(float chance, float rival, int backlog, int tokens_left,
-                                   const Prices& prices) {
+bool SourceStats::is_worth_asking(float chance, float rival, int backlog, int tokens_left,
+                                  const Prices& prices) {
     const auto gain = [&](double right) {
         return std::max(0.0, (chance * right * prices.token) - prices.width);
     };
@@ -53,7 +53,7 @@ bool SourceRecord::is_worth_asking(float chance, float rival, int backlog, int t
     return probes_left_ > 0;
 }
 
-void SourceRecord::note_guess(double seconds, int backlog) {
+void SourceStats::note_guess(double seconds, int backlog) {
     if (probes_left_ > 0) {
         credit_seconds_ -= seconds;
         if (backlog < kProbeGuesses) --probes_left_;
@@ -69,14 +69,14 @@ void SourceRecord::note_guess(double seconds, int backlog) {
     }
 }
 
-void SourceRecord::note_outcome(bool right) { accuracy_ += kAccuracyRate * ((right ? 1 : 0) - accuracy_); }
+void SourceStats::note_outcome(bool right) { accuracy_ += kAccuracyRate * ((right ? 1 : 0) - accuracy_); }
 
-void SourceRecord::earn(double seconds) {
+void SourceStats::earn(double seconds) {
     credit_seconds_ = std::min(kLongestSeconds, credit_seconds_ + (kProbeShare * seconds));
 }
 
-void SourceRecord::save(Experience& experience) const {
-    experience["odds " + name_] = odds_.tallies();
+void SourceStats::save(Experience& experience) const {
+    experience["odds " + name_] = calibration_.tallies();
     experience["cost " + name_] = {accuracy_, guess_seconds_, backlog_token_seconds_};
 }
 

@@ -12,7 +12,7 @@ namespace reame::kernels {
 /// It sweeps the keys for every score and each row's maximum, and then the values. No running maximum
 /// rescales a sum, so a row's result does not depend on where tiles begin.
 template <typename V>
-class AttentionTask {
+class AttentionChunk {
     using Floats = V::Floats;
     using Offsets = std::array<std::size_t, kTileCells>;
     /// For more rows than this, converting a tile once beats converting it as each reads it.
@@ -20,14 +20,14 @@ class AttentionTask {
     static constexpr int kParts = kTileCells / V::kLanes;
 
 public:
-    /// How many vectors of scratch a task needs.
+    /// How many vectors of scratch a chunk needs.
     static std::size_t scratch_size(const AttentionNode& node, std::size_t rows, std::size_t tiles) {
         const std::size_t sizes = vectors_of(node.k) + vectors_of(node.v);
         return (kTileCells * sizes) + (rows * (sizes + 2 + (tiles * kParts)));
     }
 
-    AttentionTask(const AttentionNode& node, const AttentionPlan& plan, const Bundle& bundle, int first_head,
-                  int heads, Floats* scratch)
+    AttentionChunk(const AttentionNode& node, const AttentionPlan& plan, const Bundle& bundle, int first_head,
+                   int heads, Floats* scratch)
         : node_(node),
           plan_(plan),
           bundle_(bundle),

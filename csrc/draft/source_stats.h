@@ -1,7 +1,7 @@
 #pragma once
 
+#include "draft/calibration.h"
 #include "draft/experience.h"
-#include "draft/odds.h"
 
 namespace reame {
 
@@ -11,13 +11,13 @@ struct Prices {
     double width = 0;  ///< What one more token adds to the pass.
 };
 
-/// One source's record: how often it is right, what asking it costs, and so whether to ask.
-class SourceRecord {
+/// One source's statistics: how often it is right, what asking it costs, and so whether to ask.
+class SourceStats {
 public:
-    SourceRecord(std::string name, const Experience& experience);
+    SourceStats(std::string name, const Experience& experience);
 
     [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] Odds& odds() { return odds_; }
+    [[nodiscard]] Calibration& calibration() { return calibration_; }
 
     /// Whether its guesses cost too little to be worth a thought.
     [[nodiscard]] bool is_free(int backlog, const Prices& prices) const;
@@ -35,7 +35,7 @@ public:
 
 private:
     std::string name_;
-    Odds odds_;
+    Calibration calibration_;
     // A new source is taken to be free and good, so that it gets tried.
     double accuracy_ = 0.7;
     double guess_seconds_ = 0;

@@ -1,9 +1,8 @@
 #include <pybind11/native_enum.h>
 #include <pybind11/numpy.h>
 
-#include "bindings/bindings.h"
-#include "model/kernel_probe.h"
-#include "model/runtime.h"
+#include "bindings/testing.h"
+#include "kernel_probe.h"
 
 namespace reame::bindings {
 namespace {
@@ -62,9 +61,6 @@ void bind_kernels(py::module_& module) {
         .value("STOCK", probe::Kernels::kStock)
         .value("REFERENCE", probe::Kernels::kReference)
         .finalize();
-
-    module.def("instruction_set",
-               [] { return own_kernels() != nullptr ? own_kernels()->instruction_set : nullptr; });
 
     bind_probes(module, "probe", [](const probe::Result& result) {
         return py::array_t<float>(std::ssize(result.values), result.values.data());

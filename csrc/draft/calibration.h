@@ -5,13 +5,13 @@
 namespace reame {
 
 /// Learns how often one source's guesses come true, from their evidence. A trie's counts and a look-up's
-/// match length cannot be compared with each other; the odds that they have earned can.
-class Odds {
+/// match length cannot be compared with each other; the chances that they have earned can.
+class Calibration {
 public:
     /// How a guess stands among those of the other sources.
     enum class Standing : std::uint8_t { kAlone, kSeconded, kBestMatch, kOutmatched };
 
-    Odds();
+    Calibration();
 
     [[nodiscard]] float chance(const Guess& guess, Standing standing) const;
     void record(const Guess& guess, Standing standing, bool right);

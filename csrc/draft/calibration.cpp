@@ -1,4 +1,4 @@
-#include "draft/odds.h"
+#include "draft/calibration.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@ namespace {
 constexpr double kPriorWeight = 6;
 constexpr double kBestPrior = 0.97;
 // A tally remembers about its last hundred cases, so that it follows a change of workload.
-constexpr double kRetained = 1 - (1 / Odds::kLargestTally);
+constexpr double kRetained = 1 - (1 / Calibration::kLargestTally);
 
 constexpr std::array kMatchSteps{2, 3, 4, 6, 10, 16};
 constexpr std::array kSupportSteps{2, 4};
@@ -25,7 +25,7 @@ std::size_t grade(auto value, const auto& steps) {
 
 /// Where a guess is tallied: with its whole family, which learns soon, and with its own kind, which learns
 /// the finer points.
-std::array<std::size_t, 2> places(const Guess& guess, Odds::Standing standing) {
+std::array<std::size_t, 2> places(const Guess& guess, Calibration::Standing standing) {
     const std::size_t family =
         (grade(guess.matched, kMatchSteps) * (kShareSteps.size() + 1)) + grade(guess.share, kShareSteps);
     const std::size_t kind =
@@ -41,9 +41,9 @@ double prior(const Guess& guess) {
 
 }  // namespace
 
-Odds::Odds() : tallies_(2 * kFamilies * (1 + kKindsInFamily)) {}
+Calibration::Calibration() : tallies_(2 * kFamilies * (1 + kKindsInFamily)) {}
 
-float Odds::chance(const Guess& guess, Standing standing) const {
+float Calibration::chance(const Guess& guess, Standing standing) const {
     double chance = prior(guess);
     for (const std::size_t at : places(guess, standing)) {
         chance = (tallies_[at] + (kPriorWeight * chance)) / (tallies_[at + 1] + kPriorWeight);
@@ -51,7 +51,7 @@ float Odds::chance(const Guess& guess, Standing standing) const {
     return static_cast<float>(std::min(1.0, chance));
 }
 
-void Odds::record(const Guess& guess, Standing standing, bool right) {
+void Calibration::record(const Guess& guess, Standing standing, bool right) {
     for (const std::size_t at : places(guess, standing)) {
         tallies_[at] = (tallies_[at] * kRetained) + (right ? 1 : 0);
         tallies_[at + 1] = (tallies_[at + 1] * kRetained) + 1;

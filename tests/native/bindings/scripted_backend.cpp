@@ -1,6 +1,6 @@
-#include "model/scripted_backend.h"
+#include "scripted_backend.h"
 
-#include "bindings/bindings.h"
+#include "bindings/testing.h"
 
 namespace reame::bindings {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/kernel_probe.h"
+#include "kernel_probe.h"
 
 #include <ggml-alloc.h>
 #include <ggml-cpp.h>
@@ -90,7 +90,7 @@ private:
             graph, launch_.threads, pool.get());
         std::vector<std::uint8_t> work(plan.work_size);
         plan.work_data = work.data();
-        const KernelThreads::Seat seat(pool);
+        const KernelThreads::Affinity affinity(pool);
         if (launch_.kernels == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
         auto least = std::chrono::duration<double>::max();
         for (int run = 0; run < launch_.runs; ++run) {

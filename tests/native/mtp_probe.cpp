@@ -1,11 +1,10 @@
-#include "model/mtp_probe.h"
+#include "mtp_probe.h"
 
 #include <llama-cpp.h>
+#include <log.h>
 #include <speculative.h>
 
 #include <stdexcept>
-
-#include "model/runtime.h"
 
 namespace reame::probe {
 namespace {
@@ -18,7 +17,7 @@ llama_context_ptr open(const Model& model, int cells, llama_context* target) {
     params.ctx_type = target != nullptr ? LLAMA_CONTEXT_TYPE_MTP : LLAMA_CONTEXT_TYPE_DEFAULT;
     params.ctx_other = target;
     llama_context_ptr context(llama_init_from_model(model.handle(), params));
-    if (!context) throw std::runtime_error(take_llama_error("llama.cpp finds no MTP head"));
+    if (!context) throw std::runtime_error("llama.cpp finds no MTP head");
     return context;
 }
 
@@ -27,7 +26,7 @@ void feed(llama_context* target, common_speculative* speculation, const Tokens& 
     for (int i = range.begin; i < range.end; ++i) batch.add(tokens.at(i), i, 0, i + 1 == range.end);
     if (llama_process(target, LLAMA_PROCESS_TYPE_DECODE, batch.get()) != 0 ||
         !common_speculative_process(speculation, batch)) {
-        throw std::runtime_error(take_llama_error("llama.cpp could not run a batch"));
+        throw std::runtime_error("llama.cpp could not run a batch");
     }
 }
 
@@ -35,6 +34,7 @@ void feed(llama_context* target, common_speculative* speculation, const Tokens& 
 
 std::vector<Tokens> llama_cpp_drafts(const Model& model, const Model* drafter, const Tokens& tokens,
                                      int prompt, int length) {
+    common_log_set_verbosity_thold(-1);
     const int size = static_cast<int>(tokens.size());
     const llama_context_ptr target = open(model, size + length, nullptr);
     const llama_context_ptr head = open(drafter != nullptr ? *drafter : model, size + length, target.get());

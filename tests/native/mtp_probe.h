@@ -4,7 +4,7 @@
 
 namespace reame::probe {
 
-/// For tests: what llama.cpp's own `draft-mtp` drafts, in contexts of its own. The first `prompt` tokens
+/// What llama.cpp's own `draft-mtp` drafts, in contexts of its own. The first `prompt` tokens
 /// are one pass. There is a draft of `length` tokens after each of the others. Without a `drafter`,
 /// the model's built-in head makes them.
 [[nodiscard]] std::vector<Tokens> llama_cpp_drafts(const Model& model, const Model* drafter,

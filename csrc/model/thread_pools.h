@@ -19,9 +19,9 @@ struct alignas(2 * sizeof(int)) ThreadCounts {
 
 /// The threads of a context, which differ with the width of a pass and may change between passes. Each
 /// number has a pool of its own, since it decides whether they keep to their CPUs. An idle pool sleeps.
-class Teams {
+class ThreadPools {
 public:
-    explicit Teams(ThreadCounts counts) { choose(counts); }
+    explicit ThreadPools(ThreadCounts counts) { choose(counts); }
 
     /// Any thread may call it. It applies from the next pass.
     void choose(ThreadCounts counts);
@@ -32,8 +32,8 @@ public:
     [[nodiscard]] bool decode(llama_context* context, llama_batch_ext* batch, int width);
 
 private:
-    struct Team {
-        Team(int count, const llama_memory_i* memory);
+    struct Pool {
+        Pool(int count, const llama_memory_i* memory);
 
         KernelThreads threads;
         std::optional<AttentionClaim> attention;
@@ -42,7 +42,7 @@ private:
     std::atomic<ThreadCounts> counts_;
     const llama_memory_i* memory_ = nullptr;
     /// None is ever dropped, for a context goes back to its last pool to pause it.
-    std::map<int, Team> teams_;
+    std::map<int, Pool> pools_;
 };
 
 }  // namespace reame

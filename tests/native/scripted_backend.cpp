@@ -1,4 +1,4 @@
-#include "model/scripted_backend.h"
+#include "scripted_backend.h"
 
 #include <algorithm>
 #include <cstring>

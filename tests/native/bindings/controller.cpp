@@ -1,6 +1,6 @@
 #include "draft/controller.h"
 
-#include "bindings/bindings.h"
+#include "bindings/testing.h"
 
 namespace reame::bindings {
 namespace {
@@ -9,13 +9,13 @@ namespace {
 std::vector<int> trim(Controller& controller, const std::vector<std::vector<float>>& chances, int room,
                       int depth) {
     std::vector<Draft> drafts(chances.size());
-    std::vector<Controller::Lane> lanes;
+    std::vector<Controller::SequenceDraft> sequences;
     for (std::size_t i = 0; i < chances.size(); ++i) {
         drafts[i].tokens.resize(chances[i].size());
         for (const float chance : chances[i]) drafts[i].steps.push_back({chance, nullptr, std::nullopt});
-        lanes.push_back({&drafts[i], depth});
+        sequences.push_back({&drafts[i], depth});
     }
-    controller.trim(lanes, room);
+    controller.trim(sequences, room);
     std::vector<int> lengths(drafts.size());
     std::ranges::transform(drafts, lengths.begin(), &Draft::size);
     return lengths;
@@ -23,8 +23,8 @@ std::vector<int> trim(Controller& controller, const std::vector<std::vector<floa
 
 void observe(Controller& controller, int width, double seconds, int depth) {
     Draft none;
-    const Controller::Lane lane{&none, depth, width};
-    controller.observe({&lane, 1}, seconds);
+    const Controller::SequenceDraft sequence{&none, depth, width};
+    controller.observe({&sequence, 1}, seconds);
 }
 
 Experience experience(const Controller& controller) {
