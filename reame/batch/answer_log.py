@@ -3,10 +3,11 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from reame.batch.sources import erase_source, is_traced, note_sources
 from reame.batch.work import Answer, Request
 from reame.config.private_files import write_private
 from reame.errors import ReameError, StorageError
@@ -37,6 +38,7 @@ class AnswerLog:
         self._database = database
         self._path = path
         self._model = model
+        self._version = self._others_commits()
 
     def get(self, key: bytes) -> Answer | None:
         found = self._find("status, body", key).fetchone()
@@ -47,11 +49,23 @@ class AnswerLog:
         return float(sum(seconds for (seconds,) in self._find("seconds", key)))
 
     def put(self, request: Request, answer: Answer, seconds: float) -> None:
-        if not self._path.exists():
-            raise Erased("The job was erased while it ran.")
+        self.check_whole()
         final = not answer.error and not _ran_out_of_context(request, answer)
         values = [self._model, request.key, answer.status, json.dumps(answer.body), seconds, final]
         self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)
+
+    def note_sources(self, sources: Iterable[tuple[str, bytes]]) -> None:
+        note_sources(self._database, sources)
+
+    def check_whole(self) -> None:
+        if not self._path.exists():
+            raise Erased("The job was erased while it ran.")
+        if self._others_commits() != self._version:
+            raise Erased("One of the job's files was erased while it ran. The same command goes on.")
+
+    def _others_commits(self) -> int:
+        """Only an erasure writes beside the job."""
+        return int(self._database.execute("PRAGMA data_version").fetchone()[0])
 
     def _find(self, columns: str, key: bytes) -> sqlite3.Cursor:
         query = f"SELECT {columns} FROM answers WHERE model = ? AND key = ?"
@@ -77,6 +91,22 @@ def open_answer_log(folder: Path, model: str) -> Iterator[AnswerLog]:
 def remove_answer_log(folder: Path) -> None:
     for path in folder.glob(f"{_FILE}*"):
         path.unlink(missing_ok=True)
+
+
+def erase_file(folder: Path, tag: str) -> bool:
+    """Erases the answers to one file of a folder's job, and says whether there was such a file."""
+    try:
+        return (folder / _FILE).exists() and erase_source(folder / _FILE, tag)
+    except sqlite3.OperationalError as error:
+        raise StorageError(f"Cannot erase from {folder / _FILE}: {error}.") from error
+    except sqlite3.DatabaseError:  # Nobody can tell what it holds, and the next run would drop it too.
+        remove_answer_log(folder)
+        return False
+
+
+def has_untraced_answers(folder: Path) -> bool:
+    """Whether some were stored without a note of the file that they came from."""
+    return (folder / _FILE).exists() and not is_traced(folder / _FILE)
 
 
 def _is_sound(path: Path) -> bool:

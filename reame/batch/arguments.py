@@ -2,14 +2,24 @@
 
 import json
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from reame.errors import ConfigError
 from reame.files.folders import path_tags
-from reame.files.output import check_writable
+from reame.files.inputs import Input
+from reame.files.outputs import OutputFile, check_writable, claiming
 from reame.files.rows import Json
 from reame.memory.ownership import digest
+
+
+class Files(NamedTuple):
+    output: OutputFile | None
+    review: OutputFile | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +33,10 @@ class Arguments:
     system: str | None
     sampling: Json
     """The engine's options."""
+    encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         if not self.source:
@@ -43,6 +57,15 @@ class Arguments:
     @property
     def written(self) -> set[Path]:
         return {path.resolve() for path in (self.output, self.review) if path}
+
+    def input(self, wanted: Sequence[str], note: Callable[[str], None]) -> Input:
+        return Input(self.path, wanted, self.encoding, self.sheet, self.header, skip=self.written, note=note)
+
+    @contextmanager
+    def claiming_files(self) -> Iterator[Files]:
+        with ExitStack() as stack:
+            claim = partial(claiming, overwrite=self.overwrite, is_sample=self.sample is not None)
+            yield Files(*(path and stack.enter_context(claim(path)) for path in (self.output, self.review)))
 
     @property
     def tags(self) -> list[str]:

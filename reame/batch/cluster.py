@@ -44,9 +44,9 @@ class _Actor:
     def __init__(self) -> None:
         self._stack = ExitStack()
 
-    def start(self, start_worker: StartWorker, cpus: int) -> tuple[str, int]:
+    def start(self, start_worker: StartWorker, cpus: int) -> tuple[str, int, int]:
         self._worker = self._stack.enter_context(start_worker(cpus))
-        return self._worker.model, self._worker.parallel
+        return self._worker.model, self._worker.parallel, self._worker.context
 
     def answer(self, request: Request) -> Answer:
         return self._worker.answer(request)
@@ -81,6 +81,7 @@ class ClusterWorker:
         self._returned: deque[Request] = deque()
         self._last_failure = "none of its machines has a CPU to give"
         self.model = ""
+        self.context = 0
         for machine in self._machines:
             self._start(machine)
         if self._calls and not ray.wait(list(self._calls), timeout=_START_SECONDS)[0]:
@@ -150,8 +151,9 @@ class ClusterWorker:
             self._handle_start(machine, *outcome)
         return None
 
-    def _handle_start(self, machine: _Machine, model: str, parallel: int) -> None:
+    def _handle_start(self, machine: _Machine, model: str, parallel: int, context: int) -> None:
         self.model = self.model or model
+        self.context = self.context or context
         if model == self.model:
             machine.places = IN_FLIGHT_FACTOR * parallel
         else:

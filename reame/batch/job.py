@@ -13,6 +13,7 @@ class Job:
     def __init__(self, plan: JobPlan, answer_log: AnswerLog) -> None:
         self._plan = plan
         self._answer_log = answer_log
+        answer_log.note_sources(plan.sources())
         self.rows = len(plan)
         self.answered = 0
         self.failed = 0
@@ -48,7 +49,9 @@ class Job:
 
     def outcomes(self) -> Iterator[tuple[Planned, Answer | None]]:
         """Every row, in the order of the input."""
-        return ((row, self._answer_log.get(row.key) if row.key else None) for row in self._plan)
+        for row in self._plan:
+            yield row, self._answer_log.get(row.key) if row.key else None
+        self._answer_log.check_whole()
 
     def seconds_a_request(self) -> float:
         """In whichever run they were computed."""

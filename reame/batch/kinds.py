@@ -1,24 +1,27 @@
 """The two kinds of job: a prompt for every row, and OpenAI's file of whole requests."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Protocol
 
 from reame.batch import openai_format
 from reame.batch.accuracy import Accuracy
-from reame.batch.arguments import Arguments
+from reame.batch.arguments import Arguments, Files
 from reame.batch.job import Job
 from reame.batch.plan import JobPlan, RowRequest
-from reame.batch.question import Question
+from reame.batch.question import Question, as_text
 from reame.batch.results import Layout, judge
 from reame.batch.review import reviewing
 from reame.batch.tally import Tally
 from reame.batch.template import Template
 from reame.errors import ConfigError
-from reame.files.inputs import holds_documents, read_rows
-from reame.files.output import JSON_LINES, writing
-from reame.files.rows import Json, listed
+from reame.files.folders import path_tags
+from reame.files.inputs.delimited import Dialect
+from reame.files.outputs import JSON_LINES, Style
+from reame.files.rows import Json, Row, listed
 from reame.protocol.endpoints import ENDPOINTS
 
 # Enough to get past a few bad lines at the top.
@@ -33,17 +36,19 @@ class JobKind(Protocol):
     def advise(self, plan: JobPlan) -> Iterator[str]:
         """What is worth knowing before the night."""
 
-    def deliver(self, plan: JobPlan, job: Job) -> Tally: ...
+    def deliver(self, plan: JobPlan, job: Job, files: Files) -> Tally: ...
 
 
-def kind_of(arguments: Arguments) -> JobKind:
+def kind_of(arguments: Arguments, note: Callable[[str], None]) -> JobKind:
+    """`note` is told how the input is read."""
     if arguments.prompt is not None:
-        return Prompted(arguments, arguments.prompt)
-    if holds_documents(arguments.path):
-        return Prompted(arguments, "{text}")
-    first = list(islice(read_rows(arguments.path, []), _PEEKED_ROWS))
+        return Prompted(arguments, arguments.prompt, note)
+    if (source := arguments.input([], lambda _: None)).holds_documents:
+        return Prompted(arguments, "{text}", note)
+    with closing(source.rows()) as rows:
+        first = list(islice(rows, _PEEKED_ROWS))
     if any(map(openai_format.is_request, first)):
-        return Requests(arguments)
+        return Requests(arguments, note)
     if not (lengths := {name: len(str(value)) for row in first for name, value in row.fields.items()}):
         raise ConfigError("The input has no rows.")
     wordiest = max(lengths, key=lengths.__getitem__)
@@ -54,7 +59,7 @@ def kind_of(arguments: Arguments) -> JobKind:
 
 
 class Prompted:
-    def __init__(self, arguments: Arguments, prompt: str) -> None:
+    def __init__(self, arguments: Arguments, prompt: str, note: Callable[[str], None]) -> None:
         self._arguments = arguments
         defaults: Json = arguments.sampling | {"user": arguments.tags[0]}
         self._question = Question(
@@ -67,10 +72,22 @@ class Prompted:
             expect=arguments.expect,
         )
         self._accuracy = None if arguments.expect is None else Accuracy(self._question, arguments.expect)
+        self._input = arguments.input(self._question.columns, note)
 
     def entries(self) -> Iterator[RowRequest]:
-        rows = read_rows(self._arguments.path, self._question.columns, skip=self._arguments.written)
-        return map(self._question.entry, rows)
+        return map(self._entry, self._input.rows())
+
+    def _entry(self, row: Row) -> RowRequest:
+        entry = self._question.entry(row)
+        if not self._input.holds_documents:
+            return replace(entry, doubt=row.doubt) if row.doubt else entry
+        file, folder = row.fields["file"], self._input.path
+        # A folder between the job's and the file is forgotten with all its files.
+        places = [Path(file), *Path(file).parents][:-1] if folder.is_dir() else []
+        sources = tuple(tag for place in places for tag in path_tags(folder / place))
+        return replace(
+            entry, doubt=row.doubt, file=file, sources=sources, text=as_text(row.content.get("text"))
+        )
 
     def advise(self, plan: JobPlan) -> Iterator[str]:
         for name, column in Layout(self._question, plan.columns).renamed.items():
@@ -85,16 +102,17 @@ class Prompted:
                 f"In this order it would be cached:\n{shown}"
             )
 
-    def deliver(self, plan: JobPlan, job: Job) -> Tally:
-        arguments, layout, tally = self._arguments, Layout(self._question, plan.columns), Tally()
-        with ExitStack() as files:
-            review = arguments.review and files.enter_context(reviewing(arguments.review, layout))
-            write = arguments.output and files.enter_context(writing(arguments.output, layout.columns))
+    def deliver(self, plan: JobPlan, job: Job, files: Files) -> Tally:
+        layout, tally, dialect = Layout(self._question, plan.columns), Tally(), self._input.dialect
+        style = Style(dialect or Dialect(), text_columns=plan.columns if dialect else ())
+        with ExitStack() as stack:
+            review = files.review and stack.enter_context(reviewing(files.review, layout, style))
+            write = files.output and stack.enter_context(files.output.writing(layout.columns, style))
             for row, answer in job.outcomes():
                 result = judge(self._question, row, answer)
-                tally.add(row.number, result.error, is_doubtful=bool(result.doubts))
+                tally.add(row.name, result.error, is_doubtful=bool(result.doubts))
                 if write:
-                    write(layout.record(result))
+                    write(layout.record(result), marked=bool(result.doubts))
                 if review:
                     review(result)
                 if self._accuracy:
@@ -105,8 +123,9 @@ class Prompted:
 
 
 class Requests:
-    def __init__(self, arguments: Arguments) -> None:
+    def __init__(self, arguments: Arguments, note: Callable[[str], None]) -> None:
         self._arguments = arguments
+        self._input = arguments.input([], note)
         for_rows = {"system": arguments.system, "review": arguments.review, "expect": arguments.expect}
         for_rows |= {name: arguments.sampling.get(name) for name in ("labels", "schema")}
         if stray := [name for name, value in for_rows.items() if value is not None]:
@@ -120,18 +139,18 @@ class Requests:
 
     def entries(self) -> Iterator[RowRequest]:
         defaults = self._arguments.sampling | {"user": self._arguments.tags[0]}
-        return openai_format.entries(read_rows(self._arguments.path, []), defaults, ENDPOINTS)
+        return openai_format.entries(self._input.rows(), defaults, ENDPOINTS)
 
     def advise(self, plan: JobPlan) -> Iterator[str]:
         return iter(())
 
-    def deliver(self, plan: JobPlan, job: Job) -> Tally:
+    def deliver(self, plan: JobPlan, job: Job, files: Files) -> Tally:
         tally = Tally()
-        with ExitStack() as files:
-            write = self._arguments.output and files.enter_context(writing(self._arguments.output, []))
+        with ExitStack() as stack:
+            write = files.output and stack.enter_context(files.output.writing([]))
             for row, answer in job.outcomes():
                 line = openai_format.response(row, answer)
-                tally.add(row.number, line["error"]["message"] if line["error"] else "")
+                tally.add(row.name, line["error"]["message"] if line["error"] else "")
                 if write:
                     write(line)
         return tally

@@ -39,6 +39,7 @@ class EngineWorker:
     ) -> None:
         self.model = engine.model_key
         self.parallel = engine.parallel
+        self.context = engine.context_length
         self._engine = engine
         self._defaults = defaults
         self._tenant = tenant
@@ -51,10 +52,11 @@ class EngineWorker:
     def compute(self, requests: Iterable[Request]) -> Answers:
         try:
             yield from answer_concurrently(self.answer, requests, self.parallel)
-        finally:
+        except BaseException:
             self.stop()
             with self._changed:  # The engine may be closed next.
                 self._changed.wait_for(lambda: not self._calls)
+            raise
 
     def stop(self) -> None:
         """Any thread may call it. `compute` then raises Stopped."""

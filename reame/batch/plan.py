@@ -4,6 +4,7 @@ The input is read once, so it may be edited or removed while the job runs.
 """
 
 import json
+import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,14 +15,16 @@ from reame.batch.scratch import scratch
 from reame.batch.work import Request
 from reame.errors import ConfigError
 from reame.files.rows import Json
-from reame.memory.ownership import digest
+from reame.memory.ownership import digest, hash_tag
 
 _TABLES = """
-    CREATE TABLE entries (number INTEGER PRIMARY KEY, key BLOB, lot BLOB, details TEXT);
+    CREATE TABLE entries (number INTEGER PRIMARY KEY, key BLOB, lot BLOB, details BLOB);
     CREATE INDEX entries_by_key ON entries (key);
     CREATE TABLE requests (key BLOB PRIMARY KEY, prefix TEXT, url TEXT, body TEXT, draw INTEGER);
     CREATE TABLE draws (key BLOB PRIMARY KEY, count INTEGER);
+    CREATE TABLE sources (key BLOB, tag TEXT, PRIMARY KEY (key, tag));
 """
+_REQUESTS = "SELECT key, url, body, draw FROM requests"
 # The fields that make a prompt, in the order in which the model reads them.
 _PROMPT = ("cache_salt", "tools", "response_format", "labels", "instructions", "messages", "input", "prompt")
 
@@ -36,6 +39,15 @@ class RowRequest:
     document: str = ""
     """The part of the prompt that is the row's own."""
     expected: str = ""
+    doubt: str = ""
+    """Why a person should look at the row, whatever its answer."""
+    file: str = ""
+    """A document's name. The rest is of documents too."""
+    sources: tuple[str, ...] = ()
+    """The tags by which it is forgotten alone."""
+    text: str = ""
+    excerpt: str = ""
+    """What the prompt has of `text`, where the whole is too long."""
 
 
 class Planned(NamedTuple):
@@ -45,6 +57,10 @@ class Planned(NamedTuple):
     """Of its request, which stands in for `entry.request`."""
     entry: RowRequest
 
+    @property
+    def name(self) -> str:
+        return self.entry.file or f"Row {self.number}"
+
 
 class JobPlan:
     def __init__(self, database: sqlite3.Connection, entries: Iterable[RowRequest]) -> None:
@@ -53,6 +69,7 @@ class JobPlan:
         """Those of any row, in order."""
         self.users: set[str] = set()
         self.document_characters = 0
+        self.holds_documents = False
         for number, entry in enumerate(entries, start=1):
             self._add(number, entry)
         if not len(self):
@@ -64,7 +81,7 @@ class JobPlan:
     def __iter__(self) -> Iterator[Planned]:
         """In the order of the input."""
         for number, key, details in self._database.execute("SELECT number, key, details FROM entries"):
-            yield Planned(number, key, RowRequest(**json.loads(details)))
+            yield Planned(number, key, pickle.loads(details))
 
     def row_counts(self) -> Iterator[tuple[bytes | None, int]]:
         """Each request's key, and how many rows wait for it. None counts the rows that have no request."""
@@ -75,22 +92,44 @@ class JobPlan:
 
     def requests(self) -> Iterator[Request]:
         """Sorted by their prompts, so that those with a common start come together."""
-        query = "SELECT url, body, draw FROM requests WHERE key IN (SELECT key FROM entries) ORDER BY prefix"
-        return (Request(url, json.loads(body), draw) for url, body, draw in self._database.execute(query))
+        query = f"{_REQUESTS} WHERE key IN (SELECT key FROM entries) ORDER BY prefix"
+        return (self._request(*found) for found in self._database.execute(query))
+
+    def request(self, key: bytes) -> Request:
+        return self._request(*self._database.execute(f"{_REQUESTS} WHERE key = ?", [key]).fetchone())
+
+    def sources(self) -> Iterator[tuple[str, bytes]]:
+        """Each tag of a folder's files, hashed, with the key of a request that has its text."""
+        return ((hash_tag(tag), key) for key, tag in self._database.execute("SELECT key, tag FROM sources"))
+
+    def replace(self, number: int, entry: RowRequest) -> None:
+        query = "UPDATE entries SET key = ?, details = ? WHERE number = ?"
+        self._database.execute(query, [*self._store(entry), number])
 
     def keep_sample(self, size: int) -> None:
         """Drops the other rows. The same ones stay each time, so that two prompts can be compared."""
         query = "DELETE FROM entries WHERE number NOT IN (SELECT number FROM entries ORDER BY lot LIMIT ?)"
         self._database.execute(query, [min(size, len(self))])
 
+    def _request(self, key: bytes, url: str, body: str, draw: int) -> Request:
+        tags = self._database.execute("SELECT tag FROM sources WHERE key = ?", [key])
+        return Request(url, json.loads(body), draw, tuple(tag for (tag,) in tags))
+
     def _add(self, number: int, entry: RowRequest) -> None:
-        self.columns.update(dict.fromkeys(entry.fields))
         self.document_characters += len(entry.document)
-        key = entry.request and self._add_request(entry.request)
+        self.holds_documents |= bool(entry.file)
+        key, details = self._store(entry)
         # A sample takes first the rows that can be computed and checked.
         lot = bytes([not key, not entry.expected]) + digest(str(number))[:8]
-        details = json.dumps(vars(entry) | {"request": None})
         self._database.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", [number, key, lot, details])
+
+    def _store(self, entry: RowRequest) -> tuple[bytes | None, bytes]:
+        """Stores its request, and gives that one's key with the rest of the entry."""
+        self.columns.update(dict.fromkeys(entry.fields))
+        if key := entry.request and self._add_request(entry.request):
+            for tag in entry.sources:
+                self._database.execute("INSERT OR IGNORE INTO sources VALUES (?, ?)", [key, tag])
+        return key, pickle.dumps(replace(entry, request=None))
 
     def _add_request(self, request: Request) -> bytes:
         if request.is_random:

@@ -1,6 +1,5 @@
 """What is asked of every row of a table or a folder."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from reame.batch.template import Template
 from reame.batch.work import Request
 from reame.config.text import with_line_feeds
 from reame.errors import RequestError
-from reame.files.rows import Json, Row, listed, matching
+from reame.files.rows import Json, Row, dump_json, listed, matching
 from reame.protocol.endpoints import CHAT
 
 
@@ -65,7 +64,7 @@ class Question:
 def as_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return with_line_feeds(value or "").strip()
-    return json.dumps(value, ensure_ascii=False)
+    return dump_json(value)
 
 
 def _value(name: str, fields: Json) -> str:

@@ -49,7 +49,9 @@ class RemoteWorker:
         self._ended = threading.Event()
         self._missed = False
         try:
-            self.model: str = self._send("/v1/models").body["data"][0]["id"]
+            served = self._send("/v1/models").body["data"][0]
+            self.model: str = served["id"]
+            self.context: int = served["max_model_len"]
         except (OSError, http.client.HTTPException) as error:
             raise ConfigError(f"Cannot reach {url}: {error}.") from None
         except (LookupError, TypeError):

@@ -48,6 +48,8 @@ def judge(question: Question, row: Planned, answer: Answer | None) -> Result:
     if answer is None or answer.error:
         result.fail(answer.error if answer else row.entry.error)
         return result
+    if row.entry.doubt:
+        result.doubt(row.entry.doubt, 0.9)
     choice = answer.body["choices"][0]
     result.added["output"] = choice["message"]["content"]
     if found := choice.get("classification"):

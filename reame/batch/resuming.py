@@ -1,24 +1,34 @@
 """The stored job of an input, from which the next run over that input goes on."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from reame.batch.answer_log import has_untraced_answers
 from reame.batch.arguments import Arguments
 from reame.batch.store import JobRecord, JobStore
 from reame.config import Settings
 from reame.errors import ConfigError
+from reame.files.folders import path_tags
+from reame.files.outputs.receipts import Receipt
 from reame.memory.ownership import DEFAULT_TENANT, digest, hash_tag
 
 _FACTS = {"recipe": "The prompt or an option", "model_key": "The model"}
+_RECEIPTS = "has_receipts"
+# A job marks its record as used once its output and its review list are written.
+_WRITING_SECONDS = 10
+_OUR_COLUMNS = re.compile(
+    rb'\xef\xbb\xbf.*[,\t](output_)*output[,\t].*error\r\n|\{.*"((output_)*output|response)": '
+)
 
 
 @contextmanager
 def claiming(store: JobStore, arguments: Arguments) -> Iterator[Path]:
     """An input has one job, whatever is asked of it and wherever that is written."""
-    record = JobRecord(id=f"job_{digest('job', arguments.tags[0])[:16].hex()}", tenant=DEFAULT_TENANT)
+    record = JobRecord(id=_job_id(arguments.tags[0]), tenant=DEFAULT_TENANT)
     if store.read(record.id) is None:
         with store.creating(record, map(hash_tag, arguments.tags)):
             pass
@@ -33,7 +43,7 @@ def claiming(store: JobStore, arguments: Arguments) -> Iterator[Path]:
 def record_changes(store: JobStore, job_id: str, **facts: str) -> list[str]:
     """Stores what shapes this run's answers, and names whatever differs from the last run."""
     before = record.facts if (record := store.read(job_id)) else {}
-    store.update(job_id, lambda record: replace(record, facts=facts))
+    store.update(job_id, lambda record: replace(record, facts=facts | {_RECEIPTS: True}))
     return [what for name, what in _FACTS.items() if before.get(name, facts[name]) != facts[name]]
 
 
@@ -43,3 +53,26 @@ def clean_up(store: JobStore, job_id: str, settings: Settings, *, is_finished: b
         store.delete(job_id)
     if settings.retain is not None:
         store.expire(time.time() - settings.retain)
+
+
+def adopt_outputs(store: JobStore, arguments: Arguments) -> None:
+    """Gives receipts to the files of a Reame that kept none, if they are as its last run left them."""
+    job_id = _job_id(arguments.tags[0])
+    if not (record := store.read(job_id)) or not record.facts or _RECEIPTS in record.facts:
+        return
+    for path in filter(Path.is_file, arguments.written):
+        with path.open("rb") as file:
+            is_ours = _OUR_COLUMNS.match(file.readline(1 << 20))
+        if is_ours and 0 <= store.last_use(job_id) - path.stat().st_mtime < _WRITING_SECONDS:
+            Receipt(path).add(path, is_sample=False)
+
+
+def jobs_above(store: JobStore, path: str) -> dict[str, bool]:
+    """The folders around `path` that have a job, and whether that knows the file of each of its answers."""
+    folders = {str(folder) for tag in path_tags(path) for folder in Path(tag).parents}
+    jobs = {folder: store.folder(_job_id(folder)) for folder in sorted(folders)}
+    return {folder: not has_untraced_answers(job) for folder, job in jobs.items() if job.exists()}
+
+
+def _job_id(input_tag: str) -> str:
+    return f"job_{digest('job', input_tag)[:16].hex()}"

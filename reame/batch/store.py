@@ -13,12 +13,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from reame.batch.answer_log import erase_file
 from reame.config.home import private_directory
 from reame.config.private_files import replace_durably, sync
 from reame.errors import StorageError
 from reame.memory.erasure.registry import UserData
 from reame.memory.index.table import Totals
-from reame.memory.ownership import Scope
+from reame.memory.ownership import DEFAULT_TENANT, Scope
 
 log = logging.getLogger("reame")
 
@@ -92,6 +93,9 @@ class JobStore(UserData):
                 _write(self.folder(record_id), record := change(record))
             return record
 
+    def last_use(self, record_id: str) -> float:
+        return (self.folder(record_id) / _RECORD).stat().st_mtime
+
     @contextmanager
     def claim(self, record_id: str) -> Iterator[bool]:
         """Yields whether the caller alone may work on it. Even `kill -9` ends the claim."""
@@ -115,7 +119,8 @@ class JobStore(UserData):
             taken = [folder for folder in self._folders() if _is_in(folder, scope)]
             for folder in taken:
                 _remove(folder)
-        return len(taken)
+            jobs = self._directory.glob("job_*") if scope.tenant in (None, DEFAULT_TENANT) else ()
+            return len(taken) + sum(erase_file(folder, scope.tag) for folder in jobs)
 
     def expire(self, unused_since: float) -> None:
         """One that fails is made good by the next."""

@@ -17,12 +17,12 @@ class Tally:
     accuracy: list[str] = field(default_factory=list)
     """The lines of the report against the expected column, if there is one."""
 
-    def add(self, number: int, error: str, *, is_doubtful: bool = False) -> None:
+    def add(self, name: str, error: str, *, is_doubtful: bool = False) -> None:
         self.rows += 1
         self.failed += bool(error)
         self.doubtful += is_doubtful
         if error and len(self.first_errors) < _MOST_ERRORS_SHOWN:
-            self.first_errors.append(f"Row {number}: {error}")
+            self.first_errors.append(f"{name}: {error}")
 
     def summary(self, arguments: Arguments) -> Iterator[str]:
         if arguments.output:

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import NamedTuple, Protocol
 
 from reame.files.rows import Json
-from reame.memory.ownership import digest
+from reame.memory.ownership import digest, join_tags
 from reame.protocol.endpoints import EMBEDDINGS
 
 # So many requests are under way for each that runs, and the batch stays full while answers are stored.
@@ -23,6 +23,8 @@ class Request:
     body: Json
     draw: int = 0
     """Tells apart equal requests that are each to get a random answer of their own."""
+    sources: tuple[str, ...] = ()
+    """Tags besides the body's `user`, which have no bearing on the answer: the files that it came from."""
 
     @cached_property
     def key(self) -> bytes:
@@ -34,7 +36,8 @@ class Request:
 
     def in_background(self) -> Json:
         """The body to send, so that a server's other clients go first."""
-        return self.body if self.url == EMBEDDINGS else self.body | {"service_tier": "flex"}
+        tags = {"user": join_tags(self.body["user"], *self.sources)} if self.sources else {}
+        return self.body if self.url == EMBEDDINGS else self.body | tags | {"service_tier": "flex"}
 
 
 class Answer(NamedTuple):
@@ -53,6 +56,10 @@ class Worker(Protocol):
     @property
     def model(self) -> str:
         """Equal for workers whose answers may stand for one another's."""
+
+    @property
+    def context(self) -> int:
+        """How many tokens a prompt and its answer may have."""
 
     def compute(self, requests: Iterable[Request]) -> Answers:
         """Answers every request, in any order. They come sorted, so neighbours share their prefixes.

@@ -16,6 +16,7 @@ from reame.cli.cache import cache, forget
 from reame.cli.host import bench, doctor, tune
 from reame.cli.list import list_models
 from reame.cli.pull import pull
+from reame.cli.read import read
 from reame.cli.run import run
 from reame.cli.warm import warm
 from reame.errors import ReameError
@@ -29,6 +30,7 @@ app.command("list")(list_models)
 app.command()(pull)
 app.command()(run)
 app.command()(batch)
+app.command()(read)
 app.command()(warm)
 app.command()(forget)
 app.command()(doctor)

@@ -1,5 +1,7 @@
 """`reame cache` and `reame forget`. They need no model, and work beside running servers."""
 
+import os
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from itertools import product
@@ -17,6 +19,7 @@ from reame.errors import ConfigError, StorageError
 from reame.files.folders import path_tags
 
 if TYPE_CHECKING:
+    from reame.batch.store import JobStore
     from reame.counters.savings import Savings
     from reame.memory.maintenance import Maintenance
 
@@ -91,13 +94,14 @@ def clear(
 def forget(
     context: typer.Context,
     tag: Annotated[
-        str, typer.Argument(metavar="TAG", help="A request's user, or a path given to warm or batch.")
+        str, typer.Argument(metavar="TAG", help="A request's user, or a file or folder of warm or batch.")
     ],
     config: ConfigFile = None,
     cache_directory: CacheDirectory = None,
     **flags: object,
 ) -> None:
     """Erase all that one user or file has left, saved sessions and batch jobs too."""
+    from reame.batch.store import JobStore
     from reame.memory.fleet import connect_to
     from reame.memory.ownership import Scope, hash_tag
 
@@ -112,6 +116,22 @@ def forget(
 
         erased["shared"] = Relay(link, maintenance.erasures, maintenance.home).catch_up_now()
     _report(erased, f"No saved session, and nothing in {maintenance.cache_directory}, has that tag.")
+    _report_folders(tag, JobStore(maintenance.home), has_erased=bool(erased["jobs"]))
+
+
+def _report_folders(path: str, store: "JobStore", *, has_erased: bool) -> None:
+    from reame.batch.resuming import jobs_above
+
+    # Any tag can be read as a path, but a name or an address is seldom meant as one.
+    is_file = "/" in path or os.path.lexists(path)
+    for folder, is_traced in jobs_above(store, path).items():
+        if is_file and not is_traced:
+            raise StorageError(
+                f"An earlier Reame worked on {folder}, and did not note which answer is which file's. "
+                f"To be sure, erase that whole job: reame forget {shlex.quote(folder)}"
+            )
+        if has_erased:
+            print(f"The job on {folder} keeps the answers of its other files.")
 
 
 def _open(context: typer.Context, config: Path | None, cache_directory: str | None) -> "Maintenance":

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from reame.cli import terminal, transcript
@@ -14,6 +14,7 @@ from reame.errors import ReameError, RequestError, StorageError
 _COMMAND = re.compile(r"/([a-z?]+)(?:\s+(.*))?", re.IGNORECASE)
 _USUAL_FILE = "chat.json"
 _HELP = f"""\
+/read FILE    put a document before the next question
 /clear        start anew
 /save [FILE]  write this chat to FILE ({_USUAL_FILE}, or the last one used)
 /load [FILE]  go on from a saved chat
@@ -22,7 +23,10 @@ Ctrl-C stops an answer. The arrow keys edit the line, and bring back earlier one
 
 
 class Chat:
-    def __init__(self, conversation: Dialogue) -> None:
+    def __init__(self, conversation: Dialogue, encoding: str | None = None) -> None:
+        self._encoding = encoding
+        self._documents: list[str] = []
+        """Those that wait for a question."""
         self._conversation = conversation
         self._file: Path | None = None
         """Where this chat was saved or came from. No other file is ever overwritten."""
@@ -52,12 +56,16 @@ class Chat:
         if command := _COMMAND.fullmatch(line.strip()):
             self._obey(command[1].lower(), (command[2] or "").strip("'\""))
         elif line.strip():
-            self._conversation.answer(line)
+            documents, self._documents = self._documents, []
+            self._conversation.answer(line, "\n\n".join(documents))
 
     def _obey(self, command: str, argument: str) -> None:
         match command:
+            case "read":
+                self._read(argument)
             case "clear":
                 self._conversation.clear()
+                self._documents.clear()
                 self._file = None
             case "save":
                 self._save(self._path(argument))
@@ -72,6 +80,19 @@ class Chat:
 
     def _path(self, name: str) -> Path:
         return Path(os.path.expanduser(name or self._file or _USUAL_FILE)).absolute()  # noqa: PTH111 (never raises)
+
+    def _read(self, name: str) -> None:
+        from reame.files.documents import DocumentReader
+
+        if not name:
+            raise RequestError("Name a file, as in '/read letter.pdf'.")
+        try:
+            with closing(DocumentReader(self._encoding, terminal.note)) as reader:
+                text = reader.read(self._path(name)).text.rstrip("\n")
+        except RequestError as error:
+            raise RequestError(f"{name} cannot be read. {error}") from None
+        self._documents.append(text)
+        terminal.note(f"Read {len(text):,} characters, which go before your next question.")
 
     def _save(self, path: Path) -> None:
         if path != self._file and os.path.lexists(path):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from reame.cli import terminal
+from reame.errors import RequestError
+from reame.files.passages import LEAST_CHARACTERS, described, most_relevant
 
 if TYPE_CHECKING:
     from reame.engine import Engine
@@ -19,9 +21,28 @@ class Dialogue:
         self._sampling = sampling
         self.messages = opening(system)
 
-    def answer(self, question: str) -> None:
-        """Stream the answer to stdout. As much of it as was shown joins the history, even after Ctrl-C."""
-        asked = {"role": "user", "content": question}
+    def answer(self, question: str, document: str = "") -> None:
+        """The document comes first, so that another question about it finds it in the cache."""
+        from reame.request.overflow import Overflow
+
+        shown = document
+        while True:
+            content = "\n\n".join(filter(None, [shown, question]))
+            try:
+                return self._stream(content)
+            except RequestError as error:
+                if not (overflow := Overflow.read(str(error))) or not question:
+                    raise
+                size = len(content) + sum(len(message["content"]) for message in self.messages)
+                room = len(shown) - overflow.excess(size, self._sampling.get("max_tokens"))
+                if room < LEAST_CHARACTERS:
+                    raise
+                shown = most_relevant(document, question, room)
+                terminal.note(f"{error}\nAnswering from {described(shown, document)}.")
+
+    def _stream(self, content: str) -> None:
+        """To stdout. As much of the answer as was shown joins the history, even after Ctrl-C."""
+        asked = {"role": "user", "content": content}
         shown = []
         with self._engine.stream([*self.messages, asked], **self._sampling) as generation:
             try:

@@ -10,6 +10,7 @@ from reame.cli.chat import Chat
 from reame.cli.dialogue import Dialogue
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine, named_model
+from reame.cli.read import Encoding
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
@@ -38,6 +39,7 @@ def run(
     best_of: BestOf = None,
     schema: Schema = None,
     labels: Labels = None,
+    encoding: Encoding = None,
     **flags: object,
 ) -> None:
     """Answer a prompt, chat, or serve a model.
@@ -64,11 +66,13 @@ def run(
     if serve:
         if prompt is not None:
             raise ConfigError("--serve takes its prompts from clients. Leave out the prompt, or --serve.")
+        if encoding is not None:
+            raise ConfigError("--encoding has no effect with --serve.")
         _serve(settings, system, sampling)
     else:
         if stray := [SPECS[name].flag for name in SERVER_ONLY if flags[name] is not None]:
             raise ConfigError(f"{stray[0]} has no effect without --serve.")
-        _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0})
+        _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0}, encoding)
 
 
 def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:
@@ -83,15 +87,19 @@ def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) 
 
 
 def _converse(
-    settings: Settings, prompt: str | None, system: str | None, sampling: Mapping[str, Any]
+    settings: Settings,
+    prompt: str | None,
+    system: str | None,
+    sampling: Mapping[str, Any],
+    encoding: str | None,
 ) -> None:
-    # The piped text comes first, so that another question about the same document finds it in the cache.
-    question = "\n\n".join(part for part in (terminal.read_piped().rstrip("\r\n"), prompt) if part)
-    if not question.strip() and not terminal.is_interactive():
+    document, question = terminal.read_piped(encoding).rstrip("\r\n"), prompt or ""
+    has_prompt = bool((document + question).strip())
+    if not has_prompt and not terminal.is_interactive():
         raise ConfigError("There is nothing to answer. Give a prompt, pipe one in, or add --serve.")
     with load_engine(settings) as engine:
         conversation = Dialogue(engine, system, sampling)
-        if question.strip():
-            conversation.answer(question)
+        if has_prompt:
+            conversation.answer(question, document)
         else:
-            Chat(conversation).run(engine.name)
+            Chat(conversation, encoding).run(engine.name)

@@ -4,18 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from reame.config.text import with_line_feeds
+from reame.config.text import decode_text, with_line_feeds
 from reame.errors import ConfigError, RequestError
-from reame.files.folders import read_document
+from reame.files import limits
 
 
 def read_schema(path: Path) -> dict[str, Any]:
     """The schema, once it is known that it can be enforced."""
+    from reame.files.documents import read_bytes
     from reame.request.constraints import check_schema
     from reame.request.options import Options
 
     try:
-        schema = _parse(read_document(path))
+        schema = _parse(decode_text(read_bytes(path, limits.TEXT_BYTES)))
         check_schema(Options.parse({"schema": schema}))
     except RequestError as error:
         raise ConfigError(f"--schema {path}: {error}") from error
@@ -23,6 +24,8 @@ def read_schema(path: Path) -> dict[str, Any]:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise RequestError("It is empty.")
     try:
         schema = json.loads(with_line_feeds(text), object_pairs_hook=_without_repeats)
     except RequestError:

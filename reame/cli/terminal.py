@@ -4,9 +4,9 @@ import io
 import logging
 import select
 import sys
+from contextlib import closing
 from typing import TYPE_CHECKING
 
-from reame.config.text import decode_text, with_line_feeds
 from reame.errors import RequestError
 
 if TYPE_CHECKING:
@@ -48,16 +48,23 @@ def check_text(text: str | None, what: str) -> None:
         ) from None
 
 
-def read_piped() -> str:
+def read_piped(encoding: str | None) -> str:
     """Return the text that is piped or redirected to the command, if any, as `reame warm` reads a file."""
+    from reame.files import limits
+    from reame.files.documents import DocumentReader
+
     if sys.stdin is None or is_interactive():
         return ""
     # A pipe that a parent process left open looks the same as a slow one, so explain the wait.
     if sys.platform != "win32" and not select.select([sys.stdin], [], [], 2)[0]:
         note("Waiting for standard input to end. If there is none, add < /dev/null.")
-    if (text := decode_text(sys.stdin.buffer.read())) is None:
-        raise RequestError("Standard input is not text in UTF-8, UTF-16 or Windows-1252.")
-    return with_line_feeds(text)
+    if not (data := sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1)):
+        return ""
+    try:
+        with closing(DocumentReader(encoding, note)) as reader:
+            return reader.parse(data, "standard input").text
+    except RequestError as error:
+        raise RequestError(f"Standard input cannot be read. {error}") from None
 
 
 def print_table(titles: list[str], rows: list[list[str]]) -> None:

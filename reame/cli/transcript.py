@@ -26,7 +26,7 @@ def save(path: Path, messages: Messages) -> None:
 def load(path: Path) -> Messages:
     """Also takes a bare list of messages, as other programs write."""
     try:
-        stored = json.loads(decode_text(path.read_bytes()) or "")
+        stored = json.loads(decode_text(path.read_bytes()))
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

@@ -16,14 +16,15 @@ from reame.cli.dialogue import opening
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine
 from reame.cli.model_names import is_surely_model
+from reame.cli.read import Encoding
 from reame.cli.schemas import read_schema
 from reame.config import Settings, load_settings
-from reame.config.text import with_line_feeds
 from reame.errors import ConfigError, RequestError, StorageError
-from reame.files.folders import find_files, path_tags, read_document
+from reame.files.folders import find_files, path_tags
 
 if TYPE_CHECKING:
     from reame.engine import Engine
+    from reame.files.documents import DocumentReader
     from reame.request.prompts import Prompt
 
 # What nice(1) adds. A process that is starved altogether might be holding the cache's lock.
@@ -37,7 +38,7 @@ _SPARE_BLOCKS = 2
 def warm(
     model: Model = None,
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="FILES...", help="Text files, or folders of them.")
+        list[str] | None, typer.Argument(metavar="FILES...", help="Documents, or folders of them.")
     ] = None,
     *,
     config: ConfigFile = None,
@@ -53,6 +54,7 @@ def warm(
     keep_line_endings: Annotated[
         bool, typer.Option("--keep-line-endings", help="Do not turn CRLF into LF.")
     ] = False,
+    encoding: Encoding = None,
     **flags: object,
 ) -> None:
     """Compute documents ahead of time, into the cache on disk.
@@ -61,6 +63,8 @@ def warm(
     puts it. Give the --system, --schema, --kernels and --kv-cache-type of the requests that are to find it.
     MODEL may be left out with a --config file that names it.
     """
+    from reame.files.documents import DocumentReader
+
     given = parse_flags(flags)
     settings = load_settings(given, config)
     if model is not None and settings.model is not None and _is_document(model, is_alone=not paths):
@@ -85,7 +89,8 @@ def warm(
     tally = _Tally()
     with ExitStack() as stack:
         engine = None
-        for file, text, tags in _documents(paths, tally):
+        reader = DocumentReader(encoding, terminal.note, keeps_line_endings=keep_line_endings)
+        for file, text, tags in _documents(paths, stack.enter_context(closing(reader)), tally):
             if engine is None:  # Not before, or a mistyped file name would cost a download.
                 engine = stack.enter_context(_load_at_low_priority(settings))
                 terminal.note(framing.explain())
@@ -114,8 +119,6 @@ class _Framing:
     keep_line_endings: bool
 
     def prompt(self, text: str) -> "Prompt":
-        if not self.keep_line_endings:
-            text = with_line_feeds(text)
         if self.raw:
             return text
         # Some clients strip a file's last newline and some keep it. Both start with the stripped text.
@@ -147,12 +150,14 @@ def _is_document(first: str, *, is_alone: bool) -> bool:
     return (is_alone or os.path.exists(os.path.expanduser(first))) and not is_surely_model(first)  # noqa: PTH110, PTH111
 
 
-def _documents(paths: list[str], tally: _Tally) -> Iterator[tuple[Path, str, list[str]]]:
+def _documents(
+    paths: list[str], reader: "DocumentReader", tally: _Tally
+) -> Iterator[tuple[Path, str, list[str]]]:
     """Each file with its text and its tags: its own path, and that of the folder that was named."""
     for named in paths:
-        for file in find_files(Path(os.path.expanduser(named)), tally.refuse):  # noqa: PTH111
+        for file in find_files(Path(os.path.expanduser(named)), tally.refuse, terminal.note):  # noqa: PTH111
             try:
-                text = read_document(file)
+                text = reader.read(file).text
             except RequestError as error:
                 tally.refuse(file, str(error))
             else:

@@ -6,11 +6,12 @@ line in its error, where that line may hold the API key.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from reame.config.text import decode_text, with_line_feeds
-from reame.errors import ConfigError
+from reame.errors import ConfigError, RequestError
 
 # Far more than any settings need. It stops a model that was given by mistake from being read whole.
 _MOST_BYTES = 1 << 20
@@ -65,6 +66,7 @@ def _read_text(path: Path) -> str:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Cannot read the settings in {path}: {error.strerror}.") from error
-    if len(data) > _MOST_BYTES or (text := decode_text(data)) is None:
-        raise ConfigError(f"{path} is not an INI file.")
-    return text
+    with suppress(RequestError):
+        if len(data) <= _MOST_BYTES:
+            return decode_text(data)
+    raise ConfigError(f"{path} is not an INI file.")

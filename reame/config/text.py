@@ -1,72 +1,90 @@
-"""Decodes a text file as people and their editors save one."""
+"""Turns bytes into text. chardet names their encoding."""
 
 import codecs
+import io
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from typing import IO
 
-# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8-sig": (codecs.BOM_UTF8,),
-}
-# Almost any bytes decode in these encodings, so the result has to look like text.
-_GUESSES = ("utf-16-le", "utf-16-be", "cp1252")
-# Of compressed data, one byte in ten is unprintable.
-_UNPRINTABLE_SHARE = 0.03
-_CHUNK_BYTES = 1 << 16
-_STRAY = re.compile(r"[\udc80-\udcff]")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+from reame.errors import ConfigError, RequestError
+
+# What offices save. Every further candidate would make short files harder to tell.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "cp949", "big5hkscs", "euc_jis_2004", "gb18030"),
+    *(f"cp{page}" for page in range(1250, 1259)),
+)
+# Windows-1252 is far more common than the other code pages. Without a head start, short Western files are
+# often taken for one of those, and Italian for Russian.
+_PRIOR = {"cp1252": 2.5}
+_SAMPLE_BYTES = 1 << 16
+# Cut only at bytes that are never part of an East Asian character.
+_WORD = re.compile(rb"(?<![0-9@-\xff])[0-9@-\x7f]*[\x80-\xff][0-9@-\xff]*")
+_NOT_WORDS = re.compile(rb"\A(\xff\xfe|\xfe\xff|\xef\xbb\xbf)|[\0-\x08]")
+_DECLARATION = re.compile(rb"<meta[^<>]{0,100}charset[^<>]{0,100}>", re.IGNORECASE)
 
 
-def decode_text(data: bytes) -> str | None:
-    """Return the text without its byte-order mark, or None when the data is binary or damaged."""
-    if (encoding := _marked(data) or _unmarked(data, [data])) is None:
-        return None
+def find_encoding(file: IO[bytes]) -> str:
+    """Judges the whole file, in flat memory."""
+    import chardet
+
+    sample = _sample(file)
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR.get(guess["encoding"] or "", 1))
+    if (encoding := best["encoding"]) is None:
+        raise RequestError("It is not text.")
+    return (
+        "utf-8"
+        if encoding == "ascii" or (not is_unicode(encoding) and _is_damaged_utf8(sample))
+        else encoding
+    )
+
+
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """The text without its byte-order mark."""
+    encoding = encoding or find_encoding(io.BytesIO(data))
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-    return None if _is_binary(text, encoding) else text
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise RequestError(f"It is not valid {encoding}.") from None
+
+
+def check_encoding(name: str) -> str:
+    """The codec's own name for what a user typed."""
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ConfigError(f"There is no encoding {name!r}. Give one such as utf-8 or windows-1250.") from None
+    return codecs.lookup(name).name
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.startswith(("utf", "ascii"))
 
 
 def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def find_encoding(path: Path) -> str | None:
-    """Finds it as `decode_text` does, but in flat memory. A few stray bytes are left to the file's reader."""
-    with path.open("rb") as file:
-        head = file.read(_CHUNK_BYTES)
-        file.seek(0)
-        encoding = _marked(head) or _unmarked(head, iter(lambda: file.read(_CHUNK_BYTES), b""))
-    if encoding is None:
-        return None
-    text = head.decode(encoding, "replace")
-    return encoding if len(_UNPRINTABLE.findall(text)) <= _UNPRINTABLE_SHARE * len(text) else None
+def _sample(file: IO[bytes]) -> bytes:
+    """chardet weighs only the start of what it is given, so it gets just the words that are not ASCII.
+
+    UTF-16 and binary data have no such words, and show in their first bytes.
+    """
+    chunk = file.read(_SAMPLE_BYTES)
+    if _NOT_WORDS.search(chunk):
+        return chunk
+    sample = b"".join(_DECLARATION.findall(chunk))
+    while chunk and len(sample) < _SAMPLE_BYTES:
+        chunk += file.readline(_SAMPLE_BYTES)
+        if not chunk.isascii():
+            sample += b"".join(word + b" " for word in _WORD.findall(chunk))
+        chunk = file.read(_SAMPLE_BYTES)
+    return sample
 
 
-def _marked(head: bytes) -> str | None:
-    return next((encoding for encoding, marks in _MARKS.items() if head.startswith(marks)), None)
-
-
-def _unmarked(head: bytes, chunks: Iterable[bytes]) -> str | None:
-    if head.startswith(b"%PDF-"):  # Some hold nothing but ASCII.
-        return None
-    if 0 in head[:2]:  # UTF-16 without its mark: the first character is Latin, so half of it is zero.
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return "utf-8" if _is_mostly_utf8(chunks) else "cp1252"
-
-
-def _is_binary(text: str, encoding: str) -> bool:
-    return "\0" in text or (encoding in _GUESSES and _UNPRINTABLE.search(text) is not None)
-
-
-def _is_mostly_utf8(chunks: Iterable[bytes]) -> bool:
-    """One stray byte must not turn every accent of a UTF-8 file into two wrong letters."""
-    beyond_ascii = strays = 0
-    for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"):
-        beyond_ascii += len(text) - len(text.encode("ascii", errors="ignore"))
-        strays += len(_STRAY.findall(text))
-    return not strays or beyond_ascii > 2 * strays
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Read in a code page, one stray byte would garble every accent of the file."""
+    beyond_ascii = re.sub(r"[\0-\x7f]+", "", sample.decode(errors="replace"))
+    return 3 * beyond_ascii.count("\ufffd") < len(beyond_ascii)

@@ -12,6 +12,10 @@ from reame.errors import ConfigError
 
 Json = dict[str, Any]
 
+# Far more than data has, and few enough to be written again by recursion.
+_DEEPEST_JSON = 200
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
 
 @dataclass(frozen=True)
 class Row:
@@ -19,7 +23,15 @@ class Row:
     """Its own, which the output repeats."""
     error: str = ""
     content: Json = field(default_factory=dict)
-    """Columns that a prompt may use, but that are too long to repeat."""
+    """What a prompt sees besides, or instead: a document's text, or all the columns that share a name."""
+    doubt: str = ""
+    """Why a person should look at it, though it could be read."""
+
+
+class Number(float):
+    """A JSON number that a float would spell otherwise, such as 1.10, or one of twenty digits."""
+
+    digits: str
 
 
 def parse_json(text: str) -> Any:
@@ -27,12 +39,37 @@ def parse_json(text: str) -> Any:
 
     NaN, which pandas writes for an empty cell, is null. A number too large for a float stays text.
     """
-    return json.loads(
-        text,
-        strict=False,
-        parse_constant=lambda _: None,
-        parse_float=lambda digits: float(digits) if math.isfinite(float(digits)) else digits,
-    )
+    value = _decode(text)
+    if text.count("[") + text.count("{") > _DEEPEST_JSON:
+        level = [value] if isinstance(value, dict | list) else []
+        for _ in range(_DEEPEST_JSON):
+            nested = (each.values() if isinstance(each, dict) else each for each in level)
+            level = [item for each in nested for item in each if isinstance(item, dict | list)]
+        if level:
+            raise ValueError("it is nested too deeply")
+    return value
+
+
+def dump_json(value: object) -> str:
+    """As `json.dumps`, but what `parse_json` has read keeps its digits."""
+    if isinstance(value, dict):
+        return (
+            "{" + ", ".join([f"{_encode(str(key))}: {dump_json(item)}" for key, item in value.items()]) + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ", ".join(map(dump_json, value)) + "]"
+    return value.digits if isinstance(value, Number) else _encode(value)
+
+
+def _number(digits: str) -> float | str:
+    if repr(plain := float(digits)) == digits:
+        return plain
+    number = Number(plain)
+    number.digits = digits
+    return number if math.isfinite(plain) else digits
+
+
+_decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=_number).decode
 
 
 def column_key(name: str) -> str:

@@ -8,6 +8,7 @@ PUBLIC_TENANT = "(public)"
 """Holds the prefixes that every tenant may read. No key file can give this name."""
 ANYONE = "*"
 """Stands for the tags of an entry that too many have used to list. Forgetting any tag takes it."""
+_TAG_SEPARATOR = "\0"  # No path holds it.
 
 
 def digest(*parts: bytes | str) -> bytes:
@@ -23,6 +24,16 @@ def digest(*parts: bytes | str) -> bytes:
 def hash_tag(tag: str) -> str:
     """Tags are often people's addresses, so only their hashes are ever stored."""
     return digest("tag", tag)[:16].hex()
+
+
+def join_tags(*tags: str) -> str:
+    """A `user` that stands for several tags, such as a file and its folder."""
+    return _TAG_SEPARATOR.join(tags)
+
+
+def hash_tags(user: str) -> frozenset[str]:
+    """Those by which a request of that `user` is forgotten."""
+    return frozenset(hash_tag(tag) for tag in (user, *user.split(_TAG_SEPARATOR)) if tag)
 
 
 @dataclass(frozen=True, kw_only=True)

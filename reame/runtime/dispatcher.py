@@ -10,12 +10,13 @@ from reame.errors import RequestError
 from reame.generation import Generation
 from reame.memory.kv.preload import Outdated
 from reame.memory.memory import Memory
-from reame.memory.ownership import PUBLIC_TENANT, Origin, hash_tag
+from reame.memory.ownership import PUBLIC_TENANT, Origin, hash_tags
 from reame.memory.tiers import CacheAccess
 from reame.reply import Reply
 from reame.request.constraints import Constraints
 from reame.request.messages import Conversation
 from reame.request.options import Options, check_choices
+from reame.request.overflow import Overflow
 from reame.request.prompts import Encoded, Encoder, ReadPrompt
 from reame.runtime.runner import Runner
 from reame.runtime.submission import Group, Submission
@@ -27,6 +28,8 @@ _WARMING = {
 }
 # Far more than text has on average, so that a prompt that fits is hardly ever tokenised twice.
 _CHARACTERS_A_TOKEN = 16
+# Up to here, a prompt that cannot fit is still counted exactly, which takes about a second.
+_COUNTED_CHARACTERS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,14 @@ class Dispatcher:
         memory: Memory,
         runner: Runner,
         context: int,
+        trained_context: int | None,
     ) -> None:
         self._encoder = encoder
         self._constraints = constraints
         self._memory = memory
         self._runner = runner
         self._context = context
+        self._trained_context = trained_context
 
     def generate(
         self,
@@ -115,7 +120,7 @@ class Dispatcher:
             )
 
     def _origin(self, options: Options, tenant: str | None = None) -> Origin:
-        tags = frozenset([hash_tag(options.user)] if options.user else [])
+        tags = hash_tags(options.user)
         return self._memory.identity.origin(tenant or options.tenant, options.cache_salt, tags)
 
     def _submission(
@@ -170,24 +175,20 @@ class Dispatcher:
         else:
             text = prompt + options.suffix if isinstance(prompt, str) else ""
         size = _CHARACTERS_A_TOKEN * self._context
-        while size < len(text):
+        while max(size, _COUNTED_CHARACTERS) < len(text):
             if (length := len(self._encoder.tokenizer.encode(text[:size], begins=False))) > 2 * self._context:
-                raise self._too_long(prompt, f"over {length}")
+                raise self._too_long(prompt, length * len(text) // size, is_estimate=True)
             size *= 2
 
     def _check_length(self, prompt: ReadPrompt, length: int) -> None:
         if length == 0:
             raise RequestError("The prompt is empty.", _name(prompt))
         if length >= self._context:
-            raise self._too_long(prompt, str(length))
+            raise self._too_long(prompt, length)
 
-    def _too_long(self, prompt: ReadPrompt, length: str) -> RequestError:
-        return RequestError(
-            f"The prompt has {length} tokens, and the context holds {self._context} with the answer. "
-            "Shorten it, or raise the context length.",
-            _name(prompt),
-            "context_length_exceeded",
-        )
+    def _too_long(self, prompt: ReadPrompt, length: int, *, is_estimate: bool = False) -> RequestError:
+        advice = Overflow(length, self._context).advice(self._trained_context, is_estimate=is_estimate)
+        return RequestError(advice, _name(prompt), "context_length_exceeded")
 
 
 def _name(prompt: ReadPrompt) -> str:

@@ -50,7 +50,9 @@ class Runtime:
         context = self.limits.sequence_tokens
         constraints = Constraints(model.backend, model.tokenizer)
         self.memory.eraser.listeners.append(lambda _: constraints.forget())
-        self.dispatcher = Dispatcher(encoder, constraints, self.memory, self.runner, context)
+        self.dispatcher = Dispatcher(
+            encoder, constraints, self.memory, self.runner, context, model.trained_context
+        )
         self.memory.start(self.dispatcher.recompute)
         drafting.prepare()
         self._back_off = model.back_off

@@ -24,6 +24,7 @@ class LoadedModel:
     backend: _native.Backend
     tokenizer: _native.Tokenizer
     numerics: str
+    trained_context: int | None = None
     stamps: tuple[str, ...] = ()
     """Of the parts, taken before they were read."""
     draft_source: _native.DraftSource | None = None
@@ -80,6 +81,7 @@ def load_model(plan: LoadPlan) -> LoadedModel | LoadedEmbedder:
         tokenizer=_native.Tokenizer(model),
         # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
         numerics=f"{model.numerics} kv={settings.kv_cache_type}",
+        trained_context=model.trained_context,
         stamps=stamps,
         draft_source=source,
         back_off=back_off,

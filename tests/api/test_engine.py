@@ -176,7 +176,7 @@ def test_a_flood_of_text_is_refused_by_its_start(prompt):
 
     with scripted_engine(tokenizer=Counting()) as engine:
         for ask in (engine.submit, engine.warm):
-            with pytest.raises(reame.RequestError, match="has over") as refusal:
+            with pytest.raises(reame.RequestError, match=r"has about 8000000 tokens") as refusal:
                 ask(prompt)
             assert refusal.value.code == "context_length_exceeded"
     assert sum(seen) < 1_000_000

@@ -215,7 +215,7 @@ def test_memory_does_not_grow_with_the_input(batch, parrot):
         ((*JOB[:2], *JOB[4:]), "Say where the rows go"),
         (("model", "absent.csv", *JOB[2:]), "does not exist"),
         ((*JOB, "-o", "in.csv"), "would be overwritten"),
-        ((*JOB, "-o", "out.xlsx"), "must end in"),
+        ((*JOB, "-o", "out.txt"), "must end in"),
         ((*JOB, "-o", "absent/out.csv"), "folder does not exist"),
         ((*JOB, "--review", "./out.csv"), "the same file"),
         ((*JOB, "--labels", "one"), "two or more"),

@@ -79,6 +79,7 @@ class Parrot:
 
     def __init__(self):
         self.model = "parrot"
+        self.context = 2048
         self.reply = lambda prompt: said(prompt.upper())
         self.asked = []
 

@@ -13,8 +13,8 @@ from reame.batch.local import EngineWorker, Stopped
 from reame.batch.plan import RowRequest, planning
 from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config.private_files import open_private
-from reame.files.inputs import json_lines
-from reame.files.output import json_line
+from reame.files.inputs import read_json_lines
+from reame.files.outputs.text import json_line
 from reame.files.rows import Json
 from reame.memory.ownership import digest
 
@@ -57,7 +57,7 @@ class BatchRun:
     def _entries(self) -> Iterator[RowRequest]:
         facts = self._batch.facts
         defaults = {"temperature": self._temperature, "user": facts["input_file_id"]}
-        rows = json_lines.read(self._folder / CONTENT)
+        rows = read_json_lines(self._folder / CONTENT)
         for entry in openai_format.entries(rows, defaults, [facts["endpoint"]]):
             if self._leaving:
                 raise Stopped

@@ -9,7 +9,7 @@ from reame.batch.background.records import CONTENT, FILE, file_record, using_dis
 from reame.batch.store import JobRecord, JobStore, add_tags
 from reame.config.private_files import open_private
 from reame.errors import ConfigError, RequestError
-from reame.files.inputs import json_lines
+from reame.files.inputs import read_json_lines
 from reame.memory.ownership import hash_tag
 
 
@@ -19,7 +19,7 @@ def store_upload(store: JobStore, upload: BinaryIO, filename: str, tenant: str) 
         with open_private(folder / CONTENT) as content:
             shutil.copyfileobj(upload, content)
         try:
-            add_tags(folder, map(hash_tag, openai_format.users(json_lines.read(folder / CONTENT))))
+            add_tags(folder, map(hash_tag, openai_format.users(read_json_lines(folder / CONTENT))))
         except ConfigError as error:
             raise RequestError(f"file: {error}", "file") from None
     return file

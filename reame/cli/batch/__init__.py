@@ -7,6 +7,7 @@ import typer
 
 from reame.cli import terminal
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
+from reame.cli.read import INPUT_HELP, Encoding, HeaderLine, Sheet
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.config import load_settings
 from reame.config.settings import SPECS
@@ -18,17 +19,20 @@ _FOR_A_SERVER = ("api_key", "parallel", "private", "retain")
 @with_setting_flags(without=set(SERVER_ONLY) - {"api_key"})
 def batch(
     model: Model = None,
-    source: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="INPUT", help="CSV, TSV, xlsx, JSON Lines, or a folder of text files and PDFs."
-        ),
-    ] = None,
+    source: Annotated[str | None, typer.Argument(metavar="INPUT", help=INPUT_HELP)] = None,
     *,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Where the rows go: .csv, .tsv or .jsonl."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Where the rows go: .csv, .tsv, .xlsx or .jsonl."
+        ),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a file that Reame did not write, or that was edited.")
+    ] = False,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: HeaderLine = None,
     prompt: Annotated[
         str | None,
         typer.Option(
@@ -107,6 +111,10 @@ def batch(
         prompt=prompt,
         system=system,
         sampling={name: value for name, value in sampling.items() if value is not None},
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        overwrite=overwrite,
     )
     if not run_job(arguments, settings, lambda: worker_for(settings, server=server, ray=ray)):
         raise typer.Exit(1)

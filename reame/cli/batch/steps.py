@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager, ExitStack, closing
 
 from reame.batch.answer_log import Erased, open_answer_log
 from reame.batch.arguments import Arguments
+from reame.batch.excerpts import shorten_overlong
 from reame.batch.job import Job
 from reame.batch.kinds import kind_of
 from reame.batch.plan import planning
-from reame.batch.resuming import claiming, clean_up, record_changes
+from reame.batch.resuming import adopt_outputs, claiming, clean_up, record_changes
 from reame.batch.store import JobStore, add_tags
 from reame.batch.tally import rows
 from reame.batch.work import Worker
@@ -18,15 +19,22 @@ from reame.config import Settings
 from reame.config.home import home
 from reame.memory.ownership import hash_tag
 
+# The first nearly always fits. Labels and a schema may take more of the context than their length shows.
+_MOST_SHORTENINGS = 4
+
 
 def run_job(
     arguments: Arguments, settings: Settings, worker_of: Callable[[], AbstractContextManager[Worker]]
 ) -> bool:
     """Says whether every row has its answer."""
-    kind, store = kind_of(arguments), JobStore(home())
+    kind, store = kind_of(arguments, terminal.note), JobStore(home())
+    adopt_outputs(store, arguments)
     with ExitStack() as stack:
+        files = stack.enter_context(arguments.claiming_files())
         # The input comes first, or a mistyped column would cost a download.
         plan = stack.enter_context(planning(kind.entries()))
+        if files.output and not arguments.sample:
+            files.output.check_room(len(plan))
         for advice in kind.advise(plan):
             terminal.note(advice)
         folder = stack.enter_context(claiming(store, arguments))
@@ -42,7 +50,14 @@ def run_job(
             job = Job(plan, answer_log)
         outside_sample = whole.requests_left - job.requests_left
         _compute(job, worker)
-        tally = kind.deliver(plan, job)
+        for _ in range(_MOST_SHORTENINGS):
+            if not (count := shorten_overlong(plan, job, worker)):
+                break
+            terminal.note(
+                f"Longer than the context, and so answered from the most relevant passages: {count:,}."
+            )
+            _compute(job := Job(plan, answer_log), worker)
+        tally = kind.deliver(plan, job, files)
         for line in tally.accuracy:
             print(line)
         if arguments.sample:

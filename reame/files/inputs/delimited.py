@@ -2,71 +2,115 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from functools import partial
+from typing import NamedTuple, TextIO
 
-from reame.files.folders import MOST_BYTES
-from reame.files.inputs import table
-from reame.files.inputs.table import GridRow, Header
-from reame.files.inputs.text import open_text
-from reame.files.rows import Row
+from reame.config.text import with_line_feeds
+from reame.files import limits
+from reame.files.grid import GridRow
+from reame.files.inputs import quotes
+from reame.files.inputs.header import Header, find_header, head_of
 
 _SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'\ufeff?"?sep=(.)"?\1*\s*', re.IGNORECASE)
+STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
-def read(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
-    csv.field_size_limit(MOST_BYTES)
-    headers = {each: table.find_header(_records(path, each), wanted) for each in _SEPARATORS}
+class Dialect(NamedTuple):
+    separator: str = ","
+    quotes_all: bool = False
+
+
+class _TooLong(Exception):
+    pass
+
+
+def find_dialect(file: TextIO, wanted: Sequence[str]) -> tuple[Dialect, Header]:
+    file.seek(0)
+    declared = _DECLARED.fullmatch(file.readline(100))
+    heads = {each: head_of(records(file, each)) for each in (declared[1] if declared else _SEPARATORS)}
+    headers = {each: find_header(head, wanted) for each, head in heads.items()}
     separator = max(headers, key=lambda each: _merit(headers[each]))
-    return table.read(_records(path, separator), headers[separator], wanted)
+    header = headers[separator]
+    file.seek(0)
+    quoted = separator.join(f'"{title}"' for title in header.titles)
+    return Dialect(separator, len(header.titles) > 1 and quoted in file.read(1 << 16)), header
 
 
 def _merit(header: Header) -> tuple[float, ...]:
     """A wrong separator leaves one column, on which all rows agree, so several columns count for more."""
-    is_grid = len(header.cells) > 1 and header.agreement >= 0.5
-    return header.found, is_grid, header.agreement, len(header.cells)
+    is_grid = len(header.titles) > 1 and header.agreement >= 0.5
+    return header.found, is_grid, -header.start if is_grid else 0, header.agreement, len(header.titles)
 
 
-def _records(path: Path, separator: str) -> Iterator[GridRow]:
-    """A quote that is never closed costs its own line, and does not swallow those after it."""
+def records(file: TextIO, separator: str) -> Iterator[GridRow]:
+    """From the file's start. A stray quote costs its own line, and does not swallow those after it."""
+    csv.field_size_limit(4 * limits.TEXT_BYTES)  # Our own limit comes first.
+    file.seek(0)
+    pieces = iter(partial(file.readline, limits.TEXT_BYTES + 1), "")
     taken: list[str] = []
-    returned: deque[str] = deque()
+    size, number, width = 0, 1, 0
 
-    def lines() -> Iterator[str]:
-        while line := returned.popleft() if returned else file.readline():
-            taken.append(line)
-            yield line.replace("\0", "")  # Fixed-width exports pad with it.
+    def lines(first: list[str]) -> Iterator[str]:
+        nonlocal size
+        for source in (first, pieces):
+            for line in source:
+                # Fixed-width exports pad with NUL, and files that were joined each bring their mark.
+                taken.append(clean := line.replace("\0", "").removeprefix("\ufeff").removesuffix("\x1a"))
+                if (size := size + len(line)) > limits.TEXT_BYTES:
+                    raise _TooLong
+                yield clean
 
-    with open_text(path) as file:
-        while True:
-            try:
-                for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
-                    if separator == "\t" and _are_rows(taken, len(cells)):
+    again: list[str] = []
+    while True:
+        try:
+            for cells in csv.reader(lines(again), delimiter=separator, skipinitialspace=True, strict=True):
+                doubt = ""
+                if len(taken) > 1:
+                    if (verdict := quotes.judge(taken, cells, separator, width)) is quotes.Verdict.ROWS:
                         raise csv.Error
-                    taken.clear()
-                    yield GridRow(cells)
-                return
-            except csv.Error:
-                broken, *rest = taken
+                    if verdict is quotes.Verdict.UNCLEAR:
+                        doubt = f"Its quotes join {len(taken)} lines, which may be rows of their own."
+                    cells = list(map(with_line_feeds, cells))
+                if number > 1 or not _DECLARED.fullmatch(taken[0]):
+                    yield _checked(GridRow(number, cells, doubt=doubt), file.encoding)
+                number, width, size = number + len(taken), len(cells) or width, 0
                 taken.clear()
-                returned.extendleft(reversed(rest))
-                yield _unquoted(broken, separator)
+            return
+        except _TooLong:
+            if quotes.judge(taken, [], separator, width) is not quotes.Verdict.ROWS:
+                count = len(taken) - 1 + _finish_record(taken, pieces)
+                ending = f" It runs to line {number + count - 1}." * (count > 1)
+                yield GridRow(number, taken[0][:10_000].split(separator)).too_long(ending)
+                number, again, size = number + count, [], 0
+                taken.clear()
+                continue
+        except csv.Error:
+            pass
+        # Only the last line can begin a quoted cell. Reading it alone again keeps the time linear.
+        again = [taken.pop()] if len(taken) > 1 else []
+        for line in taken:
+            yield _checked(quotes.read_alone(number, line, separator), file.encoding)
+            number += 1
+        taken.clear()
+        size = 0
 
 
-def _are_rows(lines: list[str], width: int) -> bool:
-    """TSV is often written without quoting, and then two stray quotes make one cell of the rows between."""
-    return (
-        len(lines) > 1 and width > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip())
-    )
+def _finish_record(taken: list[str], pieces: Iterator[str]) -> int:
+    """Reads on to the end of a record that is too long to keep, and counts the lines that end meanwhile."""
+    is_open = bool(sum(piece.count('"') for piece in taken) % 2)
+    has_ended = taken[-1].endswith(("\n", "\r"))
+    count = int(has_ended)
+    while (is_open or not has_ended) and (piece := next(pieces, "")):
+        is_open ^= bool(piece.count('"') % 2)
+        has_ended = piece.endswith(("\n", "\r"))
+        count += has_ended
+    return count + (not has_ended)
 
 
-def _unquoted(line: str, separator: str) -> GridRow:
-    """Quotes that come in pairs are text, as in `"Urgent" she said`. Cells that are well quoted stay so."""
-    mark = re.escape(separator)
-    cell = rf'(?: *"((?:[^"]|"")*)" *|([^{mark}]*)){mark}'
-    found = re.findall(cell, line.rstrip("\n").replace("\0", "") + separator)
-    cells = [quoted.replace('""', '"') or bare for quoted, bare in found]
-    if any(bare.count('"') % 2 for _, bare in found):
-        return GridRow(cells, "A quote in this row is not closed, or not doubled.")
-    return GridRow(cells)
+def _checked(record: GridRow, encoding: str) -> GridRow:
+    if (text := "".join(record.cells)).isascii() or not STRAY_BYTE.search(text):
+        return record
+    flaw = f"is not valid {encoding}"
+    return record._replace(flaws={n: flaw for n, cell in enumerate(record.cells) if STRAY_BYTE.search(cell)})

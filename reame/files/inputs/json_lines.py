@@ -2,53 +2,68 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from reame.errors import ConfigError
-from reame.files.inputs.text import open_text
+from reame.files.inputs.delimited import STRAY_BYTE
+from reame.files.inputs.header import FENCE
 from reame.files.rows import Row, check_columns, column_key, parse_json
 
+_OPENING = re.compile(r"\ufeff?\s*(```\w*\s*)?")
 
-def read(path: Path, wanted: Sequence[str] = ()) -> Iterator[Row]:
+
+def is_json(file: TextIO) -> bool:
+    file.seek(0)
+    return "".join(_unfenced(file.read(1000)).split()).startswith(('{"', '[{"'))
+
+
+def read(file: TextIO, wanted: Sequence[str]) -> Iterator[Row]:
     """Rows need not have the same keys, so a column is unknown only when none has had it."""
-    columns: dict[str, str] = {}
+    names: dict[str, Any] = {}
     first_error = ""
-    for row in _rows(path):
-        columns.update((column_key(name), name) for name in row.fields)
+    for row in _rows(file):
+        names.update(row.fields)
         first_error = first_error or row.error
         yield row
-    if columns:
-        check_columns(wanted, columns.values())
+    if names:
+        check_columns(wanted, {column_key(name): name for name in names}.values())
     elif first_error:
         raise ConfigError(f"No line of the input is a JSON object. {first_error}")
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    if (items := _array(path)) is not None:
+def _rows(file: TextIO) -> Iterator[Row]:
+    if (items := _whole(file)) is not None:
         yield from (_row(item, f"Item {number}") for number, item in enumerate(items, start=1))
         return
-    with open_text(path) as file:
-        for number, line in enumerate(file, start=1):
-            if line := line.strip().removeprefix("\ufeff"):  # Files that were joined each bring their mark.
-                try:
-                    yield _row(parse_json(line), f"Line {number}")
-                except (ValueError, RecursionError) as error:
-                    yield Row({}, f"Line {number} is not JSON: {getattr(error, 'msg', error)}.")
+    file.seek(0)
+    for number, line in enumerate(file, start=1):
+        line = line.strip().removeprefix("\ufeff")  # Files that were joined each bring their mark.
+        if not line or FENCE.fullmatch(line):
+            continue
+        try:
+            row = _row(parse_json(line), f"Line {number}")
+        except (ValueError, RecursionError) as error:
+            row = Row({}, f"Line {number} is not JSON: {getattr(error, 'msg', error)}.")
+        is_sound = line.isascii() or not STRAY_BYTE.search(line)
+        yield row if is_sound else Row(row.fields, f"Line {number} is not valid {file.encoding}.")
 
 
-def _array(path: Path) -> list[Any] | None:
-    """Unlike lines, it has to be read whole. One that is broken would give only scraps as lines."""
-    with open_text(path) as file:
-        if not (start := file.read(1000)).lstrip().startswith("["):
-            return None
-        text = start + file.read()
+def _whole(file: TextIO) -> list[Any] | None:
+    """An array, or an object over several lines. One that is broken would give only scraps as lines."""
+    file.seek(0)
+    if not re.match(r"\[|\{\s*\n", _unfenced(start := file.read(1000))):
+        return None
+    text = _unfenced(start + file.read()).rstrip().removesuffix("```")
     try:
-        return list(parse_json(text))
+        return value if isinstance(value := parse_json(text), list) else [value]
     except (ValueError, RecursionError) as error:
-        if re.match(r"\s*\[\s*\{", start) and getattr(error, "msg", "") != "Extra data":
+        if re.match(r"\[\s*\{", text) and getattr(error, "msg", "") != "Extra data":
             raise ConfigError(f"The input's JSON array cannot be read: {error}.") from None
     return None
+
+
+def _unfenced(text: str) -> str:
+    return _OPENING.sub("", text, count=1)
 
 
 def _row(value: object, place: str) -> Row:

@@ -1,61 +1,60 @@
-"""xlsx. Its cells become the text that saving it as CSV would give, but for dates, which become ISO's."""
+"""Picks a workbook's sheet, and brings its rows from the process that parses it."""
 
-import datetime
-import logging
-import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from reame.errors import ConfigError
-from reame.files.inputs import table
-from reame.files.inputs.table import GridRow
-from reame.files.rows import Row, listed
+from reame.errors import RequestError
+from reame.files import limits
+from reame.files.formats import Format
+from reame.files.grid import GridRow
+from reame.files.inputs.header import find_header, head_of
+from reame.files.isolation import Isolation
+from reame.files.rows import listed, matching
+from reame.files.sheets import open_sheets
 
-log = logging.getLogger("reame")
-
-
-def read(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
-    """The first visible sheet that has the wanted columns."""
-    import openpyxl
-
-    warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which are not read.
-    with path.open("rb") as file:
-        try:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            headers = {sheet: table.find_header(_records(sheet), wanted) for sheet in sheets}
-            merits = {sheet: (header.found, bool(header.cells)) for sheet, header in headers.items()}
-            sheet, *others = [each for each in sheets if merits[each] == max(merits.values())]
-            if others:
-                rest = listed(each.title for each in others)
-                log.warning("Reading the sheet %r alone, and not %s.", sheet.title, rest)
-            yield from table.read(_records(sheet), headers[sheet], wanted, may_shift=False)
-        except ConfigError:
-            raise
-        except Exception as error:  # A damaged workbook raises whatever its parser runs into.
-            raise ConfigError(f"{path} cannot be read as xlsx ({error}). Save it as xlsx or CSV.") from error
+_BATCH_ROWS = 500
 
 
-def _records(sheet: Any) -> Iterator[GridRow]:
-    sheet.reset_dimensions()  # Some programs declare too few rows.
-    return (GridRow([_text(cell) for cell in cells]) for cells in sheet.iter_rows())
+def records(
+    path: Path, format: Format, wanted: Sequence[str], sheet: str | None, note: Callable[[str], None]
+) -> Iterator[GridRow]:
+    with closing(Isolation()) as isolation:
+        for item in isolation.run(_parse, path, format, wanted, sheet):
+            if isinstance(item, str):
+                note(item)
+            else:
+                yield from item
 
 
-def _text(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case bool(value):
-            return str(value).upper()
-        case datetime.datetime() as value:
-            return value.isoformat(" ").removesuffix(" 00:00:00")
-        case int(value) if re.fullmatch("0+", cell.number_format):  # A postcode, shown with its zeros.
-            return str(value).zfill(len(cell.number_format))
-        case int(value) | float(value) if re.fullmatch(r"[0#.,]+ ?%", cell.number_format):
-            return f"{value * 100:.15g}%"
-        case float(value):
-            return f"{value:.15g}"  # The digits that a spreadsheet keeps.
-        case value:
-            return re.sub(r"(_x000D_|\r)\n?", "\n", str(value))
+def _parse(
+    path: Path, format: Format, wanted: Sequence[str], sheet: str | None
+) -> Iterator[str | list[GridRow]]:
+    """The sheet that is named, or the first that has the wanted columns."""
+    sheets = open_sheets(path, format)
+    if sheet is not None:
+        if not (named := matching(sheet, sheets)):
+            raise RequestError(f"There is no sheet {sheet!r}. The sheets are: {listed(sheets)}.")
+        chosen = named[0]
+    elif len(sheets) == 1:
+        [chosen] = sheets
+    else:
+        heads = {name: head for name, rows in sheets.items() if (head := head_of(rows()))}
+        if not heads:
+            return
+        # A cover or a page of notes has one column, or one row.
+        merits = {
+            name: (find_header(head, wanted).found, sum(len(row.filled) > 1 for row in head) > 1)
+            for name, head in heads.items()
+        }
+        chosen = max(merits, key=merits.__getitem__)
+        if others := [name for name in heads if name != chosen]:
+            yield f"Reading the sheet {chosen!r} alone, and not {listed(others)}. --sheet picks another."
+    rows = map(_bounded, sheets[chosen]())
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        yield batch
+
+
+def _bounded(row: GridRow) -> GridRow:
+    return row if sum(map(len, row.cells)) <= limits.TEXT_BYTES else row.too_long()

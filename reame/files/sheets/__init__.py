@@ -1,0 +1,19 @@
+"""The sheets of a workbook, as the text that their cells show.
+
+calamine reads the binary formats. It drops number formats, cannot tell a formula that was never calculated
+from an empty cell, and holds a sheet whole, so the XML formats are streamed here.
+"""
+
+from pathlib import Path
+from typing import IO
+
+from reame.files.formats import Format
+from reame.files.sheets import binary, ods, xlsx
+from reame.files.sheets.cells import Sheets
+
+_READERS = {Format.XLSX: xlsx.sheets, Format.ODS: ods.sheets, Format.XLS: binary.sheets}
+
+
+def open_sheets(file: Path | IO[bytes], format: Format) -> Sheets:
+    """The visible ones. Call it under `Isolation`."""
+    return _READERS[format](file)
