@@ -45,7 +45,10 @@ void bind_backend(py::module_& module) {
         .def_readonly("batch_tokens", &Limits::batch_tokens)
         .def_readonly("batch_logits", &Limits::batch_logits)
         .def_readonly("block_tokens", &Limits::block_tokens)
-        .def_readonly("rewinds", &Limits::rewinds);
+        .def_readonly("rewinds", &Limits::rewinds)
+        .def_readonly("layers", &Limits::layers)
+        .def_readonly("width", &Limits::width)
+        .def_readonly("causal", &Limits::causal);
 
     py::classh<Backend>(module, "Backend")
         .def_property_readonly("limits", &Backend::limits)

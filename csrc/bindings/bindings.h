@@ -36,6 +36,7 @@ void bind_prefix(py::module_& module);
 void bind_draft(py::module_& module);
 void bind_sampling(py::module_& module);
 void bind_constraints(py::module_& module);
+void bind_reading(py::module_& module);
 void bind_messages(py::module_& module);
 void bind_engine(py::module_& module);
 

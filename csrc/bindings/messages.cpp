@@ -55,6 +55,7 @@ void bind_messages(py::module_& module) {
         .def_readonly("tally", &Finished::tally)
         .def_readonly("error", &Finished::error)
         .def_readonly("dead_end", &Finished::dead_end)
+        .def_readonly("states", &Finished::states)
         .def_property_readonly("data", [](const Finished& self) { return py::bytes(self.bytes); });
 }
 

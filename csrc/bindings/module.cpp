@@ -12,6 +12,7 @@ PYBIND11_MODULE(_native, module) {
     bind_draft(module);
     bind_sampling(module);
     bind_constraints(module);
+    bind_reading(module);
     bind_messages(module);
     bind_engine(module);
 }

@@ -52,6 +52,8 @@ void bind_tokenizer(py::module_& module) {
     py::classh<Tokenizer>(module, "Tokenizer")
         .def(py::init<std::shared_ptr<const Model>>(), "model"_a)
         .def("encode", &Tokenizer::encode, "text"_a, py::kw_only(), "begins"_a = true, WithoutGil())
+        .def("encode_text", &Tokenizer::encode_text, "text"_a, py::kw_only(), "begins"_a, WithoutGil())
+        .def("frame", &Tokenizer::frame)
         .def("encode_gap", &Tokenizer::encode_gap, "prefix"_a, "suffix"_a, WithoutGil())
         .def(
             "decode",

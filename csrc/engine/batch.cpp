@@ -18,19 +18,21 @@ bool computes_for(const BatchInput& leader, const BatchInput& follower) {
 void add(Batch& batch, std::size_t index, const BatchInput& input, int count) {
     const bool samples = input.generates && count == input.pending();
     const auto draft = samples ? input.draft : std::span<const Token>{};
-    batch.shares.push_back({.input = index,
-                            .first_entry = static_cast<int>(batch.entries.size()),
-                            .tokens = count,
-                            .drafted = static_cast<int>(draft.size()),
-                            .samples = samples});
+    auto& entries = input.reads ? batch.read_entries : batch.entries;
+    auto& shares = input.reads ? batch.read_shares : batch.shares;
+    shares.push_back({.input = index,
+                      .first_entry = static_cast<int>(entries.size()),
+                      .tokens = count,
+                      .drafted = static_cast<int>(draft.size()),
+                      .samples = samples});
 
     int position = input.computed;
     for (const Token token : input.tokens.subspan(input.computed, count)) {
-        batch.entries.push_back({token, position, input.slot, input.scores && position >= input.reusable});
+        entries.push_back({token, position, input.slot, input.scores && position >= input.reusable});
         ++position;
     }
-    batch.entries.back().wants_logits |= samples;
-    for (const Token token : draft) batch.entries.push_back({token, position++, input.slot, true});
+    entries.back().wants_logits |= samples;
+    for (const Token token : draft) entries.push_back({token, position++, input.slot, true});
 }
 
 }  // namespace
@@ -47,8 +49,16 @@ Batch assemble_batch(std::span<const BatchInput> inputs, int prefill_tokens, int
     Batch batch;
     for (const std::size_t index : order) {
         const BatchInput& input = inputs[index];
-        if (input.pending() == 1) {
+        if (input.pending() == 1 && !input.whole) {
             add(batch, index, input, 1);
+            continue;
+        }
+        if (input.whole) {
+            // The first goes in however long it is, or it never would.
+            if (batch.first_prompt && input.pending() > prefill_tokens) continue;
+            add(batch, index, input, input.pending());
+            prefill_tokens -= input.pending();
+            batch.first_prompt = batch.first_prompt.value_or(index);
             continue;
         }
         const int unscored = (input.scores ? input.reusable : input.stop) - input.computed;

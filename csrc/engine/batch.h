@@ -14,6 +14,8 @@ struct BatchInput {
     int reusable = 0;     ///< How many of `tokens` it could take over from another.
     bool scores = false;  ///< It wants the logits of every token past those.
     bool generates = true;
+    bool reads = false;  ///< Its tokens go into the pass that reads states.
+    bool whole = false;  ///< They cannot be divided among passes.
     std::span<const Token> draft;
     int passed_over = 0;  ///< The passes since it last had the first pick of the prefill tokens.
 
@@ -32,6 +34,9 @@ struct Batch {
 
     std::vector<BatchEntry> entries;
     std::vector<Share> shares;
+    /// Those that only read have a pass of their own, which ends early.
+    std::vector<BatchEntry> read_entries;
+    std::vector<Share> read_shares;
     std::optional<std::size_t> first_prompt;  ///< The input that had the first pick.
 };
 

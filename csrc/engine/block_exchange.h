@@ -24,7 +24,7 @@ public:
 
 private:
     [[nodiscard]] bool stores(const Sequence& sequence) const {
-        return has_store_ && sequence.request.root && sequence.request.stored;
+        return has_store_ && sequence.request.root && sequence.request.stored && !sequence.secluded;
     }
     [[nodiscard]] bool append(Sequence& sequence, const Supply::Block& block);
     void save(Sequence& sequence, Range range, bool is_state);

@@ -7,6 +7,7 @@
 namespace reame {
 
 /// The `parallel` setting limits concurrency. A request counts as one, and so do this many of one group.
+/// One that reads does not count: it is gone after a pass or a few, and a pass has room for dozens.
 inline constexpr int kGroupWidth = 8;
 
 /// The concurrency of the running sequences whose requests are `counted`.
@@ -15,6 +16,7 @@ template <typename Filter>
     std::map<std::uint64_t, int> members;
     return static_cast<int>(std::ranges::count_if(running, [&](const Sequence& sequence) {
         const Request& request = sequence.request;
+        if (request.reading) return false;
         return counted(request) && (request.group == 0 || members[request.group]++ % kGroupWidth == 0);
     }));
 }
@@ -22,6 +24,7 @@ template <typename Filter>
 /// Whether a request can run beside the rest of its group without raising the concurrency.
 [[nodiscard]] inline bool joins_group(const Sequences& running, const Request& request) {
     const auto group_of = [](const Sequence& sequence) { return sequence.request.group; };
+    if (request.reading) return false;
     return request.group != 0 && std::ranges::count(running, request.group, group_of) % kGroupWidth != 0;
 }
 

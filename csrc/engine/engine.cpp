@@ -34,6 +34,7 @@ bool Engine::step() {
 
         speculator_.draft(sequences, prefill_tokens, scheduler_.spare_cells());
         const Batch batch = assemble(sequences, prefill_tokens);
+        read(sequences, batch);
         run(sequences, batch);
         accept(sequences, batch);
         const bool retired = emit();
@@ -80,20 +81,57 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
         const int computed = resident_.length(sequence->slot);
         const auto checkpoint = sequence->checkpoints.upper_bound(computed);
         const bool pauses = !limits.rewinds && checkpoint != sequence->checkpoints.end();
+        const auto& reading = sequence->request.reading;
+        const int end = reading && !sequence->secluded ? reading->prefix : sequence->length();
         inputs.push_back({.slot = sequence->slot,
                           .root = sequence->request.root,
                           .tokens = sequence->tokens,
                           .computed = computed,
-                          .stop = pauses ? std::min(*checkpoint, sequence->length()) : sequence->length(),
+                          .stop = pauses ? std::min(*checkpoint, end) : end,
                           .reusable = static_cast<int>(sequence->reusable().size()),
                           .scores = sequence->scores_prompt(),
                           .generates = sequence->tokens_left() > 0,
+                          .reads = sequence->secluded,
+                          .whole = !limits.causal,
                           .draft = sequence->draft.tokens,
                           .passed_over = sequence->passed_over});
         room -= sequence->draft.size() + (inputs.back().pending() == 1 ? 1 : 0);
-        spare_logits -= sequence->draft.size() + 1;
+        if (!reading) spare_logits -= sequence->draft.size() + 1;
     }
     return assemble_batch(inputs, std::min(prefill_tokens, room), spare_logits);
+}
+
+/// The pass of the sequences that read. The controller never hears of it, since its cost is not a whole
+/// one's.
+void Engine::read(const Ready& sequences, const Batch& batch) {
+    const int width = static_cast<int>(batch.read_entries.size());
+    if (width == 0) return;
+    std::set<int> layers;
+    for (const auto& share : batch.read_shares)
+        layers.merge(sequences[share.input]->request.reading->layers());
+    if (!resident_.make_room(width)) throw std::logic_error("a batch was assembled without room for it");
+
+    const auto start = Clock::now();
+    try {
+        backend_->read(batch.read_entries, std::vector(layers.begin(), layers.end()));
+    } catch (const std::exception& error) {
+        for (const auto& share : batch.read_shares) fail(*sequences[share.input], error.what());
+        return;
+    }
+    const double seconds = backend_->pass_seconds(seconds_since(start));
+    pacer_.observe(width, seconds * backend_->limits().layers / *layers.rbegin());
+
+    for (const auto& share : batch.read_shares) {
+        Sequence& sequence = *sequences[share.input];
+        for (int index = share.first_entry; index < share.first_entry + share.tokens; ++index) {
+            const BatchEntry& entry = batch.read_entries[index];
+            resident_.append(entry.slot, {&entry.token, 1});
+            sequence.states.add(*sequence.request.reading, entry.position, *backend_, index);
+        }
+        sequence.tally.computed += share.tokens;
+        scheduler_.precedence().charge(sequence.request, share.tokens);
+        if (resident_.length(sequence.slot) == sequence.length()) sequence.finish = FinishReason::kLength;
+    }
 }
 
 void Engine::run(const Ready& sequences, const Batch& batch) {
@@ -167,13 +205,15 @@ bool Engine::emit() {
 
 /// After a failed step nobody knows what the running slots hold. Waiting requests are unharmed.
 void Engine::fail_running(const std::string& error) {
-    for (Sequence& sequence : scheduler_.running()) {
-        resident_.truncate(sequence.slot, 0);
-        if (sequence.fork >= 0) resident_.release(std::exchange(sequence.fork, -1));
-        sequence.finish = FinishReason::kError;
-        sequence.error = error;
-    }
+    for (Sequence& sequence : scheduler_.running()) fail(sequence, error);
     emit();
+}
+
+void Engine::fail(Sequence& sequence, const std::string& error) {
+    resident_.truncate(sequence.slot, 0);
+    if (sequence.fork >= 0) resident_.release(std::exchange(sequence.fork, -1));
+    sequence.finish = FinishReason::kError;
+    sequence.error = error;
 }
 
 bool Engine::post(Command command) {
@@ -198,6 +238,13 @@ void Engine::check(const Request& request) const {
         scoring && (request.scored_from < 1 || request.scored_from > std::ssize(request.prompt) ||
                     scoring->likeliest < 0 || !std::ranges::all_of(scoring->watched, known))) {
         throw std::invalid_argument("a request asks for scores that do not exist");
+    }
+    if (request.reading && (request.max_tokens != 0 || request.scoring ||
+                            !request.reading->suits(request.prompt, backend_->limits()))) {
+        throw std::invalid_argument("a request asks for states that do not exist");
+    }
+    if (!request.reading && !backend_->limits().causal) {
+        throw std::invalid_argument("this model can only read");
     }
     if (request.prompt.empty() || request.max_tokens < 0 ||
         std::ssize(request.prompt) + request.max_tokens > backend_->limits().sequence_tokens) {

@@ -58,10 +58,12 @@ private:
     bool receive();
     [[nodiscard]] Ready ready();
     [[nodiscard]] Batch assemble(const Ready& sequences, int prefill_tokens) const;
+    void read(const Ready& sequences, const Batch& batch);
     void run(const Ready& sequences, const Batch& batch);
     void accept(const Ready& sequences, const Batch& batch);
     void score_prompt(Sequence& sequence, const Batch::Share& share, int begin);
     bool emit();
+    void fail(Sequence& sequence, const std::string& error);
     void fail_running(const std::string& error);
 
     std::shared_ptr<Backend> backend_;

@@ -85,6 +85,7 @@ struct Finished {
     Tally tally;
     std::string error;
     bool dead_end;  ///< The error is the constraint's.
+    States states;
 };
 
 using Event = std::variant<Fetch, Saved, Text, Finished>;

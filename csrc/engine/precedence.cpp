@@ -33,7 +33,7 @@ Sequences::const_iterator Precedence::next() const {
     for (const auto& [tenant, tokens] : tokens_) served[tenant] = {concurrency_of(tenant), tokens};
     const auto standing = [&](const Sequence& sequence) {
         const Request& request = sequence.request;
-        return std::tuple(-static_cast<int>(ground(request)), served.at(request.tenant),
+        return std::tuple(crowded(sequence), -static_cast<int>(ground(request)), served.at(request.tenant),
                           -static_cast<int>(request.tier));
     };
 
@@ -81,6 +81,17 @@ bool Precedence::sits_out(const Sequence& sequence) const {
     if (ground(sequence.request) == Tier::kDefault && sequence.tally.generated > 0) return false;
     return std::ranges::any_of(
         running_, [&](const Sequence& other) { return outranks(other.request, sequence.request); });
+}
+
+// More rows than fill a pass would only hold cells. While one gets the prefix, the rest would get it too.
+bool Precedence::crowded(const Sequence& sequence) const {
+    if (!sequence.request.reading) return false;
+    int pending = 0;
+    for (const Sequence& other : running_) {
+        if (!other.request.reading || other.request.group != sequence.request.group) continue;
+        pending += other.secluded ? other.length() - resident_.length(other.slot) : pass_tokens_;
+    }
+    return sequence.request.group != 0 && pending >= pass_tokens_;
 }
 
 int Precedence::concurrency_of(const std::string& tenant) const {

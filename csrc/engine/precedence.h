@@ -8,8 +8,8 @@ namespace reame {
 /// sequences, or that has had the fewest tokens; then a tenant's highest tier; then a resident prompt.
 class Precedence {
 public:
-    Precedence(const Sequences& waiting, const Sequences& running, const Resident& resident)
-        : waiting_(waiting), running_(running), resident_(resident) {}
+    Precedence(const Sequences& waiting, const Sequences& running, const Resident& resident, int pass_tokens)
+        : waiting_(waiting), running_(running), resident_(resident), pass_tokens_(pass_tokens) {}
 
     /// Comes before a request joins the queue.
     void greet(const Request& request);
@@ -23,6 +23,8 @@ public:
     [[nodiscard]] Sequences::const_iterator last() const;
     /// Whether a running sequence leaves the next pass to a more urgent one.
     [[nodiscard]] bool sits_out(const Sequence& sequence) const;
+    /// Whether a waiting sequence that reads is held back by its own group. Others go ahead of it meanwhile.
+    [[nodiscard]] bool crowded(const Sequence& sequence) const;
 
 private:
     [[nodiscard]] int concurrency_of(const std::string& tenant) const;
@@ -30,6 +32,7 @@ private:
     const Sequences& waiting_;
     const Sequences& running_;
     const Resident& resident_;
+    int pass_tokens_;
     std::map<std::string, std::int64_t> tokens_;  ///< What each tenant that has work here has had.
 };
 

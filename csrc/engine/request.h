@@ -1,6 +1,7 @@
 #pragma once
 
 #include "draft/drafter.h"
+#include "engine/reading.h"
 #include "prefix/resident.h"
 #include "sampling/constraint.h"
 #include "sampling/sampler.h"
@@ -35,6 +36,7 @@ struct Request {
     std::vector<int> checkpoints;
     DraftSources sources;
     std::shared_ptr<Constraint> constraint;
+    std::optional<Reading> reading;  ///< With it, `max_tokens` is zero.
 };
 
 /// Whether `a` may make `b` wait. A tier orders a tenant's own requests, and buys no more of the model.

@@ -59,7 +59,12 @@ void Scheduler::supply(const Supply& supply) {
 }
 
 void Scheduler::admit() {
-    for (Sequence& sequence : running_) catch_up(sequence);
+    for (Sequence& sequence : running_) {
+        catch_up(sequence);
+        if (!ends_prefix(sequence)) continue;
+        exchange_.save_to_end(sequence);
+        seclude(sequence);
+    }
     for (admit_group_members(); !waiting_.empty(); admit_group_members()) {
         const auto next = precedence_.next();
         if (!make_way(*next)) break;
@@ -79,15 +84,18 @@ void Scheduler::admit_group_members() {
 bool Scheduler::fits(const Sequence& sequence) const {
     if (running_.empty()) return true;
     const Request& request = sequence.request;
-    const bool allowed = joins_group(running_, request) ||
+    const bool allowed = request.reading || joins_group(running_, request) ||
                          concurrency(running_, [](const Request&) { return true; }) < parallel_;
     if (!allowed || request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
     const int pinned = resident_.find(request.root, sequence.reusable()).pinned;
-    return sequence.length() - pinned + (kHeadroom * static_cast<int>(running_.size() + 1)) <= spare_cells();
+    const auto grows = [](const Sequence& each) { return !each.request.reading; };
+    const auto growing = std::ranges::count_if(running_, grows) + (grows(sequence) ? 1 : 0);
+    return sequence.length() - pinned + (kHeadroom * growing) <= spare_cells();
 }
 
 /// Preempts whatever must yield to a sequence, until that fits.
 bool Scheduler::make_way(const Sequence& sequence) {
+    if (precedence_.crowded(sequence)) return false;
     if (sequence.request.tier < Tier::kDefault && precedence_.sits_out(sequence)) return false;
     while (!fits(sequence)) {
         const auto yielding = precedence_.yielding_to(sequence.request);
@@ -106,6 +114,10 @@ void Scheduler::start(Sequences::const_iterator waiting) {
     sequence.slot = resident_.acquire(sequence.request.root, match);
     sequence.skip_to(match.length);
     if (!sequence.admitted) sequence.admitted = Clock::now();
+    if (ends_prefix(sequence)) {
+        seclude(sequence);  // Whoever made the prefix resident has saved it.
+        return;
+    }
     note_parting(sequence, match.common);
     for (Sequence& other : running_) {
         if (&other == &sequence || !may_share(other.request.root, sequence.request.root)) continue;
@@ -128,6 +140,16 @@ void Scheduler::catch_up(Sequence& sequence) {
     sequence.saved = std::max(sequence.saved, match.length - (match.length % limits_.block_tokens));
 }
 
+bool Scheduler::ends_prefix(const Sequence& sequence) const {
+    return sequence.request.reading && !sequence.secluded && !sequence.parked &&
+           resident_.length(sequence.slot) == sequence.request.reading->prefix;
+}
+
+void Scheduler::seclude(Sequence& sequence) {
+    resident_.seclude(sequence.slot);
+    sequence.secluded = true;
+}
+
 /// Where two prompts have parted, a third is likely to. A recurrent model keeps its state there.
 void Scheduler::note_parting(Sequence& sequence, int common) const {
     if (common >= resident_.length(sequence.slot) + kLeastCheckpointGain) sequence.checkpoints.insert(common);
@@ -143,7 +165,7 @@ void Scheduler::preempt(Sequences::const_iterator running) {
 void Scheduler::vacate(Sequence& sequence) {
     exchange_.save_to_end(sequence);
     resident_.release(std::exchange(sequence.slot, -1));
-    sequence.parked = false;
+    sequence.parked = sequence.secluded = false;
 }
 
 std::vector<Finished> Scheduler::retire() {

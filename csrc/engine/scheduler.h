@@ -36,6 +36,8 @@ private:
     void start(Sequences::const_iterator waiting);
     void admit_group_members();
     void catch_up(Sequence& sequence);
+    [[nodiscard]] bool ends_prefix(const Sequence& sequence) const;
+    void seclude(Sequence& sequence);
     void note_parting(Sequence& sequence, int common) const;
     void preempt(Sequences::const_iterator running);
     void vacate(Sequence& sequence);
@@ -48,7 +50,7 @@ private:
     BlockExchange& exchange_;
     Sequences waiting_;
     Sequences running_;
-    Precedence precedence_{waiting_, running_, resident_};
+    Precedence precedence_{waiting_, running_, resident_, limits_.batch_tokens};
     std::int64_t preemptions_ = 0;
 };
 

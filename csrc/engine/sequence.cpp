@@ -58,7 +58,8 @@ Finished Sequence::conclude() {
             .tokens = Tokens(tokens.end() - tally.generated, tokens.end()),
             .tally = tally,
             .error = error,
-            .dead_end = dead_end};
+            .dead_end = dead_end,
+            .states = std::move(states)};
 }
 
 }  // namespace reame

@@ -34,8 +34,9 @@ struct Sequence {
     [[nodiscard]] bool scores_prompt() const {
         return request.scoring && scored < std::ssize(request.prompt);
     }
-    /// The tokens whose KV may come from a cache: those before the first whose logits are wanted.
+    /// The tokens whose KV may come from a cache: those before the first whose logits or states are wanted.
     [[nodiscard]] std::span<const Token> reusable() const {
+        if (request.reading) return std::span(tokens).first(request.reading->prefix);
         return std::span(tokens).first(scores_prompt() ? scored - 1
                                                        : length() - (request.max_tokens > 0 ? 1 : 0));
     }
@@ -50,10 +51,12 @@ struct Sequence {
     Draft draft;
     Scores scores;  ///< Those that have not been reported.
     int scored;     ///< The next position to score.
+    States states;
 
     Slot slot = -1;
-    Slot fork = -1;       ///< The slot as it was before this pass, on a model that cannot rewind.
-    bool parked = false;  ///< It has a slot, and waits for a `Supply`.
+    Slot fork = -1;         ///< The slot as it was before this pass, on a model that cannot rewind.
+    bool parked = false;    ///< It has a slot, and waits for a `Supply`.
+    bool secluded = false;  ///< It reads, and is past its prefix: its slot is neither shared nor saved.
     bool preempted = false;
     int overtaken = 0;       ///< How many later requests were admitted before it.
     int passed_over = 0;     ///< The passes since its prompt last came first in one.

@@ -64,6 +64,10 @@ struct Limits {
     /// Whether a slot can be cut back, or shared in part. A recurrent model cannot: its state sums up
     /// all of the slot's tokens, so it resumes only where that state was kept.
     bool rewinds = true;
+    int layers = 0;  ///< The highest layer whose output `read` can show, counting from 1.
+    int width = 0;   ///< How many numbers a hidden state has.
+    /// Whether a token sees only those before it. Otherwise a text must be read whole, in one pass.
+    bool causal = true;
 };
 
 /// A model and its KV memory. One thread at a time may use it.
@@ -84,6 +88,12 @@ public:
     [[nodiscard]] virtual double pass_seconds(double measured) const { return measured; }
     /// The logits of an entry of the last pass, valid until the next.
     [[nodiscard]] virtual std::span<const float> logits(int entry) = 0;
+
+    /// As `run`, but without logits: it keeps the outputs of `layers`, which ascend, and ends after the last.
+    /// The slots lack the layers above from then on, and are fit only to be read no higher, or cleared.
+    virtual void read(std::span<const BatchEntry> batch, std::span<const int> layers) = 0;
+    /// A hidden state of an entry of the last `read`, valid until the next pass.
+    [[nodiscard]] virtual std::span<const float> state(int entry, int layer) const = 0;
 
     /// Gives the empty slot `to` the first `length` cells of `from`, without copying them.
     virtual void share(Slot from, Slot to, int length) = 0;

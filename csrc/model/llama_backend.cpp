@@ -43,7 +43,9 @@ Limits limits_of(const Model& model, const ContextOptions& options) {
             .batch_tokens = kBatchTokens,
             .batch_logits = options.parallel + kDraftLogits,
             .block_tokens = window > 0 ? std::min(window, kBlockTokens) : kBlockTokens,
-            .rewinds = rewinds};
+            .rewinds = rewinds,
+            .layers = model.readable_layers(),
+            .width = llama_model_n_embd(handle)};
 }
 
 ggml_type kv_type(const std::string& name) {
@@ -55,6 +57,27 @@ ggml_type kv_type(const std::string& name) {
 
 void append(Bytes& bytes, const Bytes& more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
 
+/// The entries of a batch, by the graph that computes them. A graph of a recurrent model takes equally many
+/// tokens of each slot. llama.cpp would divide the batch so by itself, but not tell where each entry went.
+std::vector<std::vector<int>> graphs_of(std::span<const BatchEntry> batch, bool ragged) {
+    std::vector<Range> runs;
+    for (int entry = 0; entry < std::ssize(batch); ++entry) {
+        if (entry == 0 || (!ragged && batch[entry].slot != batch[entry - 1].slot))
+            runs.push_back({entry, entry});
+        ++runs.back().end;
+    }
+    std::vector<std::vector<int>> graphs;
+    while (!runs.empty()) {
+        const int shortest = std::ranges::min(runs, {}, &Range::size).size();
+        std::vector<int>& graph = graphs.emplace_back();
+        for (Range& run : runs) {
+            for (int taken = 0; taken < shortest; ++taken) graph.push_back(run.begin++);
+        }
+        std::erase_if(runs, [](const Range& run) { return run.size() == 0; });
+    }
+    return graphs;
+}
+
 }  // namespace
 
 LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOptions& options,
@@ -63,7 +86,8 @@ LlamaBackend::LlamaBackend(std::shared_ptr<const Model> model, const ContextOpti
       limits_(limits_of(*model_, options)),
       has_twins_(llama_model_n_swa(model_->handle()) > 0),
       pools_({options.threads, options.threads}),
-      context_(model_->create_context(context_params(options)), llama_free),
+      tap_(limits_.width),
+      context_(create_context(options), llama_free),
       batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
     if (memory() == nullptr) throw std::runtime_error("it is not a model that generates text");
     if (model_->uses_own_kernels()) {
@@ -90,6 +114,12 @@ llama_context_params LlamaBackend::context_params(const ContextOptions& options)
     return params;
 }
 
+llama_context* LlamaBackend::create_context(const ContextOptions& options) {
+    llama_context_params params = context_params(options);
+    tap_.install(params);
+    return model_->create_context(params);
+}
+
 std::unique_ptr<Head> LlamaBackend::create_head(const ContextOptions& options,
                                                 std::shared_ptr<const Model> drafter) {
     const Target target{.context = context_.get(),
@@ -106,6 +136,23 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
     if (std::ranges::count(batch, true, &BatchEntry::wants_logits) > limits_.batch_logits) {
         throw std::invalid_argument("a batch wants more logits than there is room for");
     }
+    process(batch);
+    if (head_) head_->observe(batch);
+}
+
+void LlamaBackend::read(std::span<const BatchEntry> batch, std::span<const int> layers) {
+    tap_.open(layers, batch.size());
+    for (const std::vector<int>& part : graphs_of(batch, /*ragged=*/limits_.rewinds)) {
+        std::vector<BatchEntry> entries;
+        entries.reserve(part.size());
+        for (const int entry : part) entries.push_back(batch[entry]);
+        tap_.watch(part, [&] { process(entries); });
+    }
+}
+
+std::span<const float> LlamaBackend::state(int entry, int layer) const { return tap_.state(entry, layer); }
+
+void LlamaBackend::process(std::span<const BatchEntry> batch) {
     llama_batch_ext_clear(batch_.get());
     for (const BatchEntry& entry : batch) {
         check(entry.slot);
@@ -118,7 +165,6 @@ void LlamaBackend::run(std::span<const BatchEntry> batch) {
         throw std::runtime_error(take_llama_error("the model could not run a batch"));
     }
     if (has_twins_) pin_to_twins(batch);
-    if (head_) head_->observe(batch);
 }
 
 void LlamaBackend::pin_to_twins(std::span<const BatchEntry> batch) {

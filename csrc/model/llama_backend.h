@@ -4,6 +4,7 @@
 #include <string>
 
 #include "model/backend.h"
+#include "model/layer_tap.h"
 #include "model/model.h"
 #include "model/mtp_head.h"
 #include "model/thread_pools.h"
@@ -40,6 +41,8 @@ public:
 
     void run(std::span<const BatchEntry> batch) override;
     [[nodiscard]] std::span<const float> logits(int entry) override;
+    void read(std::span<const BatchEntry> batch, std::span<const int> layers) override;
+    [[nodiscard]] std::span<const float> state(int entry, int layer) const override;
     void share(Slot from, Slot to, int length) override;
     void truncate(Slot slot, int length) override;
     [[nodiscard]] Bytes save_cells(Slot slot, Range range) override;
@@ -58,6 +61,8 @@ private:
                                                     std::shared_ptr<const Model> drafter);
     [[nodiscard]] llama_memory_i* memory() const;
     [[nodiscard]] Bytes serialize(int sequence, std::uint32_t flags) const;
+    [[nodiscard]] llama_context* create_context(const ContextOptions& options);
+    void process(std::span<const BatchEntry> batch);
     void pin_to_twins(std::span<const BatchEntry> batch);
     void link(int from, Slot to, Range range);
     void check(Slot slot) const;
@@ -68,6 +73,7 @@ private:
     /// each slot a twin keeps them, so that such a model resumes at any token, as a dense one does.
     bool has_twins_;
     ThreadPools pools_;
+    LayerTap tap_;
     Owned<llama_context> context_;
     Owned<llama_batch_ext> batch_;
     Bytes no_state_;  ///< The recurrent state of an empty sequence.

@@ -1,8 +1,10 @@
 #include "model/model.h"
 
 #include <common.h>
+#include <llama-model.h>  // Private, but the public header does not tell which layers share their KV.
 #include <llama.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "model/interleaving.h"
@@ -52,6 +54,13 @@ Model::Model(const std::string& path, const ModelOptions& options)
       vocabulary_(read_vocabulary(llama_model_get_vocab(handle()))) {}
 
 int Model::trained_context() const { return llama_model_n_ctx_train(handle()); }
+
+int Model::readable_layers() const {
+    // Such tokens are dropped in the top layer, or else at the first layer that keeps no KV of its own.
+    const int below_top = llama_model_n_layer(handle()) - 1;
+    const int with_kv = handle()->hparams.n_layer_kv_from_start;
+    return with_kv > 0 ? std::min(with_kv, below_top) : below_top;
+}
 
 bool Model::has_built_in_head() const { return has_head(*handle()); }
 

@@ -35,6 +35,8 @@ public:
     [[nodiscard]] const ModelOptions& options() const { return options_; }
     [[nodiscard]] const Vocabulary& vocabulary() const { return vocabulary_; }
     [[nodiscard]] int trained_context() const;
+    /// How many layers, from the lowest, are computed for tokens whose logits nobody wants.
+    [[nodiscard]] int readable_layers() const;
     [[nodiscard]] bool has_built_in_head() const;
     /// Whether it is an MTP head in a file of its own, which cannot run alone.
     [[nodiscard]] bool is_drafter() const;

@@ -16,6 +16,17 @@ Tokens Tokenizer::encode(const std::string& text, bool begins) const {
     return begins ? with_bos(vocab(), common_tokenize(vocab(), text, false, true)) : continuation(text, true);
 }
 
+Tokens Tokenizer::encode_text(const std::string& text, bool begins) const {
+    return begins ? common_tokenize(vocab(), text, false, false) : continuation(text, false);
+}
+
+std::pair<Tokens, Tokens> Tokenizer::frame() const {
+    const Tokens both = common_tokenize(vocab(), "", /*add_special=*/true, false);
+    const bool opens = llama_vocab_get_add_bos(vocab()) || llama_vocab_type(vocab()) == LLAMA_VOCAB_TYPE_WPM;
+    const auto middle = both.begin() + (opens && !both.empty() ? 1 : 0);
+    return {{both.begin(), middle}, {middle, both.end()}};
+}
+
 Tokens Tokenizer::encode_gap(const std::string& prefix, const std::string& suffix) const {
     Tokens tokens;
     for (const auto& [marker, text] :

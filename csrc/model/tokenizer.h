@@ -18,6 +18,10 @@ public:
     /// A raw prompt, whose control markers are parsed. With `begins`, it starts with exactly one BOS
     /// if the model wants one. Without, it continues another text and gains no leading space.
     [[nodiscard]] Tokens encode(const std::string& text, bool begins) const;
+    /// A user's text, in which markers stay text. It has no frame, and a leading space only with `begins`.
+    [[nodiscard]] Tokens encode_text(const std::string& text, bool begins) const;
+    /// The tokens that the model wants before a whole text and after it, such as BOS, or CLS and SEP.
+    [[nodiscard]] std::pair<Tokens, Tokens> frame() const;
     /// Asks for what lies between two texts, in which markers stay text. Empty if the model cannot.
     [[nodiscard]] Tokens encode_gap(const std::string& prefix, const std::string& suffix) const;
     /// Throws for an unknown token.

@@ -86,9 +86,17 @@ void Resident::release(Slot slot) {
 }
 
 void Resident::checkpoint(Slot slot) {
-    if (!lines_[slot].root) return;
+    if (lines_[slot].root) keep(slot, lines_[slot].root);
+}
+
+void Resident::seclude(Slot slot) {
+    const Root root = std::exchange(lines_[slot].root, std::nullopt);
+    if (root && find(root, lines_[slot].tokens).length < length(slot)) keep(slot, root);
+}
+
+void Resident::keep(Slot slot, const Root& root) {
     const Slot kept = empty_slot();
-    lines_[kept].root = lines_[slot].root;
+    lines_[kept].root = root;
     lines_[kept].last_used = ++clock_;
     copy(slot, kept, length(slot));
 }

@@ -41,6 +41,8 @@ public:
     void release(Slot slot);
     /// Keeps a pinned slot's present contents as a cache entry of their own.
     void checkpoint(Slot slot);
+    /// Keeps a pinned slot's present contents findable, and takes its root, so that nothing added later is.
+    void seclude(Slot slot);
     /// Pins a private copy of a slot, to `revert` to. Releasing the copy drops it.
     [[nodiscard]] Slot fork(Slot slot);
     void revert(Slot slot, Slot fork);
@@ -79,6 +81,7 @@ private:
     [[nodiscard]] bool sole_holder_of_reused(const Line& line) const;
     template <typename Filter>
     [[nodiscard]] std::optional<Slot> least_recent(Filter eligible) const;
+    void keep(Slot slot, const Root& root);
     void shorten(Slot slot, int floor);
     void copy(Slot from, Slot to, int length);
     void own(Line& line, Token token, int cell);

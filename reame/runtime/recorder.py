@@ -10,6 +10,7 @@ from reame.memory.memory import Memory
 from reame.memory.text.replies import StoredReply
 from reame.reply import Reply, Timings
 from reame.runtime.replay import to_stored
+from reame.runtime.rows import Rows
 from reame.runtime.submission import Submission
 
 
@@ -54,6 +55,15 @@ class Recorder:
             memory.tiers.remember(access, lambda store: store.replies.put(replay_key, stored, origin))
             memory.tiers.in_fleet(access, lambda shared: shared.texts.put_reply(origin, replay_key, stored))
         memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
+
+    def read(self, rows: Rows) -> None:
+        tallies = [event.tally for event in rows.finished.values()]
+        self.counters.add(
+            tokens_computed=sum(tally.computed for tally in tallies),
+            tokens_cached=sum(tally.cached for tally in tallies),
+        )
+        if rows.prefix:
+            self._memory.blocks.claim(rows.access, rows.prefix)
 
     def replayed(self, submission: Submission, stored: StoredReply, replay_key: bytes) -> None:
         self.counters.add(replays=1, tokens_cached=len(submission.prompt.tokens))

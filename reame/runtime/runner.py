@@ -21,6 +21,7 @@ from reame.runtime.computation import Computation, Listener, Run, free_of_cost
 from reame.runtime.drafting import Drafting
 from reame.runtime.recorder import Recorder
 from reame.runtime.replay import from_stored, replay_key, to_stored
+from reame.runtime.rows import Rows
 from reame.runtime.submission import Submission
 
 log = logging.getLogger("reame")
@@ -38,6 +39,8 @@ class Runner:
         self._ids = itertools.count(1)
         self._computations: dict[int, Computation] = {}
         """By the id of each unfinished run."""
+        self._rows: dict[int, Rows] = {}
+        """By the id of each unfinished row."""
         self._joinable: dict[tuple[bytes | None, str], Computation] = {}
         """By key and tier, so that an urgent request never waits for one in the background."""
         self._lock = threading.RLock()
@@ -79,6 +82,24 @@ class Runner:
                 else self._play(submission, source, key)
                 for submission, key, source in zip(submissions, keys, sources, strict=True)
             ]
+
+    def submit_rows(self, rows: Rows) -> None:
+        with self._lock:
+            if self._closed:
+                raise GenerationError("The engine is closed.")
+            if not rows.rows:
+                rows.conclude()
+                return
+            rows.ids = [next(self._ids) for _ in rows.rows]
+            self.native.submit_together(rows.requests())
+            self._rows.update(dict.fromkeys(rows.ids, rows))
+            self._memory.tiers.enter(rows.access)
+            self._memory.tiers.set_model_busy(True)
+
+    def cancel_rows(self, rows: Rows) -> None:
+        for request_id in rows.ids:
+            if request_id not in rows.finished:
+                self.native.cancel(request_id)
 
     def close(self) -> None:
         with self._lock:
@@ -165,10 +186,10 @@ class Runner:
         ):
             del self._joinable[entry]
 
-    def _leave(self, submission: Submission) -> None:
-        if submission.access:
-            self._memory.tiers.leave(submission.access)
-            if submission.access.erased:
+    def _leave(self, access: CacheAccess | None) -> None:
+        if access:
+            self._memory.tiers.leave(access)
+            if access.erased:
                 self._clear()  # Its slot was pinned when the erasure came.
 
     def _pump_events(self) -> None:
@@ -181,10 +202,11 @@ class Runner:
 
     def _handle(self, event: _native.Fetch | _native.Saved | _native.Text | _native.Finished) -> None:
         with self._lock:
-            computation = self._computations[event.id]
-            access = computation.submission.access
+            rows = self._rows.get(event.id)
+            access = rows.access if rows else self._computations[event.id].submission.access
             match event:
                 case _native.Text():
+                    computation = self._computations[event.id]
                     if piece := computation.runs[event.id].read(event):
                         computation.streamed.append(piece)
                         for listener in computation.waiting:
@@ -194,8 +216,10 @@ class Runner:
                 case _native.Saved() if access:
                     block = Block(event.parent, event.begin, event.tokens, event.is_state)
                     self._memory.blocks.keep(access, block, event.data)
+                case _native.Finished() if rows:
+                    self._finish_row(rows, event)
                 case _native.Finished():
-                    self._finish(computation, event)
+                    self._finish(self._computations[event.id], event)
 
     def _answer_fetches(self) -> None:
         while waiting := self._fetches.get():
@@ -210,6 +234,21 @@ class Runner:
         self.native.supply(
             fetch.id, blocks=found.blocks, state=found.state, stored=stored, common=found.common
         )
+
+    def _finish_row(self, rows: Rows, event: _native.Finished) -> None:
+        del self._rows[event.id]
+        rows.finished[event.id] = event
+        if len(rows.finished) < len(rows.ids):
+            return
+        try:
+            self.recorder.read(rows)
+        finally:
+            self._leave(rows.access)
+            self._note_idleness()
+            rows.conclude()
+
+    def _note_idleness(self) -> None:
+        self._memory.tiers.set_model_busy(bool(self._computations or self._rows))
 
     def _finish(self, computation: Computation, event: _native.Finished) -> None:
         del self._computations[event.id]
@@ -229,13 +268,13 @@ class Runner:
             self._drafting.remember(self.native)
         finally:
             for listener in computation.listeners:
-                self._leave(listener.submission)
+                self._leave(listener.submission.access)
             for listener in computation.waiting:
                 if listener.submission is computation.submission or not isinstance(outcome, Reply):
                     listener.end(last, outcome)
                 else:
                     listener.end(last, from_stored(listener.submission, to_stored(outcome)))
-            self._memory.tiers.set_model_busy(bool(self._computations))
+            self._note_idleness()
 
     def _record(self, computation: Computation, reply: Reply) -> None:
         self.recorder.computed(computation.submission, reply, computation.replay_key)

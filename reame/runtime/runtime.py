@@ -24,6 +24,7 @@ from reame.request.constraints import Constraints
 from reame.request.prompts import Encoder
 from reame.runtime.dispatcher import Dispatcher
 from reame.runtime.drafting import Drafting, OwnSources
+from reame.runtime.reader import Reader
 from reame.runtime.runner import Runner
 from reame.runtime.vocabulary import Vocabulary
 from reame.startup.loading import LoadedModel
@@ -42,6 +43,7 @@ class Runtime:
         self.runner = Runner(
             model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
         )
+        self.reader = Reader(model.backend, model.tokenizer, self.memory, self.runner)
         self.counters = self.runner.recorder.counters
         self.vocabulary = Vocabulary(model.backend, model.tokenizer)
         self.encoder = encoder = Encoder(

@@ -1,5 +1,5 @@
 // Drives the engine from several threads with seeded requests, for the sanitizers to watch.
-// Every request that is not cancelled must give the tokens that it gives alone, on an empty engine.
+// Every request that is not cancelled must give the tokens or states that it gives alone, on an empty engine.
 
 #include <algorithm>
 #include <atomic>
@@ -32,7 +32,7 @@ Vocabulary vocabulary() {
 }
 
 std::shared_ptr<Backend> backend(bool rewinds) {
-    const Limits limits{200, 200, 16, 128, 48, 8, rewinds};
+    const Limits limits{200, 200, 16, 128, 48, 8, rewinds, 4, 8};
     return std::make_shared<ScriptedBackend>(Script{vocabulary(), limits, {}, 3});
 }
 
@@ -60,6 +60,13 @@ Request plain_request(RequestId id) {
     request.id = id;
     request.prompt.assign(below(40), below(2));
     for (int left = 1 + below(30); left > 0; --left) request.prompt.push_back(below(vocabulary().size()));
+    if (id % 3 == 1) {
+        const int length = static_cast<int>(request.prompt.size());
+        const int prefix = below(length);
+        request.reading = Reading{prefix, {1 + below(4)}, {1 + below(2), 3}, {prefix, length}};
+        request.group = below(3);
+        return request;
+    }
     request.max_tokens = below(60);
     request.sampling.temperature = static_cast<float>(below(3));
     request.sampling.top_k = below(5);
@@ -73,12 +80,17 @@ Request plain_request(RequestId id) {
     return request;
 }
 
-Tokens alone(RequestId id, bool rewinds) {
+bool same(const Finished& a, const Finished& b) {
+    return a.tokens == b.tokens && a.states.tokens == b.states.tokens && a.states.mean == b.states.mean &&
+           a.states.last == b.states.last;
+}
+
+Finished alone(RequestId id, bool rewinds) {
     Engine engine(backend(rewinds), {});
     engine.post(plain_request(id));
     while (engine.step()) {
     }
-    return std::get<Finished>(engine.events(false).back()).tokens;
+    return std::get<Finished>(engine.events(false).back());
 }
 
 void send_requests(Engine& engine, std::atomic<int>& next, const std::atomic<int>& finished,
@@ -87,7 +99,7 @@ void send_requests(Engine& engine, std::atomic<int>& next, const std::atomic<int
         while (id > finished + 12) std::this_thread::yield();
         Request request = plain_request(id);
         if (id % 7 != 0) request.root = Key{static_cast<std::uint8_t>(id % 2)};
-        request.tenant = std::to_string(id % 3);
+        request.tenant = std::to_string(id / 3 % 3);
         request.tier = static_cast<Tier>(id % 4);
         request.stream = id % 2 == 0;
         request.sources = sources;
@@ -145,7 +157,7 @@ int stress(bool rewinds) {
                 archive->add({}, end->tokens);
                 ++finished;
                 if (end->reason == FinishReason::kCancelled) continue;
-                if (end->reason == FinishReason::kError || end->tokens != alone(end->id, rewinds)) {
+                if (end->reason == FinishReason::kError || !same(*end, alone(end->id, rewinds))) {
                     std::cerr << "Request " << end->id << " went wrong. " << end->error << '\n';
                     ++faults;
                 }

@@ -16,6 +16,12 @@ class ByteTokenizer:
     def encode(self, text, *, begins=True):
         return list(text.encode())
 
+    def encode_text(self, text, *, begins):
+        return list(text.encode())
+
+    def frame(self):
+        return [], []
+
     def encode_gap(self, prefix, suffix):
         return []
 
