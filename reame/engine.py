@@ -30,6 +30,7 @@ from reame.runtime.vocabulary import Vocabulary
 from reame.sessions.sessions import Sessions
 from reame.startup.loading import LoadedEmbedder, LoadedModel, load_model
 from reame.startup.planning import make_plan
+from reame.tasks.tasks import Learners, Tasks
 
 # `map` keeps this many requests queued for each that runs, so the batch stays full past a slow one.
 _MAP_AHEAD = 4
@@ -85,6 +86,7 @@ class Engine:
         """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
         self._inside: Runtime | LoadedEmbedder | None
         self._sessions: Sessions | None = None
+        self._learners: Learners | None = None
         self._close: Callable[[], object] = lambda: None
         if isinstance(model, LoadedEmbedder):
             self._inside = model
@@ -94,6 +96,7 @@ class Engine:
             self._inside = runtime = Runtime(model, settings, own_sources)
             self.model_key = runtime.memory.identity.weights.hex()
             self._sessions = Sessions(runtime)
+            self._learners = Learners(runtime)
             self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
             self.context_length = runtime.limits.sequence_tokens
 
@@ -202,6 +205,13 @@ class Engine:
         return sessions
 
     @property
+    def tasks(self) -> Tasks:
+        """They learn from examples. docs/tasks.md explains them."""
+        if (learners := self._learners) is None:
+            raise GenerationError("The engine is closed.")
+        return Tasks(learners, self)
+
+    @property
     def vocabulary(self) -> Vocabulary:
         return self._runtime.vocabulary
 
@@ -221,7 +231,7 @@ class Engine:
 
     def close(self) -> None:
         """Fails the requests that are left, writes out the cache and frees the model."""
-        self._inside = self._sessions = None
+        self._inside = self._sessions = self._learners = None
         self._close()
 
     def __enter__(self) -> "Engine":

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from reame.answer import Answer
 from reame.errors import GenerationError
 from reame.request.logprobs import Logprobs, join
 from reame.request.messages import FinishReason, Message, ToolCall
@@ -132,6 +133,8 @@ class Reply:
     logprobs: Logprobs | None = None
     vote: Vote | None = None
     classification: Classification | None = None
+    answer: Answer | None = None
+    """Of a task."""
     _model: ClassVar[type[BaseModel] | None] = None
     """Set on an instance by `parsed_as`. As a field it would be in every `asdict`."""
 

@@ -50,7 +50,8 @@ class AnswerLog:
 
     def put(self, request: Request, answer: Answer, seconds: float) -> None:
         self.check_whole()
-        final = not answer.error and not _ran_out_of_context(request, answer)
+        # A task may be taught before the next run. If it is not, the engine replays its answers.
+        final = not (answer.error or _ran_out_of_context(request, answer) or "task_version" in answer.body)
         values = [self._model, request.key, answer.status, json.dumps(answer.body), seconds, final]
         self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)
 

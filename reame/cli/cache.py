@@ -51,7 +51,7 @@ def show(context: typer.Context, config: ConfigFile = None, cache_directory: Cac
 
 @cache.command()
 def verify(context: typer.Context, config: ConfigFile = None, cache_directory: CacheDirectory = None) -> None:
-    """Check the cache and the saved sessions, and drop damaged entries."""
+    """Check the cache, saved sessions and tasks, and drop damaged entries."""
     verdict = _open(context, config, cache_directory).verify()
     if verdict.index_was_damaged:
         print("The index was damaged, so the cache starts anew.")
@@ -73,7 +73,7 @@ def clear(
     config: ConfigFile = None,
     cache_directory: CacheDirectory = None,
 ) -> None:
-    """Erase the cache, here and in running servers. Saved sessions stay."""
+    """Erase the cache, here and in running servers. Saved sessions and examples stay."""
     from reame.memory.ownership import Scope
 
     terminal.check_text(model, "--model")
@@ -100,7 +100,7 @@ def forget(
     cache_directory: CacheDirectory = None,
     **flags: object,
 ) -> None:
-    """Erase all that one user or file has left, saved sessions and batch jobs too."""
+    """Erase all that one user or file has left, sessions, jobs and examples too."""
     from reame.batch.store import JobStore
     from reame.memory.fleet import connect_to
     from reame.memory.ownership import Scope, hash_tag

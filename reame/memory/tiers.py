@@ -36,6 +36,8 @@ class CacheAccess:
     shared_until: int = 0
     """How many of its tokens lie in blocks that the fleet has."""
     skipped_block: bool = False
+    within: "CacheAccess | None" = None
+    """That of the larger work which gave it its text."""
     erased: bool = False
     """It was forgotten while it ran, and may leave nothing more behind."""
 
@@ -58,6 +60,7 @@ class Tiers:
 
     def enter(self, access: CacheAccess) -> None:
         with self._lock:
+            access.erased |= access.within is not None and access.within.erased
             self._accesses.add(access)
 
     def leave(self, access: CacheAccess) -> None:

@@ -32,6 +32,7 @@ from reame.protocol.choice_replies import (
 from reame.protocol.exchange import Events, Exchange
 from reame.protocol.replies import CompletionUsage, decisions_of
 from reame.protocol.requests import ChatRequest, ChoicesRequest, CompletionRequest, Defaults, EngineOptions
+from reame.protocol.task_answers import submit_to_task
 from reame.reply import Piece, Reply, Timings, Usage
 from reame.request.messages import ToolCall
 from reame.request.prompts import Prompt
@@ -50,7 +51,8 @@ class ChoicesExchange(Exchange):
             stream=request.stream, generations=prompts * request.candidates, per_prompt=request.candidates
         )
         self._engine = engine
-        self._defaults = defaults
+        self._task = request.task
+        self._defaults = defaults = defaults if request.task is None else Defaults()
         self._tenant = tenant
         self._n = request.n
         self._options = request.engine_options(defaults) | {"tenant": tenant}
@@ -85,6 +87,8 @@ class ChoicesExchange(Exchange):
     def _submit(self, prompt: Prompt, more: EngineOptions) -> list[Generation]:
         ranks = self.per_prompt > self._n
         options: EngineOptions = self._options | ({"logprobs": 0} if ranks else {}) | more
+        if self._task is not None:
+            return [submit_to_task(self._engine, self._task, prompt, {"n": self.per_prompt} | options)]
         try:
             return self._engine.choices(prompt, self.per_prompt, stream=self.stream, **options)
         except RequestError as error:

@@ -27,6 +27,8 @@ _STATUS_OF_CODE: Mapping[str | None, int] = {
     "session_not_found": 404,
     "file_not_found": 404,
     "batch_not_found": 404,
+    "task_not_found": 404,
+    "example_not_found": 404,
     "session_busy": 423,
 }
 

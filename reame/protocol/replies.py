@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import MISSING, BaseModel, ConfigDict
 
+from reame.answer import FieldAnswer
 from reame.reply import Classification, Reply, Usage, Vote
 
 
@@ -36,11 +37,14 @@ class Decisions(ReplyObject):
 
     conclave: Vote | MISSING = MISSING
     classification: Classification | MISSING = MISSING
+    fields: dict[str, FieldAnswer] | MISSING = MISSING
+    task_version: str | MISSING = MISSING
 
 
 def decisions_of(reply: Reply) -> dict[str, Any]:
     """The fields of `Decisions`."""
-    return {"conclave": reply.vote or MISSING, "classification": reply.classification or MISSING}
+    of_task = {"fields": reply.answer.fields, "task_version": reply.answer.version} if reply.answer else {}
+    return {"conclave": reply.vote or MISSING, "classification": reply.classification or MISSING, **of_task}
 
 
 class PromptTokensDetails(ReplyObject):

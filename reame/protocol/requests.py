@@ -14,6 +14,8 @@ from reame.request.prompts import Prompt
 
 EngineOptions = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+TASK_MODEL = "task:"
+"""How a model's name starts if it stands for a task."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,14 @@ def given(body: WireObject, fields: type[WireObject]) -> EngineOptions:
     return {name: value for name, value in values.items() if value not in ("", [], {})}
 
 
+def task_named_in(body: Mapping[str, Any]) -> Any:
+    """By the field `task`, or else by the model, for clients that can set nothing else."""
+    model, task = body.get("model"), body.get("task")
+    if task is None and isinstance(model, str) and model.startswith(TASK_MODEL):
+        return model.removeprefix(TASK_MODEL)
+    return task
+
+
 def thinking_options(effort: Effort | None, variables: dict[str, Any] | None) -> EngineOptions:
     variables = dict(variables or {})
     thinking = variables.pop("enable_thinking", effort not in (None, "none"))
@@ -128,11 +138,17 @@ class GenerationRequest(Sampling):
     service_tier: Literal["auto", "default", "scale", "flex", "priority"] = "auto"
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
+    task: str | None = None
 
     ignored = frozenset(
         {"model", "metadata", "store", "safety_identifier", "num_ctx", "keep_alive"}
         | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_model_may_name_the_task(cls, data: Any) -> Any:
+        return data | {"task": task_named_in(data)} if isinstance(data, dict) else data
 
     def sampling_options(self) -> EngineOptions:
         urgency = {"service_tier": self.service_tier} if self.service_tier in ("flex", "priority") else {}

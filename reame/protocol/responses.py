@@ -38,6 +38,7 @@ from reame.protocol.response_replies import (
     StatusEvent,
 )
 from reame.protocol.response_request import ResponseRequest
+from reame.protocol.task_answers import submit_to_task
 from reame.reply import Piece, Reply
 from reame.request.messages import ToolCall
 
@@ -114,6 +115,7 @@ class ResponseExchange(Exchange):
         self._request = request
         self._engine = engine
         self._tenant = tenant
+        defaults = defaults if request.task is None else Defaults()
         self._options: dict[str, Any] = request.engine_options(defaults) | {"tenant": tenant}
         self._created_at = int(time.time())
         self._id = f"resp_{secrets.token_hex(16)}"
@@ -124,6 +126,10 @@ class ResponseExchange(Exchange):
 
     def start(self, started: list[Generation]) -> None:
         request, previous = self._request, self._request.previous_response_id
+        if request.task is not None:
+            options = self._options | {"session": previous}
+            started.append(submit_to_task(self._engine, request.task, request.engine_prompt(), options))
+            return
         if request.store or previous is not None:
             try:
                 self._session = self._engine.sessions.branch(previous and session_of(previous), self._tenant)

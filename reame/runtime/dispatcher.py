@@ -94,6 +94,16 @@ class Dispatcher:
         ]
         return self._runner.submit_together(submissions)
 
+    def generate_within(
+        self, outer: CacheAccess, prompt: Conversation, given: Mapping[str, object]
+    ) -> Generation:
+        """Starts an answer as a part of larger work, whose tenant, tags and erasure it shares."""
+        options = Options.parse({**given, "tenant": outer.origin.tenant})
+        self._refuse_flood(prompt, options)
+        access = CacheAccess(replace(self._origin(options), tags=outer.origin.tags), within=outer)
+        submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
+        return self._runner.submit(self._choice(prompt, submission, options))
+
     def warm(self, prompt: ReadPrompt, given: Mapping[str, object], *, public: bool) -> Generation:
         options = Options.parse(given)
         if idle := sorted(

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,9 @@ class Runtime:
     def __init__(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
         self.backend = model.backend
         self.limits = model.backend.limits
+        self.replays = settings.replay
+        self.closers: list[Callable[[], None]] = []
+        """They stop the work that others do with it, before it closes."""
         self._maintenance = Maintenance.of(settings.cache_directory)
         self.memory = _open_memory(model, settings, self._maintenance)
         drafting = Drafting(model.backend, model.draft_source, own_sources, self.memory, settings)
@@ -101,6 +105,8 @@ class Runtime:
         if on_own_thread() or self.runner.native.on_own_thread():
             threading.Thread(target=self.close, name="engine-closer", daemon=False).start()
             return
+        while self.closers:
+            self.closers.pop()()
         if self._back_off:
             self._back_off.stop()
         self.memory.stop_janitor()

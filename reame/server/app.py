@@ -22,6 +22,7 @@ from reame.server.routes.generation import generation_routes
 from reame.server.routes.memory import memory_routes
 from reame.server.routes.sessions import session_routes
 from reame.server.routes.status import status_routes
+from reame.server.routes.tasks import task_routes
 from reame.server.routes.tokens import token_routes
 from reame.server.service import Service
 
@@ -48,6 +49,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         generation_routes(service, defaults),
         memory_routes(service, defaults),
         session_routes(service.engine),
+        task_routes(service),
         file_routes(batches.store),
         batch_routes(batches),
         embedding_routes(service),

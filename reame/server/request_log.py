@@ -11,7 +11,7 @@ log = logging.getLogger("reame.requests")
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 # Machines ask for these every few seconds, which would bury the lines that matter.
-_POLLED = frozenset({"/health", "/metrics", "/v1/activity"})
+_POLLED = frozenset({"/health", "/metrics", "/v1/activity", "/v1/tasks"})
 
 
 def log_fields_of(scope: Scope) -> dict[str, object]:
@@ -38,7 +38,7 @@ class RequestLog:
             method = scope["method"] if scope.get("method") in _METHODS else "-"
             details = {"from": _client(scope), **fields, "ms": round(1000 * (time.monotonic() - started))}
             words = " ".join(f"{name}={value}" for name, value in details.items())
-            level = logging.DEBUG if status == 200 and route in _POLLED else logging.INFO
+            level = logging.DEBUG if status == 200 and method != "POST" and route in _POLLED else logging.INFO
             log.log(level, "%s %s %d %s", method, route, status, words)
 
 

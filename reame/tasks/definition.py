@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -38,6 +38,15 @@ class DefinitionKeywords(TypedDict, total=False):
     precision: float | None
     instruction: str | None
     metadata: Mapping[str, Any] | None
+
+
+class AnswerKeywords(TypedDict, total=False):
+    """They mean what they do in any request."""
+
+    user: str | None
+    cache_prompt: bool | None
+    cache_salt: str | None
+    service_tier: Literal["flex", "default", "priority"] | None
 
 
 class Definition(BaseModel):

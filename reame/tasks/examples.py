@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from reame.config.text import with_line_feeds
 from reame.errors import RequestError
 from reame.files.rows import Json, column_key, listed, parse_json
-from reame.memory.ownership import digest, hash_tag
+from reame.memory.ownership import digest, hash_tags
 from reame.request.messages import read_text
 
 MOST_EXAMPLES = 100_000
@@ -89,7 +89,7 @@ def read_tags(tags: Any) -> frozenset[str]:
         if isinstance(tags, Iterable) and not isinstance(tags, str)
         else [tags]
     )
-    return frozenset(hash_tag(tag) for each in given if (tag := read_text(each, "user")))
+    return frozenset().union(*(hash_tags(read_text(each, "user")) for each in given))
 
 
 def read_examples(

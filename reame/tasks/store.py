@@ -53,9 +53,16 @@ class TaskStore(UserData):
 
     def delete(self, name: str, tenant: str = DEFAULT_TENANT, cache_directory: Path | None = None) -> None:
         """With all that was fitted from it. Running engines and other caches follow the erasure log."""
-        (database := self._database(name, tenant)).delete()
-        scope = Scope(tenant=tenant, tag=hash_tag(task_tag(database.name)))
+        scope = Scope(tenant=tenant, tag=hash_tag(task_tag(self.remove(name, tenant))))
         Maintenance(self._home, (cache_directory or self._home / "cache").absolute()).erase(scope)
+
+    def remove(self, name: str, tenant: str) -> str:
+        """Only the task's file. Returns its name as it was stored."""
+        (database := self._database(name, tenant)).delete()
+        return database.name
+
+    def names(self, tenant: str = DEFAULT_TENANT) -> list[str]:
+        return [path.stem for path in self._paths(tenant)]
 
     def erase(self, scope: Scope) -> int:
         """Examples go by their tags alone: clearing the cache leaves them."""

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from reame import Engine
 from tests.support.hosted import hosting
 from tests.support.server import PATIENCE
+from tests.support.tasks import texts, tickets
 
 RULES = "Answer briefly and politely. " * 8
 MARKUP = '<img src="x" onerror="document.title=1"><b>bold</b> & é'
@@ -117,3 +118,21 @@ def test_it_asks_for_a_key_and_shows_a_tenant_its_own_work_alone(dashboard, tmp_
         expect(page.locator("#requests")).to_have_text("1")
         expect(page.locator("#disk")).to_be_hidden()
         assert server.http.get("/v1/activity").json()["requests"] == 2
+
+
+def test_it_lists_tasks_and_their_fields_names_stay_text(dashboard):
+    with dashboard() as (page, _, engine):
+        expect(page.locator("#idle")).to_be_visible()
+        expect(page.locator("#tasks")).to_be_hidden()
+        task = engine.tasks.open("mail")
+        for examples in (tickets(18), tickets(12, seed=2)):
+            task.teach([(text, {MARKUP: values["topic"]}) for text, values in examples])
+            sure = sum(answer.sure for answer in task.map(texts(4)))
+
+        row = page.locator("#task-rows tr")
+        expect(row.locator(".trend rect")).to_have_count(2)
+        accuracy = task.report().fields[MARKUP].accuracy
+        expect(row.locator("> *")).to_contain_text(
+            ["mail", "30", f"{MARKUP}: {accuracy:.0%}", f"{sure / 4:.0%} of 4"]
+        )
+        expect(row.locator("img, b")).to_have_count(0)

@@ -2,11 +2,14 @@
 // Whatever comes from the server enters the page through textContent alone.
 
 const POLL_MS = 2000;
+const TREND_BARS = 40;
 const $ = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
+const percent = (share) => `${Math.round(100 * share)}%`;
 
 let key = "";
 let shown = null;
+let shownTasks = null;
 let answering = null;
 
 function scaled(number, units) {
@@ -79,6 +82,45 @@ function drawSplit({ computed, decoded, restored, drafted }) {
   }
 }
 
+function drawFields(cell, { report, version }) {
+  const list = add(cell, "ul");
+  for (const [name, field] of Object.entries(report?.fields ?? {})) {
+    const item = add(list, "li", {}, `${name}: ${field.accuracy === null ? "not measured" : percent(field.accuracy)} `);
+    add(item, "small", {}, field.problem ?? (field.source === "learned" ? field.kind : `${field.kind}, prompted`));
+  }
+  if (report?.version !== version) add(cell, "small", {}, "The latest examples are fitted when the task is next used.");
+}
+
+function drawTrend(cell, history) {
+  if (history.length === 0) return add(cell, "small", {}, "No answers yet.");
+  const trend = cell.appendChild(document.createElementNS($("plot").namespaceURI, "svg"));
+  const periods = history.slice(-TREND_BARS);
+  trend.setAttribute("class", "trend");
+  trend.setAttribute("viewBox", `0 0 ${Math.max(periods.length, 12)} 1`);
+  trend.setAttribute("preserveAspectRatio", "none");
+  const summary = ({ sure, answers }) => `${percent(sure / answers)} of ${count(answers)}`;
+  periods.forEach((period, index) => {
+    const height = Math.max(0.03, period.sure / period.answers);
+    const bar = add(trend, "rect", { x: index + 0.1, y: 1 - height, width: 0.8, height });
+    const when = new Date(1000 * period.started_at).toLocaleString();
+    add(bar, "title", {}, `${when}: ${summary(period)} answers, from ${count(period.examples)} examples`);
+  });
+  add(cell, "small", {}, `Latest: ${summary(periods.at(-1))}`);
+}
+
+function drawTasks(tasks) {
+  $("tasks").hidden = tasks.length === 0;
+  $("task-rows").replaceChildren();
+  for (const task of tasks) {
+    const row = add($("task-rows"), "tr");
+    add(row, "th", { scope: "row" }, task.name);
+    const examples = add(row, "td", {}, count(task.examples));
+    if (task.model_labelled) add(examples, "small", {}, `${count(task.model_labelled)} model-labelled`);
+    drawFields(add(row, "td"), task);
+    drawTrend(add(row, "td"), task.history);
+  }
+}
+
 function draw(activity) {
   const { caches } = activity;
   $("model").textContent = activity.model;
@@ -101,6 +143,8 @@ async function refresh() {
     $("unlock").hidden = true;
     $("board").hidden = false;
     if (text !== shown) draw(JSON.parse((shown = text)));
+    const tasks = await (await call("v1/tasks")).text();
+    if (tasks !== shownTasks) drawTasks(JSON.parse((shownTasks = tasks)).data);
   } catch (error) {
     const locked = error.status === 401;
     $("unlock").hidden = !locked;

@@ -9,8 +9,9 @@ from starlette.responses import PlainTextResponse
 from reame.counters import metrics
 from reame.counters.accounts import Account
 from reame.protocol.replies import ReplyObject
+from reame.protocol.requests import TASK_MODEL
 from reame.server import openapi
-from reame.server.auth import caller_of, require_admin
+from reame.server.auth import Tenant, caller_of, require_admin
 from reame.server.router import new_router
 from reame.server.service import Service
 
@@ -44,8 +45,12 @@ def status_routes(service: Service) -> APIRouter:
     )
 
     @router.get("/v1/models")
-    async def list_models() -> ModelList:
-        return ModelList(data=[model])
+    def list_models(tenant: Tenant) -> ModelList:
+        """The one model, and then the caller's tasks."""
+        names = service.engine.tasks.names(tenant=tenant)
+        return ModelList(
+            data=[model, *(model.model_copy(update={"id": TASK_MODEL + name}) for name in names)]
+        )
 
     @router.get("/v1/models/{name:path}")
     async def describe_model(name: str) -> Model:

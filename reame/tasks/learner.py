@@ -1,0 +1,142 @@
+"""Keeps the fit of one task up to date, on a thread of its own, while the task goes on answering."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+
+from reame.errors import ReameError, StorageError
+from reame.host.threads import own_thread
+from reame.memory.ownership import Scope
+from reame.runtime.runtime import Runtime
+from reame.tasks.cache import FITTED, TaskCache
+from reame.tasks.cancellation import Cancellation
+from reame.tasks.example_states import ExampleStates
+from reame.tasks.fitting import Fit, Fitter
+from reame.tasks.history import History
+from reame.tasks.stored import StoredTask
+
+# How long answers wait for the fit of what another process has taught, before the last fit stands in.
+_PATIENCE_SECONDS = 2
+
+
+class Learner:
+    def __init__(
+        self, runtime: Runtime, stored: StoredTask, cache: TaskCache, on_fit: Callable[["Learner"], None]
+    ) -> None:
+        self.runtime = runtime
+        self.stored = stored
+        self.cache = cache
+        self.history = History(stored)
+        self.fit: Fit | None = None
+        self.used_at = 0.0
+        self._on_fit = on_fit
+        self._lock = threading.Lock()
+        self._closing = Cancellation()
+        self._fitting: Future[Fit] | None = None
+        self._thread: threading.Thread | None = None
+        self._patient_until = 0.0
+        self._teaching = 0
+
+    def current(self, stop: Cancellation, *, urgent: bool = False) -> Fit:
+        """The fit of the task as it is now. If that takes time, an `urgent` caller gets the last one,
+        provided that it knows nothing that has been removed."""
+        self._closing.check()
+        self.runtime.memory.obey_erasures()
+        self.used_at = time.time()
+        version, _ = self.stored.revision()
+        for began_after_this_call in (False, True):
+            with self._lock:
+                if (last := self.fit) and last.snapshot.version == version:
+                    return last
+                fitting = self._fitting or self._start()
+                patience = 0 if self._teaching else max(0, self._patient_until - time.monotonic())
+            if urgent and last and not stop.wait(fitting, patience) and self._may_stand(last):
+                return last
+            stop.wait(fitting)
+            if (fit := fitting.result()).snapshot.version == version or began_after_this_call:
+                break
+        return fit
+
+    @contextmanager
+    def teaching(self) -> Iterator[None]:
+        """Until it ends, nobody has been told that the task has changed, so no answer needs to wait."""
+        with self._lock:
+            self._teaching += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._teaching -= 1
+
+    def claim(self, ids: Iterable[str]) -> None:
+        """Passes the tags of examples that were taught again on to their states."""
+        with self._fitter() as fitter:
+            known = fitter.snapshot.by_id
+            fitter.states.claim(known[each].text for each in ids if each in known)
+
+    def obey(self, scope: Scope) -> None:
+        """Drops the fit if an erasure, a clearing or an expiry has taken it."""
+        if scope.tenant not in (None, self.cache.tenant):
+            return
+        if scope.tag and self.cache.name is None:
+            self.stored.erase(scope.tag)
+        if scope.tag in self.cache.own_tags:  # The task was deleted, and another may take its name.
+            self.history.discard()
+        if fit := self.fit:
+            is_unused = scope.unused_since is not None and self.used_at < scope.unused_since
+            is_cleared = scope.tag is None and scope.covers(self.cache.origin(FITTED))
+            if is_unused or is_cleared or (scope.tag and not self._may_stand(fit)):
+                self.fit = None
+
+    def close(self) -> None:
+        self._closing.cancel()
+        with self._lock:
+            thread = self._thread
+        if thread:
+            thread.join()
+        self.history.flush()
+        self.fit = None
+
+    def _may_stand(self, fit: Fit) -> bool:
+        with suppress(ReameError):
+            return self.stored.revision()[1] == fit.snapshot.lineage
+        return False
+
+    def _start(self) -> Future[Fit]:
+        self._closing.check()
+        self._fitting = fitting = Future[Fit]()
+        self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+        self._thread = own_thread("reame-fit", self._run, fitting)
+        self._thread.start()
+        return fitting
+
+    def _run(self, fitting: Future[Fit]) -> None:
+        try:
+            with self._fitter() as fitter:
+                fit = fitter.fit()
+            with suppress(StorageError):  # It only lets the task be described without a model.
+                self.stored.keep_report(fit.report)
+            with self.runtime.memory.eraser.lock:
+                self.fit = fit if self._may_stand(fit) else None
+            self._on_fit(self)
+        except Exception as error:
+            self._fitting = None
+            fitting.set_exception(error)
+        else:
+            self._fitting = None
+            fitting.set_result(fit)
+
+    @contextmanager
+    def _fitter(self) -> Iterator[Fitter]:
+        cache, memory = self.cache, self.runtime.memory
+        with ExitStack() as stack:
+            # No erasure may come between reading the examples and being known to hold them.
+            with memory.eraser.lock:
+                memory.obey_erasures()
+                snapshot = self.stored.snapshot()
+                for_fit = stack.enter_context(cache.access(FITTED, saved=True))
+                for_states = stack.enter_context(cache.access(snapshot.tags | cache.own_tags, saved=True))
+            states = ExampleStates(self.runtime.reader, cache, for_states, snapshot, self._closing)
+            yield Fitter(self.runtime, cache, for_fit, snapshot, states, self._closing)
