@@ -35,8 +35,10 @@ build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
 lint: install-build+lint build ## Run the linters and the type checker.
 	ruff check .
 	ruff format --check .
+	python -m scripts.generate --check
 	mypy
 	lint-imports --no-cache
+	python -m scripts.check_includes
 	shellcheck .ci/run .ci/install .ci/check-*
 	clang-format --dry-run --Werror $(CXX_FILES)
 	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
@@ -56,7 +58,8 @@ sanitize: build ## Stress the engine under ASan and UBSan, then under TSan.
 		$(FIXED_ADDRESSES) $$folder/csrc/tests/reame-stress || exit 1; \
 	done
 
-format: build
+format: build ## Format the code, and write the files that are generated.
+	python -m scripts.generate
 	ruff check --fix-only .
 	ruff format .
 	clang-format -i $(CXX_FILES)
@@ -65,9 +68,10 @@ format: build
 install-%:
 	@PYTHON="$(PYTHON)" .ci/install $(subst +, ,$*)
 
+# pybind11 is held to one minor version here, since the generated stub shows how it spells types.
 $(VENV)/.tools: pyproject.toml
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet "pip>=23.1" "scikit-build-core>=0.11" "pybind11>=3.0" "cmake>=3.25" ninja
+	"$(BIN)/python" -m pip install --quiet "pip>=23.1" "scikit-build-core>=0.11" "pybind11~=3.1.0" "cmake>=3.25" ninja
 	touch $@
 
 # Without build isolation the build directory stays valid, so only what changed is compiled again.

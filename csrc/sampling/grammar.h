@@ -7,6 +7,11 @@
 namespace reame {
 
 /// A checked GBNF grammar. Any thread may start constraints from it.
+///
+/// llguidance, which enforces schemas, cannot stand in for this matcher. It takes GBNF only through a
+/// converter to Lark, which has no syntax for tokens (`<[42]>`, `!<[42]>`), and the tool grammars that
+/// llama.cpp writes for Qwen3.5, Qwen3-Coder, Gemma 4 and gpt-oss name tokens. The converter also changes
+/// what a grammar accepts: its `.` does not match a newline.
 class Grammar {
 public:
     /// Throws `std::invalid_argument` if the rules cannot be followed.

@@ -25,7 +25,7 @@ using LogitBias = std::map<Token, float>;
 
 struct SamplingOptions {
 #define REAME_DECLARE(Type, name, initial) Type name = initial;
-    REAME_SAMPLING_OPTIONS(REAME_DECLARE)
+    REAME_SAMPLING_OPTIONS(REAME_DECLARE)  // NOLINT(readability-redundant-member-init)
 #undef REAME_DECLARE
 };
 

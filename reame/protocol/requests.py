@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field, PlainValidator, model_validator
+from pydantic import BaseModel, Field, PlainValidator, create_model, model_validator
 
 from reame.errors import RequestError
 from reame.protocol.messages import ChatMessage, ChatTool, Content, Messages
 from reame.protocol.wire import WireObject
+from reame.request import sampling
 from reame.request.options import MOST_SEQUENCES
 from reame.request.prompts import Prompt
 
@@ -112,19 +113,21 @@ def thinking_options(effort: Effort | None, variables: dict[str, Any] | None) ->
     }
 
 
+def _with_sampling_options(declared: type[WireObject]) -> type[WireObject]:
+    """Adds a field for each sampling option that the class does not declare itself."""
+    fields: dict[str, Any] = {
+        name: (accepted | None, None)
+        for name, accepted in sampling.accepted_types(sampling.Sampling).items()
+        if name not in declared.model_fields
+    }
+    return create_model(declared.__name__, __base__=declared, __module__=__name__, **fields)
+
+
+@_with_sampling_options
 class Sampling(WireObject):
     """The fields that pass to the engine under their own names, on every route that generates."""
 
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    seed: int | None = None
     stop: str | Annotated[list[str], Field(fail_fast=True)] | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
-    repeat_penalty: float | None = None
-    logit_bias: dict[int, float] | None = None
     ignore_eos: bool | None = None
     grammar: str | None = None
     conclave: int | None = None

@@ -1,3 +1,4 @@
+# Generated from `Options` by `make format`.
 """The options of a request, for editors and type checkers. `Options` checks their values."""
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,6 @@ from pydantic import BaseModel
 class LabelKeywords(TypedDict, total=False):
     """Those that go with labels."""
 
-    max_tokens: int | None
     temperature: float | None
     top_p: float | None
     top_k: int | None
@@ -19,9 +19,12 @@ class LabelKeywords(TypedDict, total=False):
     presence_penalty: float | None
     frequency_penalty: float | None
     repeat_penalty: float | None
+    max_tokens: int | None
     ignore_eos: bool | None
     system: str | None
     suffix: str | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
     chat_template_kwargs: dict[str, Any] | None
     prediction: str | None
     cache_prompt: bool | None
@@ -33,14 +36,12 @@ class LabelKeywords(TypedDict, total=False):
 
 
 class Keywords(LabelKeywords, total=False):
-    labels: Sequence[str] | None
+    logit_bias: Mapping[int, float] | None
     schema: dict[str, Any] | type[BaseModel] | None
     grammar: str | None
-    logit_bias: Mapping[int, float] | None
     logprobs: int | None
     prompt_logprobs: bool | None
     conclave: int | None
+    labels: Sequence[str] | None
     tools: Sequence[Mapping[str, Any]] | None
-    tool_choice: str | Mapping[str, Any] | None
-    parallel_tool_calls: bool | None
     thinking: bool | None

@@ -1,25 +1,19 @@
 """The options of a request, and their limits."""
 
-import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from reame._native import SamplingOptions
 from reame.errors import RequestError
 from reame.memory.ownership import DEFAULT_TENANT
+from reame.request.sampling import Accepts, Sampling
 from reame.request.schemas import schema_of, to_json
 from reame.request.tools import Tool, read_tools
 
-_Penalty = Annotated[float, Field(ge=-2, le=2)]
-_Share = Annotated[float, Field(ge=0, le=1)]
-_Bias = Annotated[float, Field(ge=-100, le=100)]
-_Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 _Label = Annotated[str, Field(min_length=1, max_length=200)]
 _Tenant = Annotated[str, Field(pattern=r"^[^\s()]{1,64}$")]
 _Text = Annotated[str, Field(min_length=0)]  # A limit makes pydantic check its Unicode.
-_LARGEST_INT = 2**31 - 1
 MOST_SEQUENCES = 128
 """Of one request: its choices, times the candidates of each."""
 
@@ -36,23 +30,14 @@ _TEMPLATES_OWN = {"messages", "tools", "bos_token", "eos_token", "add_generation
 _OPEN_CHOICES = ("auto", "none", "required")
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Options(Sampling):
+    """`make format` writes keywords.py from these."""
 
     max_tokens: Annotated[int, Field(ge=0)] | None = None
-    temperature: Annotated[float, Field(ge=0, le=100)] = 1
-    top_p: _Share = 1
-    top_k: Annotated[int, Field(ge=-1, le=_LARGEST_INT)] = 0
-    """Clients switch it off with either 0 or -1."""
-    min_p: _Share = 0
-    seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None = None
-    stop: Annotated[tuple[_Stop, ...], Field(max_length=256)] = ()
-    presence_penalty: _Penalty = 0
-    frequency_penalty: _Penalty = 0
-    repeat_penalty: Annotated[float, Field(ge=0.01, le=100)] = 1
-    logit_bias: dict[int, _Bias] = {}
     ignore_eos: bool = False
-    json_schema: str | None = Field(default=None, alias="schema")
+    json_schema: Annotated[str | None, Accepts(dict[str, Any] | type[BaseModel]), Field(alias="schema")] = (
+        None
+    )
     """Kept as text, in which the order of keys counts: it is the order of the answer's."""
     grammar: Annotated[str, Field(min_length=1)] | None = None
     logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
@@ -62,12 +47,12 @@ class Options(BaseModel):
 
     system: _Text = ""
     suffix: _Text = ""
-    tools: tuple[Tool, ...] = ()
-    tool_choice: str | tuple[str] = "auto"
+    tools: Annotated[tuple[Tool, ...], Accepts(Sequence[Mapping[str, Any]])] = ()
+    tool_choice: Annotated[str | tuple[str], Accepts(str | Mapping[str, Any])] = "auto"
     """A tuple holds the name of the one function that must be called."""
     parallel_tool_calls: bool = True
     thinking: bool = False
-    chat_template_kwargs: dict[str, str] = {}
+    chat_template_kwargs: Annotated[dict[str, str], Accepts(dict[str, Any])] = Field(default={})
     """Each value as JSON."""
 
     prediction: _Text = ""
@@ -77,12 +62,6 @@ class Options(BaseModel):
     session: str | None = None
     tenant: _Tenant = DEFAULT_TENANT
     service_tier: Literal["flex", "default", "priority"] = "default"
-
-    @field_validator("stop", mode="before")
-    @classmethod
-    def _one_stop_or_several(cls, stop: Any) -> Any:
-        stops = [stop] if isinstance(stop, str) else stop
-        return [each for each in stops if each != ""] if isinstance(stops, list | tuple) else stops
 
     @field_validator("json_schema", mode="before")
     @classmethod
@@ -189,19 +168,9 @@ class Options(BaseModel):
         aside |= {"cache_prompt", "cache_salt", "user", "session", "tenant"}
         return self.model_dump_json(exclude=aside, exclude_defaults=True)
 
-    def sampling(self) -> SamplingOptions:
-        return SamplingOptions(
-            temperature=self.temperature,
-            top_k=max(0, self.top_k),
-            top_p=self.top_p,
-            min_p=self.min_p,
-            presence_penalty=self.presence_penalty,
-            frequency_penalty=self.frequency_penalty,
-            repeat_penalty=self.repeat_penalty,
-            logit_bias=self.logit_bias,
-            seed=secrets.randbits(64) if self.seed is None else self.seed % 2**64,
-            repeatable=self.seed is not None,
-        )
+
+def incompatible_with(name: str) -> set[str]:
+    return {*_EXCLUSIONS.get(name, ()), *(other for other, names in _EXCLUSIONS.items() if name in names)}
 
 
 def check_choices(count: object, options: Options) -> None:

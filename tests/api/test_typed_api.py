@@ -11,8 +11,6 @@ import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from reame import Engine, GenerationError, RequestError
-from reame.request.keywords import Keywords
-from reame.request.options import Options
 from reame.request.schemas import schema_of
 from tests.support.scripted import scripted_engine
 from tests.support.server import wait_until
@@ -107,10 +105,6 @@ def test_amap_gives_what_map_does_and_leaving_it_stops_the_rest():
         ]
         assert asyncio.run(leave_early(engine)) == set()
         wait_until(lambda: engine.stats().requests_running == engine.stats().requests_waiting == 0)
-
-
-def test_every_option_has_a_type():
-    assert Keywords.__annotations__.keys() == {f.alias or name for name, f in Options.model_fields.items()}
 
 
 def test_a_type_checker_sees_a_wrong_option(tmp_path):

@@ -1,0 +1,1 @@
+"""What `make lint` and `make format` run, besides other people's tools."""
