@@ -83,15 +83,19 @@ bool Precedence::sits_out(const Sequence& sequence) const {
         running_, [&](const Sequence& other) { return outranks(other.request, sequence.request); });
 }
 
-// More rows than fill a pass would only hold cells. While one gets the prefix, the rest would get it too.
 bool Precedence::crowded(const Sequence& sequence) const {
-    if (!sequence.request.reading) return false;
+    const Request& request = sequence.request;
+    if (!request.reading) return false;
+    int rivals = 0;
     int pending = 0;
     for (const Sequence& other : running_) {
-        if (!other.request.reading || other.request.group != sequence.request.group) continue;
-        pending += other.secluded ? other.length() - resident_.length(other.slot) : pass_tokens_;
+        if (!outranks(request, other.request)) ++rivals;
+        if (!other.request.reading || request.group == 0 || other.request.group != request.group) continue;
+        if (!other.secluded) return true;  // It is getting the prefix for the whole group.
+        pending += other.length() - resident_.length(other.slot);
     }
-    return sequence.request.group != 0 && pending >= pass_tokens_;
+    // More rows than fill a pass would only hold cells. The last slot is for a request that generates.
+    return pending >= room_.tokens || rivals >= std::max(1, room_.sequences - 1);
 }
 
 int Precedence::concurrency_of(const std::string& tenant) const {

@@ -8,8 +8,14 @@ namespace reame {
 /// sequences, or that has had the fewest tokens; then a tenant's highest tier; then a resident prompt.
 class Precedence {
 public:
-    Precedence(const Sequences& waiting, const Sequences& running, const Resident& resident, int pass_tokens)
-        : waiting_(waiting), running_(running), resident_(resident), pass_tokens_(pass_tokens) {}
+    /// What one pass has room for.
+    struct Room {
+        int tokens;
+        int sequences;
+    };
+
+    Precedence(const Sequences& waiting, const Sequences& running, const Resident& resident, Room room)
+        : waiting_(waiting), running_(running), resident_(resident), room_(room) {}
 
     /// Comes before a request joins the queue.
     void greet(const Request& request);
@@ -23,7 +29,7 @@ public:
     [[nodiscard]] Sequences::const_iterator last() const;
     /// Whether a running sequence leaves the next pass to a more urgent one.
     [[nodiscard]] bool sits_out(const Sequence& sequence) const;
-    /// Whether a waiting sequence that reads is held back by its own group. Others go ahead of it meanwhile.
+    /// Whether a waiting sequence that reads is held back by those that do already. Others go ahead of it.
     [[nodiscard]] bool crowded(const Sequence& sequence) const;
 
 private:
@@ -32,7 +38,7 @@ private:
     const Sequences& waiting_;
     const Sequences& running_;
     const Resident& resident_;
-    int pass_tokens_;
+    Room room_;
     std::map<std::string, std::int64_t> tokens_;  ///< What each tenant that has work here has had.
 };
 

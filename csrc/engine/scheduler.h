@@ -50,7 +50,7 @@ private:
     BlockExchange& exchange_;
     Sequences waiting_;
     Sequences running_;
-    Precedence precedence_{waiting_, running_, resident_, limits_.batch_tokens};
+    Precedence precedence_{waiting_, running_, resident_, {limits_.batch_tokens, most_running_}};
     std::int64_t preemptions_ = 0;
 };
 

@@ -33,6 +33,8 @@ class Rows:
 
     def requests(self) -> list[_native.Request]:
         origin = self.access.origin
+        # A recurrent model goes through its weights once for each length that a pass holds.
+        by_length = sorted(zip(self.ids, self.rows, strict=True), key=lambda pair: len(pair[1].prompt))
         return [
             _native.Request(
                 id=request_id,
@@ -45,7 +47,7 @@ class Rows:
                 group=self.group,
                 reading=row.reading,
             )
-            for request_id, row in zip(self.ids, self.rows, strict=True)
+            for request_id, row in by_length
         ]
 
     def conclude(self) -> None:

@@ -121,6 +121,37 @@ def test_a_long_queue_of_rows_does_not_hold_up_an_answer(tier):
     assert states_of(stepper, ids[5]) == read_alone(row(5, 40))
 
 
+def test_a_flood_of_tiny_rows_neither_preempts_nor_shuts_out_another_tenant():
+    stepper = Stepper(parallel=4)
+    for seed in range(3):
+        stepper.submit(row(seed), 100, tenant="talker")
+    stepper.step(2)
+    for seed in range(300):
+        submit(stepper, row(seed, 2), prefix=[], tenant="reader")
+    stepper.step()
+
+    answer = stepper.submit(row(9), 2, tenant="talker")
+    stepper.step(2)
+
+    assert answer in stepper.finished
+    assert 10 < len(stepper.finished) < 100
+    assert stepper.engine.load().preemptions == 0
+
+
+def test_rows_in_the_background_make_way_for_others_while_they_sit_out():
+    stepper = Stepper()
+    for seed in range(30):
+        submit(stepper, row(seed, 70), prefix=[], group=0, tier=_native.Tier.flex)
+    stepper.step()
+    stepper.submit(row(0), 100)
+    stepper.step()
+
+    request_id = submit(stepper, row(1), prefix=[])
+    stepper.step()
+
+    assert states_of(stepper, request_id) == read_alone(row(1), prefix=[])
+
+
 def test_a_preempted_row_has_the_same_states(rewinds):
     stepper = Stepper(cells=256, rewinds=rewinds)
     request_id = submit(stepper, row(0, 200), tier=_native.Tier.flex)

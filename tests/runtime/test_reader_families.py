@@ -67,25 +67,25 @@ def test_states_are_the_same_alone_or_batched_cold_or_cached_on_any_threads(path
 
 
 @every_family
-def test_rows_that_end_early_leave_answers_alone(path):
-    """Rows and answers come and go, so that a recurrent model moves its states about in passes that read."""
+def test_rows_that_end_early_leave_an_answer_alone(path):
+    """A recurrent model moves the answer's state, which lies between those of two rows, as it reads them."""
     model = _native.Model(str(path))
-    prompts = [list(prose(seed, 20).encode()) for seed in range(6)]
+    reading = _native.Reading(prefix=0, token_layers=[1], pooled_layers=[], averaged=(0, 0))
 
-    def answers(*, with_rows):
+    def logprobs(rows):
         stepper = Stepper(_native.LlamaBackend(model, cells=1024, parallel=4))
-        ids = []
-        for step, prompt in enumerate(prompts):
-            for length in (21, 26, 120)[: 1 + step % 3] * with_rows:
-                reading = _native.Reading(prefix=10, token_layers=[1], pooled_layers=[], averaged=(10, 10))
-                stepper.submit((prompt * 6)[:length], 0, reading=reading)
-            ids.append(stepper.submit(prompt, 4 + 3 * (step % 3), scoring=_native.Scoring(), scored_from=20))
-            stepper.step(2)
+        for length in rows[:1]:
+            stepper.submit([66] * length, 0, reading=reading)
+        stepper.step()
+        answer = stepper.submit(list(b"A question"), 8, scoring=_native.Scoring(), scored_from=10)
+        stepper.step()
+        for length in rows[1:]:
+            stepper.submit([67] * length, 0, reading=reading)
         stepper.drain()
         assert not any(each.error for each in stepper.finished.values())
-        return [stepper.finished[each].scores.logprobs for each in ids]
+        return stepper.finished[answer].scores.logprobs
 
-    assert answers(with_rows=True) == answers(with_rows=False)
+    assert logprobs(rows=[400, 5]) == logprobs(rows=[])
 
 
 def test_markers_in_a_text_stay_text(tiny_model):
