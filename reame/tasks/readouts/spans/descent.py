@@ -12,10 +12,9 @@ from reame.tasks.readouts.spans.loss import Wanted
 from reame.tasks.readouts.spans.network import COLUMNS, Scores
 
 _BATCH_ROWS = 120
-_RATE = 4.0
+_RATE = 8.0
 _LONGEST_STEP = 1.0
 _TRAIT_SIZE = 0.15  # Beside a state of length 1.
-_THRESHOLD_WEIGHT = 0.3
 _DROPOUT = 0.0
 
 
@@ -111,9 +110,8 @@ class Descent:
         lessons, fields = [each.lesson for each in inputs], len(self.fields)
         texts = np.repeat(np.arange(len(lessons)), [len(lesson.places) for lesson in lessons])
         field, value, first, last = np.vstack([lesson.places for lesson in lessons]).T
-        # "Absent" also serves as the threshold that each item of a list must pass.
         absent = np.ones((len(lessons), fields))
-        absent[texts, field] = np.array([1 if f.is_plural else _THRESHOLD_WEIGHT for f in self.fields])[field]
+        absent[texts, field] = np.array([each.is_plural for each in self.fields])[field]
 
         heads, folds = self.folds * fields, np.arange(self.folds)
         head = field + fields * folds[:, None]

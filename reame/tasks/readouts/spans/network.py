@@ -16,7 +16,7 @@ _OFFSETS = (-1, 0, 1, 2, 4)
 _INSIDE, _WHOLE, _MEAN = range(2 * len(_OFFSETS), 2 * len(_OFFSETS) + 3)
 COLUMNS = _MEAN + 1
 _INSIDE_WEIGHT = 0.3  # It is summed over many words, and would otherwise learn much faster than the rest.
-_NEVER = -1e4
+NEVER = -1e4
 _BEFORE, _AFTER = ("before",) * 3, ("after",) * 3
 
 
@@ -61,7 +61,7 @@ class Scores:
             starts[:, here] += columns[:, there, index]
             ends[:, here] += columns[:, there, len(_OFFSETS) + index]
         inside = _INSIDE_WEIGHT * columns[:, :, _INSIDE].astype(np.float64)
-        through, barred = inside.cumsum(axis=1), np.where(is_bound, 0, _NEVER)[:, :, None]
+        through, barred = inside.cumsum(axis=1), np.where(is_bound, 0, NEVER)[:, :, None]
         whole = columns[np.arange(len(lengths)), lengths - 1, _WHOLE]
         absent = whole + columns[:, :, _MEAN].sum(axis=1) / lengths[:, None]
         return Scores(starts - through + inside + barred, ends + through + barred, absent)
