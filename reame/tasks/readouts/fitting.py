@@ -31,13 +31,14 @@ def fit(
         raise RequestError("A task needs at least one example to learn from.", "examples")
     targets = [Targets.of(field, examples) for field in fields if field.is_chosen]
     targets = [each for each in targets if len(each.given)]
+    chosen = [each.field for each in targets]
     copied = [field for field in fields if field.is_copied and any(e.weight(field) for e in examples)]
     fingerprints = np.array([np.frombuffer(example.fingerprint, np.uint8) for example in examples])
-    if previous and not _can_extend(previous, [each.field for each in targets], copied, fingerprints):
+    if previous and not _can_extend(previous, chosen, copied, fingerprints):
         previous = None
 
     texts = [example.text for example in examples]
-    layout = previous.layout if previous else Layout.of(reader, texts, per_token=bool(copied))
+    layout = previous.layout if previous else Layout.of(reader, texts, [*chosen, *copied])
     texts += [name for each in targets for name in each.names]
     states = reader.states(texts, layout)
 

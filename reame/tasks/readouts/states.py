@@ -9,8 +9,10 @@ import numpy as np
 
 from reame import _native
 from reame.tasks.readouts.arrays import Array
+from reame.tasks.readouts.examples import Field
 
 CLIP = 5.0
+_CUE_CHARACTERS = 40
 _TWICE_CHARACTERS = 300  # Longer texts give enough context, and reading them twice would cost too much.
 
 
@@ -48,11 +50,14 @@ class Layout:
     suffix: str = ""
 
     @staticmethod
-    def of(reader: Reader, texts: Sequence[str], per_token: bool) -> "Layout":
+    def of(reader: Reader, texts: Sequence[str], fields: Sequence[Field]) -> "Layout":
+        per_token = any(field.is_copied for field in fields)
         if not reader.causal:
             return Layout(_layers(reader, 0.5, 0.8, 1), per_token)
         if not per_token:
-            return Layout(_layers(reader, 0.25, 0.38, 0.5, 0.65, 0.8, 1), per_token, suffix="\nTopic:")
+            # The upper layers' last state is the model's guess at what follows, so the fields' names help.
+            cue = ", ".join(field.name for field in fields)[:_CUE_CHARACTERS].replace("_", " ")
+            return Layout(_layers(reader, 0.25, 0.38, 0.5, 0.8, 0.9, 1), per_token, suffix=f"\n{cue}:")
         is_short = median(map(len, texts)) <= _TWICE_CHARACTERS
         return Layout(_layers(reader, 0.25, 0.38, 0.5), per_token, is_short, "\n")
 

@@ -40,13 +40,12 @@ class LabelFitting:
         if self._count > _CHOOSING_EXAMPLES:
             return self._sample().choose()
 
-        @cache
-        def losses(pooling: Pooling) -> list[float]:
+        def loss(pooling: Pooling) -> float:
             likeness = self._compare(pooling)[1]
-            return [self._loss(index, likeness, Settings()) for index in range(len(self.targets))]
+            return sum(self._loss(index, likeness, Settings()) for index in range(len(self.targets)))
 
-        layer = first_as_good(self.layers, lambda layer: sum(losses(Pooling(layer, True))))
-        pooling = first_as_good((Pooling(layer, False), Pooling(layer, True)), lambda each: sum(losses(each)))
+        poolings = (Pooling(layer, with_last) for layer in self.layers for with_last in (False, True))
+        pooling = first_as_good(poolings, loss)
         likeness = self._compare(pooling)[1]
         return pooling, {
             targets.field.name: self._settings(index, likeness) for index, targets in enumerate(self.targets)

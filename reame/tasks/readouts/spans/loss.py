@@ -63,7 +63,7 @@ class Wanted:
 
 
 def _shares(scores: Scores) -> tuple[Scores, Array]:
-    """The probability of a start and of an end at each row, and of "absent"; and the logarithm of the whole."""
+    """The chances of a start and an end at each row, and of "absent"; and the whole weight's logarithm."""
     by_start, by_end = scores.by_start(), scores.by_end()
     top = np.maximum(by_end.max(axis=1), scores.absent)
     starts, ends, absent = (
