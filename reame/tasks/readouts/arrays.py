@@ -25,7 +25,7 @@ def _take_back(name: str, info: ValidationInfo) -> Any:
 
 
 Array = Annotated[NDArray[Any], PlainValidator(_take_back), PlainSerializer(_set_aside)]
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 def to_bytes(tree: object) -> bytes:

@@ -73,5 +73,4 @@ def logistic_curve(scores: Array, truths: Array, slope: float) -> tuple[float, f
 
 
 def _odds(chances: Array | float) -> Array:
-    odds: Array = logit(chances * (1 - 2 * _EDGE) + _EDGE)
-    return odds
+    return np.asarray(logit(chances * (1 - 2 * _EDGE) + _EDGE))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reame import _native
+from reame.runtime import states as live
 from reame.tasks.readouts.arrays import Array
 from reame.tasks.readouts.states import Scaler, States
 
@@ -22,7 +23,7 @@ class Pooling:
     with_last: bool
     """Whether the last token's state is used beside the mean."""
 
-    def rows(self, states: Sequence[States], layers: Sequence[int]) -> Array:
+    def rows(self, states: Sequence[States | live.States], layers: Sequence[int]) -> Array:
         at = layers.index(self.layer)
         parts = ("mean", "last") if self.with_last else ("mean",)
         rows = np.array([[getattr(each, part)[at] for part in parts] for each in states], np.float32)

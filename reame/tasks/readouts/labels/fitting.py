@@ -88,8 +88,8 @@ class LabelFitting:
             settings.penalty,
         )
         coefficients = np.zeros((len(self._landmarks), labels), np.float32)
-        coefficients[columns] = solved.coefficients
-        return Ridge(coefficients, solved.left_out[: len(targets.given)])
+        coefficients[columns] = solved.coefficients * targets.boosts
+        return Ridge(coefficients, solved.left_out[: len(targets.given)] * targets.boosts)
 
     def _compare(self, pooling: Pooling) -> tuple[Neighbours, Array]:
         rows = pooling.rows(self.states, self.layers)
@@ -101,7 +101,7 @@ class LabelFitting:
         """Of many labels it takes only some, so that each keeps enough examples."""
         has = max((targets.has for targets in self.targets), key=lambda has: has.shape[1])
         labels = np.argsort(-has.sum(axis=0), kind="stable")[:_CHOOSING_LABELS]
-        is_other = has.any(axis=1) & ~has[:, labels].any(axis=1)
+        is_other = np.asarray(has.any(axis=1) & ~has[:, labels].any(axis=1))
         order = np.random.default_rng(0).permutation(self._count)
         examples = np.sort(order[~is_other[order]][:_CHOOSING_EXAMPLES])
         kept = [*examples.tolist(), *range(self._count, len(self.texts))]

@@ -81,7 +81,7 @@ class Scale:
             chances = probabilities.max(axis=1)
         else:
             chances = np.maximum(probabilities, 1 - probabilities).prod(axis=1)
-        are_new = (chosen & ~self.has_example).any(axis=1)
+        are_new = np.count_nonzero(chosen & ~self.has_example, axis=1)
         return [
             Draft([self.field.labels[index] for index in row.nonzero()[0]], chance, None, not is_new)
             for row, chance, is_new in zip(chosen, chances.tolist(), are_new, strict=True)

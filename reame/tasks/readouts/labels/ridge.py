@@ -43,5 +43,5 @@ def ridge(kernel: Array, landmarks: Array, targets: Array, weights: Array, penal
 def _inverse_root(matrix: Array) -> Array:
     """R such that R.T @ R is the inverse."""
     lower = linalg.cholesky(matrix, lower=True, check_finite=False)
-    root: Array = linalg.get_lapack_funcs("trtri", [lower])(lower, lower=True)[0]
+    root: Array = linalg.get_lapack_funcs(["trtri"], [lower])[0](lower, lower=True)[0]
     return root

@@ -23,6 +23,7 @@ _TAG_MIDDLE, _TAG_SLOPE = (
     0.4,
     10,
 )  # Ridge scores are drawn toward 0, so a tag is likely before they reach 0.5.
+_NEW_LABEL_BOOST = 3
 _CALIBRATED_SCORES = 200_000
 # An example contradicts the rest when they give its label no more than this chance, and another a good one.
 _UNLIKELY, _LIKELY = 0.05, 0.7
@@ -67,14 +68,24 @@ class Targets:
         return self.weights.nonzero()[0]
 
     @property
+    def has_example(self) -> Array:
+        return np.asarray(self.has.any(axis=0))
+
+    @property
     def names(self) -> list[str]:
         """Each label's name stands as one more example of it."""
         return [_spoken(label) for label in self.field.labels]
 
+    @property
+    def boosts(self) -> Array:
+        """A name is less like a text than examples are, so a label that has only its name needs help."""
+        is_new = ~self.has_example & (self.field.kind is Kind.LABEL)
+        return np.where(is_new, _NEW_LABEL_BOOST, 1).astype(np.float32)
+
     def calibrate(self, left_out: Array) -> tuple[Scale, float]:
         """The scale that best fits the scores of the given examples, and their mean loss under it."""
         step = left_out.size // _CALIBRATED_SCORES + 1
-        scores, has, has_example = left_out[::step], self.has[self.given][::step], self.has.any(axis=0)
+        scores, has, has_example = left_out[::step], self.has[self.given][::step], self.has_example
         if self.field.kind is Kind.TAGS:
             slope, shift = logistic_curve(scores.ravel() - _TAG_MIDDLE, has.ravel(), _TAG_SLOPE)
             shift -= slope * _TAG_MIDDLE
