@@ -65,7 +65,8 @@ class Arguments:
     def claiming_files(self) -> Iterator[Files]:
         with ExitStack() as stack:
             claim = partial(claiming, overwrite=self.overwrite, is_sample=self.sample is not None)
-            yield Files(*(path and stack.enter_context(claim(path)) for path in (self.output, self.review)))
+            paths = self.output, self.review
+            yield Files(*(stack.enter_context(claim(path)) if path else None for path in paths))
 
     @property
     def tags(self) -> list[str]:

@@ -32,6 +32,7 @@ _START_SECONDS = 60
 class MachineWorker(Protocol):
     model: str
     parallel: int
+    context: int
 
     def answer(self, request: Request) -> Answer: ...
 

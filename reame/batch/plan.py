@@ -126,7 +126,7 @@ class JobPlan:
     def _store(self, entry: RowRequest) -> tuple[bytes | None, bytes]:
         """Stores its request, and gives that one's key with the rest of the entry."""
         self.columns.update(dict.fromkeys(entry.fields))
-        if key := entry.request and self._add_request(entry.request):
+        if key := self._add_request(entry.request) if entry.request else None:
             for tag in entry.sources:
                 self._database.execute("INSERT OR IGNORE INTO sources VALUES (?, ?)", [key, tag])
         return key, pickle.dumps(replace(entry, request=None))

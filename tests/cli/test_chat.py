@@ -96,3 +96,19 @@ def test_commands_are_told_from_questions_and_ctrl_c_does_not_leave(chat):
         "/etc/hosts is what?",
     ]
     assert "There is no command /sav" in said
+
+
+def test_a_document_goes_before_the_next_question_alone(chat, tmp_path):
+    (tmp_path / "a letter.html").write_text("<p>Signed, <b>Ann</b>")
+    messages, said = chat("/read absent.pdf", "/read a letter.html", "Who?", "Why?")
+
+    assert [message["content"] for message in messages[::2]] == ["Signed, Ann\n\nWho?", "Why?"]
+    assert "absent.pdf cannot be read. No such file" in said
+
+
+def test_a_long_document_is_answered_from_its_passages(chat, tmp_path):
+    (tmp_path / "lease.txt").write_text("Nothing.\n" * 2000 + "The deposit is 900.\n" + "Nothing.\n" * 2000)
+    messages, said = chat("/read lease.txt", "Deposit?")
+
+    assert "The deposit is 900." in messages[0]["content"]
+    assert "Answering from the most relevant passages" in said

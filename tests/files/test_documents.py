@@ -10,7 +10,8 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 
 from reame import RequestError
 from reame.files import limits
-from reame.files.documents.extract import Doubt, extract
+from reame.files.documents.extract import extract
+from reame.files.documents.layout import Doubt
 from reame.files.isolation import Isolation
 from reame.files.passages import most_relevant
 from tests.support.batches import write_workbook
@@ -119,6 +120,20 @@ def test_a_scan_is_read_though_a_line_is_stamped_on_it():
 def test_without_the_extra_a_scan_fails_and_names_it(data):
     with pytest.raises(RequestError, match=r"reame\[ocr\]"):
         lines_of(data)
+
+
+@pytest.mark.usefixtures("without_ocr")
+def test_without_the_extra_a_figure_fails_only_a_document_with_no_other_text():
+    def figure(canvas):
+        canvas.drawInlineImage(RECEIPT, 50, 300, 500, 400)
+        canvas.drawString(50, 280, "Figure 1")
+
+    assert lines_of(pdf([(50, 700, "Report")], figure))[1:] == [
+        "Figure 1",
+        "The pictures on these pages need the extra reame[ocr]: 2.",
+    ]
+    with pytest.raises(RequestError, match="Page 1 of the PDF is a picture"):
+        lines_of(pdf(figure))
 
 
 def test_word_gives_what_its_pages_show():

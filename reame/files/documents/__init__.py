@@ -10,7 +10,8 @@ from typing import NamedTuple
 from reame.config.text import decode_text, find_encoding, is_unicode, with_line_feeds
 from reame.errors import RequestError
 from reame.files import limits
-from reame.files.documents.extract import Doubt, extract
+from reame.files.documents.extract import extract
+from reame.files.documents.layout import Doubt
 from reame.files.formats import Format, format_of
 from reame.files.isolation import Isolation
 

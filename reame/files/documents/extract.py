@@ -2,18 +2,14 @@
 
 import io
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reame.config.text import decode_text
 from reame.errors import ReameError
 from reame.files import limits
 from reame.files.documents import html, mail, ocr, word
+from reame.files.documents.layout import Doubt
 from reame.files.formats import Format, format_of
 from reame.files.sheets import open_sheets
-
-
-class Doubt(NamedTuple):
-    why: str
 
 
 def extract(data: bytes, name: str, encoding: str | None, depth: int = 0) -> Iterator[str | Doubt]:

@@ -17,6 +17,12 @@ _MOST_GUTTERS = 8
 _LONGEST_CELL = 500
 
 
+class Doubt(NamedTuple):
+    """Stands for a part of a document that was not read."""
+
+    why: str
+
+
 class Run(NamedTuple):
     """Text on one line with no wide gap in it. `top` and `bottom` grow down the page."""
 

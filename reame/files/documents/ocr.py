@@ -34,8 +34,12 @@ class _Found(NamedTuple):
     score: float
 
 
+def is_installed() -> bool:
+    return all(map(find_spec, ("rapidocr", "onnxruntime")))
+
+
 def require(what: str) -> None:
-    if not all(map(find_spec, ("rapidocr", "onnxruntime"))):
+    if not is_installed():
         raise Missing(
             f"{what} Reading it needs the extra reame[ocr]. In Reame's source: pip install '.[ocr]'"
         )
