@@ -24,11 +24,11 @@ from reame.request.messages import Conversation, MessageDict, read_messages
 from reame.request.options import Options
 from reame.request.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
 from reame.runtime.drafting import OwnSources, wrap_sources
-from reame.runtime.embedding import Embeddings, embed
+from reame.runtime.embedding import EmbeddingCall, EmbeddingKeywords, Embeddings
 from reame.runtime.runtime import Runtime
 from reame.runtime.vocabulary import Vocabulary
 from reame.sessions.sessions import Sessions
-from reame.startup.loading import LoadedEmbedder, LoadedModel, load_model
+from reame.startup.loading import LoadedModel, load_model
 from reame.startup.planning import make_plan
 from reame.tasks.tasks import Learners, Tasks
 
@@ -63,7 +63,7 @@ class Engine:
 
     @classmethod
     def _around(
-        cls, model: LoadedModel | LoadedEmbedder, settings: Settings, draft_sources: Sequence[object] = ()
+        cls, model: LoadedModel, settings: Settings, draft_sources: Sequence[object] = ()
     ) -> "Engine":
         engine: Engine = cls.__new__(cls)
         engine._start(model, settings, wrap_sources(draft_sources))
@@ -74,31 +74,20 @@ class Engine:
         with confined_to(plan.cores.cpus):
             self._start(load_model(plan), plan.settings, own_sources)
 
-    def _start(
-        self, model: LoadedModel | LoadedEmbedder, settings: Settings, own_sources: OwnSources
-    ) -> None:
+    def _start(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
         self.name = model.name
         self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
         """Changes whenever the same weights might give other last bits."""
         self.parallel = settings.parallel
         """How many requests run at once."""
-        self.model_key: str
-        """Changes with the weights. An embedding model's are never hashed, so its name stands for them."""
-        self._inside: Runtime | LoadedEmbedder | None
-        self._sessions: Sessions | None = None
-        self._learners: Learners | None = None
-        self._close: Callable[[], object] = lambda: None
-        if isinstance(model, LoadedEmbedder):
-            self._inside = model
-            self.model_key = model.name
-            self.context_length = model.embedder.most_tokens
-        else:
-            self._inside = runtime = Runtime(model, settings, own_sources)
-            self.model_key = runtime.memory.identity.weights.hex()
-            self._sessions = Sessions(runtime)
-            self._learners = Learners(runtime)
-            self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
-            self.context_length = runtime.limits.sequence_tokens
+        runtime = Runtime(model, settings, own_sources)
+        self._inside: Runtime | None = runtime
+        self._sessions: Sessions | None = Sessions(runtime)
+        self._learners: Learners | None = Learners(runtime)
+        self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
+        self.model_key = runtime.memory.identity.weights.hex()
+        """Changes with the weights."""
+        self.context_length = runtime.limits.sequence_tokens
 
     def chat(self, messages: Sequence[MessageDict], **options: Unpack[Keywords]) -> Reply:
         return _result(self._generate(read_messages(messages), options))
@@ -148,18 +137,23 @@ class Engine:
         """
         return _result(self._warm(prompt, public, options)).usage
 
-    def embed(self, texts: Sequence[str], *, dimensions: int | None = None) -> Embeddings:
-        """Needs an embedding model, which can do nothing else."""
-        if not isinstance(inside := self._open(), LoadedEmbedder):
-            raise RequestError(f"{self.name} generates text, and is not an embedding model.", "model")
-        return embed(inside.embedder, texts, dimensions)
+    def embed(self, texts: Sequence[str], **options: Unpack[EmbeddingKeywords]) -> Embeddings:
+        """Needs an embedding model."""
+        return self.prepare_embedding(texts, **options).result()
+
+    def prepare_embedding(self, texts: Sequence[str], **options: Unpack[EmbeddingKeywords]) -> EmbeddingCall:
+        """As `embed`, for a caller that may cancel it. Nothing is computed until its result is asked for."""
+        return EmbeddingCall(self._runtime.embedder, texts, **options)
 
     def tokenize(self, prompt: Prompt, *, bos: bool = True) -> list[int]:
         """The tokens that the model would be given. Without `bos`, text is taken to follow other text."""
-        read, encoder = read_prompt(prompt), self._runtime.encoder
-        if isinstance(read, str):
-            return encoder.tokenizer.encode(read, begins=bos)
-        return encoder.encode(read, Options()).tokens
+        read, runtime = read_prompt(prompt), self._runtime
+        if not isinstance(read, str):
+            runtime.require_generator()
+            return runtime.encoder.encode(read, Options()).tokens
+        if runtime.embeds:
+            return runtime.embedder.tokenize(read, with_markers=bos)
+        return runtime.encoder.tokenizer.encode(read, begins=bos)
 
     def detokenize(self, tokens: TokenIds) -> str:
         """Control tokens are spelt out."""
@@ -197,12 +191,15 @@ class Engine:
     async def awarm(self, prompt: Prompt, *, public: bool = False, **options: Unpack[Keywords]) -> Usage:
         return (await _await_result(lambda: self._warm(prompt, public, options))).usage
 
+    async def aembed(self, texts: Sequence[str], **options: Unpack[EmbeddingKeywords]) -> Embeddings:
+        with self.prepare_embedding(texts, **options) as call:
+            return await asyncio.to_thread(call.result)
+
     @property
     def sessions(self) -> Sessions:
-        if (sessions := self._sessions) is None:
-            self._open()
-            raise self._only_embeds()
-        return sessions
+        self._runtime.require_generator()
+        assert self._sessions is not None
+        return self._sessions
 
     @property
     def tasks(self) -> Tasks:
@@ -221,13 +218,11 @@ class Engine:
         return self._runtime.forget(tag, tenant)
 
     def stats(self) -> Stats:
-        inside = self._open()
-        return Stats() if isinstance(inside, LoadedEmbedder) else inside.stats()
+        return self._runtime.stats()
 
     def activity(self, tenant: str = DEFAULT_TENANT) -> Activity:
         """What a tenant's latest requests took, and what reuse has saved it."""
-        inside = self._open()
-        return Activity() if isinstance(inside, LoadedEmbedder) else inside.counters.activity(tenant)
+        return self._runtime.counters.activity(tenant)
 
     def close(self) -> None:
         """Fails the requests that are left, writes out the cache and frees the model."""
@@ -240,19 +235,11 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> Runtime | LoadedEmbedder:
+    @property
+    def _runtime(self) -> Runtime:
         if (inside := self._inside) is None:
             raise GenerationError("The engine is closed.")
         return inside
-
-    @property
-    def _runtime(self) -> Runtime:
-        if isinstance(inside := self._open(), LoadedEmbedder):
-            raise self._only_embeds()
-        return inside
-
-    def _only_embeds(self) -> RequestError:
-        return RequestError(f"{self.name} is an embedding model, and can only embed.", "model")
 
     def _generate(
         self, prompt: ReadPrompt, options: Mapping[str, Any], *, stream: bool = False

@@ -24,21 +24,26 @@ def reame_home(tmp_path_factory, monkeypatch):
     return home
 
 
-def pull_smollm2(quant):
+def pull(name, quant):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REAME_HOME", str(TEST_MODELS))
-        return resolve("smollm2-135m", quant=quant).path
+        return resolve(name, quant=quant).path
 
 
 @pytest.fixture(scope="session")
 def smollm2():
     """The path of SmolLM2-135M-Instruct in Q8_0. It is downloaded once, and kept between runs."""
-    return pull_smollm2("Q8_0")
+    return pull("smollm2-135m", "Q8_0")
 
 
 @pytest.fixture(scope="session")
 def smollm2_f16():
-    return pull_smollm2("F16")
+    return pull("smollm2-135m", "F16")
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    return pull("minilm", "Q8_0")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.h"
 #include "draft/head_source.h"
+#include "model/embedder.h"
 #include "model/llama_backend.h"
 
 namespace reame::bindings {
@@ -83,6 +84,12 @@ void bind_backend(py::module_& module) {
                 return self.restore_state(slot, bytes_of(saved.request()));
             },
             "slot"_a, "saved"_a);
+
+    module.def(
+        "create_embedder",
+        [](const std::shared_ptr<const Model>& model, int most_tokens,
+           int threads) -> std::shared_ptr<Backend> { return Embedder::create(model, most_tokens, threads); },
+        "model"_a, py::kw_only(), "most_tokens"_a, "threads"_a, WithoutGil());
 
     py::classh<LlamaBackend, Backend>(module, "LlamaBackend")
         .def(py::init([](std::shared_ptr<const Model> model, int cells, int parallel, int threads,

@@ -1,10 +1,12 @@
 #include "model/model.h"
 
+#include <pybind11/native_enum.h>
+
 #include "bindings/bindings.h"
-#include "model/embedder.h"
 #include "model/footprint.h"
 #include "model/quantize.h"
 #include "model/runtime.h"
+#include "model/weights.h"
 
 namespace reame::bindings {
 namespace {
@@ -18,6 +20,13 @@ std::optional<std::string> instruction_set() {
 }  // namespace
 
 void bind_model(py::module_& module) {
+    py::native_enum<Pooling>(module, "Pooling", "enum.Enum")
+        .value("none", Pooling::kNone)
+        .value("mean", Pooling::kMean)
+        .value("first", Pooling::kFirst)
+        .value("last", Pooling::kLast)
+        .finalize();
+
     py::classh<Model>(module, "Model")
         .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock,
                          bool huge_pages, bool interleave, bool mtp) {
@@ -29,18 +38,10 @@ void bind_model(py::module_& module) {
              "huge_pages"_a = true, "interleave"_a = false, "mtp"_a = true)
         .def_property_readonly("trained_context", &Model::trained_context)
         .def_property_readonly("is_drafter", &Model::is_drafter)
-        .def_property_readonly("embeds", &Model::embeds)
+        .def_property_readonly("pooling", [](const Model& self) { return pooling_of(*self.handle()); })
+        .def_property_readonly("wants_no_accents",
+                               [](const Model& self) { return wants_no_accents(*self.handle()); })
         .def_property_readonly("numerics", &Model::numerics);
-
-    py::classh<Embedder>(module, "Embedder")
-        .def(py::init([](std::shared_ptr<const Model> model, int most_tokens, int threads) {
-                 const py::gil_scoped_release released;
-                 return std::make_unique<Embedder>(std::move(model), most_tokens, threads);
-             }),
-             "model"_a, py::kw_only(), "most_tokens"_a, "threads"_a)
-        .def_property_readonly("most_tokens", &Embedder::most_tokens)
-        .def("encode", &Embedder::encode, "text"_a, WithoutGil())
-        .def("embed", &Embedder::embed, "tokens"_a, WithoutGil());
 
     py::class_<Footprint>(module, "Footprint")
         .def(py::init(&footprint_of), "path"_a)

@@ -28,6 +28,23 @@ public:
     virtual void read(const ggml_tensor& keys, std::span<std::int32_t> positions) const = 0;
 };
 
+/// What lies between the products of a BERT layer, as custom operations of ggml. A row is a token, and the
+/// sources are listed in order. A token's result depends on its own text alone.
+struct EncoderOperations {
+    using Operation = void (*)(ggml_tensor* result, int thread, int threads, void* unused);
+
+    static constexpr int kWidthStep = 16;  ///< Every row's length is a multiple of this.
+    static constexpr int kMostHeadSize = 128;
+
+    /// Queries by head, keys, values, the biases of queries and of values, and the row at which each text
+    /// ends. The keys' bias would move all of a query's scores alike, which changes nothing.
+    Operation attend;
+    /// Rows and their bias. In place.
+    Operation gelu;
+    /// Rows, their bias and their residuals, whose sum is normalised; the norm's weights, bias and epsilon.
+    Operation add_and_norm;
+};
+
 /// All that a CPU backend exports of its kernels.
 struct Api {
     /// The version and the instruction set. It changes whenever any bit of a result may.
@@ -40,6 +57,7 @@ struct Api {
     /// Takes over attention in the graphs that run on `pool`. `positions` must live until `detach`.
     void (*attach)(const ggml_threadpool* pool, const CellPositions* positions);
     void (*detach)(const ggml_threadpool* pool);
+    const EncoderOperations* encoder;
 };
 
 }  // namespace reame::kernels

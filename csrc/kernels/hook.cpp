@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "kernels/attention.h"
+#include "kernels/encoder.h"
 #include "kernels/matmul.h"
 #include "kernels/routing.h"
 #include "kernels/weight_buffer.h"
@@ -132,7 +133,8 @@ constexpr Api kApi{.name = "reame-2-" REAME_ISA_NAME,
                    .claim_weights = [](Claim claim) { current_claim() = claim; },
                    .reads_rows = [](const ggml_tensor& table) { return hook().reads_rows(table); },
                    .attach = attach_attention,
-                   .detach = detach_attention};
+                   .detach = detach_attention,
+                   .encoder = &kEncoderOperations};
 
 }  // namespace
 }  // namespace reame::kernels

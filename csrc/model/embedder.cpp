@@ -1,60 +1,73 @@
 #include "model/embedder.h"
 
-#include <common.h>
 #include <llama.h>
 
+#include <algorithm>
 #include <stdexcept>
 
-#include "model/runtime.h"
+#include "model/bert_embedder.h"
+#include "model/llama_embedder.h"
 
 namespace reame {
 namespace {
 
-llama_context_params context_params(int tokens, int threads) {
-    llama_context_params params = llama_context_default_params();
-    // A token may attend to those after it, so a text must fit in one pass.
-    params.n_ctx = params.n_batch = params.n_ubatch = tokens;
-    params.n_threads = params.n_threads_batch = threads;
-    params.embeddings = true;
-    params.no_perf = true;
-    return params;
+constexpr int kBatchTokens = 256;
+// Slots and cells take no memory here, so there are enough to fill a pass with the shortest of texts.
+constexpr int kSlots = 128;
+constexpr int kCellsPerSlot = 64;
+
+Limits limits_of(const Model& model, int most_tokens, int layers) {
+    const int batch_tokens = std::max(kBatchTokens, most_tokens);
+    return {.cells = (2 * batch_tokens) + (kSlots * kCellsPerSlot),
+            .sequence_tokens = most_tokens,
+            .slots = kSlots,
+            .batch_tokens = batch_tokens,
+            .block_tokens = batch_tokens,
+            .layers = layers,
+            .width = llama_model_n_embd_out(model.handle()),
+            .causal = false};
 }
 
 }  // namespace
 
-Embedder::Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads)
-    : model_(std::move(model)),
-      most_tokens_(most_tokens),
-      threads_(threads),
-      context_(model_->create_context(context_params(most_tokens, threads)), llama_free),
-      batch_(llama_batch_ext_init(context_.get()), llama_batch_ext_free) {
-    llama_attach_threadpool(context_.get(), threads_.get(), threads_.get());
+std::unique_ptr<Embedder> Embedder::create(const std::shared_ptr<const Model>& model, int most_tokens,
+                                           int threads) {
+    most_tokens = std::min(most_tokens, model->trained_context());
+    if (BertEmbedder::covers(*model)) return std::make_unique<BertEmbedder>(model, most_tokens, threads);
+    return std::make_unique<LlamaEmbedder>(model, most_tokens, threads);
 }
 
-Tokens Embedder::encode(const std::string& text) const {
-    return common_tokenize(llama_model_get_vocab(model_->handle()), text, /*add_special=*/true, false);
-}
+Embedder::Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads, int layers)
+    : model_(std::move(model)), limits_(limits_of(*model_, most_tokens, layers)), threads_(threads) {}
 
-std::vector<float> Embedder::embed(const Tokens& tokens) {
-    if (tokens.empty() || std::ssize(tokens) > most_tokens_) {
-        throw std::invalid_argument("a text is empty, or longer than the context");
+void Embedder::read(std::span<const BatchEntry> batch, std::span<const int> layers) {
+    states_.clear();
+    if (batch.empty() || layers.empty() || layers.front() < 1 || layers.back() > limits_.layers) {
+        throw std::invalid_argument("a batch is empty, or asks for layers that do not exist");
     }
-    const std::scoped_lock lock(mutex_);
-    llama_batch_ext_clear(batch_.get());
-    for (int position = 0; position < std::ssize(tokens); ++position) {
-        const int index = llama_batch_ext_add_token(batch_.get(), 0, tokens[position]);
-        if (index < 0) throw std::invalid_argument("a token is not in the model's vocabulary");
-        llama_batch_ext_set_pos(batch_.get(), index, &position);
-        llama_batch_ext_set_output_embd(batch_.get(), index, true);
+    Texts texts;
+    for (const BatchEntry& entry : batch) {
+        if (entry.position == 0) texts.ends.push_back(static_cast<int>(texts.tokens.size()));
+        const bool follows =
+            entry.position == 0 || (!texts.ends.empty() && entry.position == texts.positions.back() + 1);
+        if (!follows || entry.position >= limits_.sequence_tokens || !vocabulary().contains(entry.token)) {
+            throw std::invalid_argument("a text is not whole, is too long, or holds an unknown token");
+        }
+        texts.tokens.push_back(entry.token);
+        texts.positions.push_back(entry.position);
+        ++texts.ends.back();
     }
-    llama_memory_t memory = llama_get_memory(context_.get());
-    if (memory != nullptr) llama_memory_clear(memory, /*data=*/false);
-    const auto kind = memory != nullptr ? LLAMA_PROCESS_TYPE_DECODE : LLAMA_PROCESS_TYPE_ENCODE;
     const KernelThreads::Affinity affinity(threads_);
-    const bool ran = llama_process(context_.get(), kind, batch_.get()) == 0;
-    const float* vector = ran ? llama_get_embeddings_seq(context_.get(), 0) : nullptr;
-    if (vector == nullptr) throw std::runtime_error(take_llama_error("the model gave no embedding"));
-    return {vector, vector + llama_model_n_embd_out(model_->handle())};
+    states_ = compute(texts, layers);
 }
+
+std::span<const float> Embedder::state(int entry, int layer) const {
+    const std::span<const float> states = states_.at(layer - 1);
+    const std::ptrdiff_t first = std::ptrdiff_t{entry} * limits_.width;
+    if (first < 0 || first >= std::ssize(states)) throw std::out_of_range("that state was not read");
+    return states.subspan(first, limits_.width);
+}
+
+void Embedder::refuse() { throw std::logic_error("an embedding model can only be read"); }
 
 }  // namespace reame

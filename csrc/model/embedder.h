@@ -1,32 +1,63 @@
 #pragma once
 
-#include <mutex>
-
 #include "model/kernel_threads.h"
 #include "model/model.h"
 
-struct llama_batch_ext;
-struct llama_context;
-
 namespace reame {
 
-/// Runs a model that pools a text into one vector. Any thread may call it, and they take turns.
-class Embedder {
+/// The `Backend` of an embedding model. It reads each text whole, keeps nothing of it and generates nothing.
+/// Its top layer is the model's output.
+class Embedder : public Backend {
 public:
-    Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads);
+    /// The fastest kind that can run the model.
+    [[nodiscard]] static std::unique_ptr<Embedder> create(const std::shared_ptr<const Model>& model,
+                                                          int most_tokens, int threads);
 
-    [[nodiscard]] int most_tokens() const { return most_tokens_; }
-    /// With the markers that the model wants around a text. Those inside it stay text.
-    [[nodiscard]] Tokens encode(const std::string& text) const;
-    [[nodiscard]] std::vector<float> embed(const Tokens& tokens);
+    [[nodiscard]] const Limits& limits() const final { return limits_; }
+    [[nodiscard]] const Vocabulary& vocabulary() const final { return model_->vocabulary(); }
+
+    void read(std::span<const BatchEntry> batch, std::span<const int> layers) final;
+    [[nodiscard]] std::span<const float> state(int entry, int layer) const final;
+    void truncate(Slot /*slot*/, int /*length*/) final {}
+
+    void run(std::span<const BatchEntry> /*batch*/) final { refuse(); }
+    [[nodiscard]] std::span<const float> logits(int /*entry*/) final { refuse(); }
+    void share(Slot /*from*/, Slot /*to*/, int /*length*/) final { refuse(); }
+    [[nodiscard]] Bytes save_cells(Slot /*slot*/, Range /*range*/) final { refuse(); }
+    [[nodiscard]] bool restore_cells(Slot /*slot*/, Range /*range*/,
+                                     std::span<const std::uint8_t> /*saved*/) final {
+        refuse();
+    }
+    [[nodiscard]] Bytes save_state(Slot /*slot*/) final { refuse(); }
+    [[nodiscard]] bool restore_state(Slot /*slot*/, std::span<const std::uint8_t> /*saved*/) final {
+        refuse();
+    }
+
+protected:
+    /// Whole texts, one after another.
+    struct Texts {
+        Tokens tokens;
+        std::vector<std::int32_t> positions;
+        std::vector<std::int32_t> ends;
+    };
+    /// For each layer from the first, the states of all tokens, or none.
+    using LayerStates = std::vector<std::span<const float>>;
+
+    Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads, int layers);
+
+    /// What it returns must stay valid until the next call.
+    [[nodiscard]] virtual LayerStates compute(Texts& texts, std::span<const int> layers) = 0;
+
+    [[nodiscard]] const Model& model() const { return *model_; }
+    [[nodiscard]] ggml_threadpool* pool() const { return threads_.get(); }
 
 private:
+    [[noreturn]] static void refuse();
+
     std::shared_ptr<const Model> model_;
-    int most_tokens_;
+    Limits limits_;
     KernelThreads threads_;
-    Owned<llama_context> context_;
-    Owned<llama_batch_ext> batch_;
-    std::mutex mutex_;
+    LayerStates states_;
 };
 
 }  // namespace reame

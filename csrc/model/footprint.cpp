@@ -55,7 +55,7 @@ Footprint footprint_of(const std::string& path) {
 
     Footprint footprint{.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get())),
                         .trained_context = llama_model_n_ctx_train(model.get()),
-                        .embeds = pools(*model)};
+                        .embeds = pooling_of(*model) != Pooling::kNone};
     add_weights(*model, footprint);
     add_history(*model, footprint);
     return footprint;

@@ -66,8 +66,6 @@ bool Model::has_built_in_head() const { return has_head(*handle()); }
 
 bool Model::is_drafter() const { return is_head_alone(*handle()); }
 
-bool Model::embeds() const { return pools(*handle()); }
-
 llama_context* Model::create_context(const llama_context_params& params) const {
     const Interleaving interleaving(options_.interleave);
     llama_context* context = llama_init_from_model(handle(), params);

@@ -40,8 +40,6 @@ public:
     [[nodiscard]] bool has_built_in_head() const;
     /// Whether it is an MTP head in a file of its own, which cannot run alone.
     [[nodiscard]] bool is_drafter() const;
-    /// Whether it pools a text into one vector, and generates nothing.
-    [[nodiscard]] bool embeds() const;
 
     /// The caller frees it. Throws with llama.cpp's reason.
     [[nodiscard]] llama_context* create_context(const llama_context_params& params) const;

@@ -4,7 +4,6 @@
 #include <llama-model.h>
 #include <llama.h>
 
-#include <algorithm>
 #include <array>
 #include <stdexcept>
 #include <string_view>
@@ -14,8 +13,26 @@
 #include "model/runtime.h"
 
 namespace reame {
+namespace {
+
+/// As the file has it, or empty.
+std::string metadata(const llama_model& model, const std::string& key) {
+    std::array<char, 64> value{};
+    llama_model_meta_val_str(&model, key.c_str(), value.data(), value.size());
+    return value.data();
+}
+
+// An empty key ends the list.
+constexpr std::array<llama_model_kv_override, 2> kKeepAccents{
+    {{.tag = LLAMA_KV_OVERRIDE_TYPE_BOOL,
+      .key = "tokenizer.ggml.normalizer.strip_accents",
+      .val_bool = false},
+     {}}};
+
+}  // namespace
 
 llama_model* load_weights(const std::string& path, llama_model_params params, bool mtp) {
+    params.kv_overrides = kKeepAccents.data();
     params.load_mtp = mtp && may_have_head(path);
     llama_model* model = llama_model_load_from_file(path.c_str(), params);
     if (model == nullptr && params.load_mtp) {  // The fault may lie in the head alone.
@@ -40,16 +57,17 @@ void keep_embeddings_once(llama_model& model) {
     table->extra = packed->extra;
 }
 
-bool pools(const llama_model& model) {
-    const auto value_of = [&](const std::string& key) {
-        std::array<char, 64> value{};
-        llama_model_meta_val_str(&model, key.c_str(), value.data(), value.size());
-        return std::string(value.data());
-    };
-    const std::string pooling = value_of(value_of("general.architecture") + ".pooling_type");
-    return std::ranges::any_of(
-        std::array{LLAMA_POOLING_TYPE_MEAN, LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST},
-        [&](int kind) { return pooling == std::to_string(kind); });
+Pooling pooling_of(const llama_model& model) {
+    const std::string kind = metadata(model, metadata(model, "general.architecture") + ".pooling_type");
+    if (kind == std::to_string(LLAMA_POOLING_TYPE_MEAN)) return Pooling::kMean;
+    if (kind == std::to_string(LLAMA_POOLING_TYPE_CLS)) return Pooling::kFirst;
+    return kind == std::to_string(LLAMA_POOLING_TYPE_LAST) ? Pooling::kLast : Pooling::kNone;
+}
+
+bool wants_no_accents(const llama_model& model) {
+    if (llama_vocab_type(llama_model_get_vocab(&model)) != LLAMA_VOCAB_TYPE_WPM) return false;
+    const std::string stated = metadata(model, kKeepAccents[0].key);
+    return (stated.empty() ? metadata(model, "tokenizer.ggml.normalizer.lowercase") : stated) != "false";
 }
 
 }  // namespace reame

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 struct llama_model;
@@ -11,8 +12,14 @@ namespace reame {
 /// llama.cpp's reason.
 [[nodiscard]] llama_model* load_weights(const std::string& path, llama_model_params params, bool mtp);
 
-/// Whether it pools a text into one vector, and generates nothing.
-[[nodiscard]] bool pools(const llama_model& model);
+/// How an embedding model makes one vector of a text's states. A model that generates has none.
+enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast };
+
+[[nodiscard]] Pooling pooling_of(const llama_model& model);
+
+/// Whether its WordPiece tokenizer must be given text without accents. llama.cpp is told not to strip them,
+/// since it would also drop the vowels of Korean and of Indian scripts.
+[[nodiscard]] bool wants_no_accents(const llama_model& model);
 
 /// llama.cpp loads tied embeddings twice: to look tokens up, and packed by our kernels to multiply. Where the
 /// packed copy can serve for both, this frees the other.

@@ -15,7 +15,7 @@ from reame.generation import Generation
 from reame.host import usable_cores
 from reame.memory.ownership import DEFAULT_TENANT
 from reame.protocol.choices import ChatExchange, CompletionExchange
-from reame.protocol.embeddings import EmbeddingRequest, embeddings_for
+from reame.protocol.embeddings import EmbeddingExchange, EmbeddingRequest
 from reame.protocol.endpoints import CHAT, EMBEDDINGS, RESPONSES
 from reame.protocol.exchange import Exchange
 from reame.protocol.failures import Failure
@@ -47,6 +47,7 @@ class EngineWorker:
         self._changed = threading.Condition()
         self._calls: dict[int, list[Generation]] = {}
         """By thread."""
+        self._embeddings: set[EmbeddingExchange] = set()
         self._stopped = False
 
     def compute(self, requests: Iterable[Request]) -> Answers:
@@ -65,6 +66,8 @@ class EngineWorker:
             for generations in self._calls.values():
                 for generation in generations:
                     generation.cancel()
+            for exchange in self._embeddings:
+                exchange.cancel()
 
     def answer(self, request: Request) -> Answer:
         with self._call() as generations:
@@ -77,9 +80,7 @@ class EngineWorker:
 
     def _reply(self, request: Request, generations: list[Generation]) -> ReplyObject:
         if request.url == EMBEDDINGS:
-            reply = embeddings_for(parse_fields(request.body, EmbeddingRequest), self._engine)
-            self._account.spend(reply.usage.prompt_tokens)
-            return reply
+            return self._embed(parse_fields(request.in_background(), EmbeddingRequest))
         exchange = self._exchange(request.url, request.in_background())
         try:
             with exchange.renaming_fields():
@@ -93,6 +94,20 @@ class EngineWorker:
             for generation in generations:
                 generation.cancel()
             exchange.clean_up()
+
+    def _embed(self, body: EmbeddingRequest) -> ReplyObject:
+        exchange = EmbeddingExchange(body, self._engine, self._tenant)
+        with self._changed:
+            self._check_running()
+            self._embeddings.add(exchange)
+        try:
+            reply = exchange.reply()
+        finally:
+            with self._changed:
+                self._embeddings.remove(exchange)
+            self._check_running()  # Or the cancellation would be stored as the row's answer.
+        self._account.spend(reply.usage.prompt_tokens)
+        return reply
 
     def _exchange(self, url: str, body: Json) -> Exchange:
         context = (self._engine, self._defaults, self._tenant)

@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol
 
 from reame.files.rows import Json
 from reame.memory.ownership import digest, join_tags
-from reame.protocol.endpoints import EMBEDDINGS
 
 # So many requests are under way for each that runs, and the batch stays full while answers are stored.
 IN_FLIGHT_FACTOR = 2
@@ -37,7 +36,7 @@ class Request:
     def in_background(self) -> Json:
         """The body to send, so that a server's other clients go first."""
         tags = {"user": join_tags(self.body["user"], *self.sources)} if self.sources else {}
-        return self.body if self.url == EMBEDDINGS else self.body | tags | {"service_tier": "flex"}
+        return self.body | tags | {"service_tier": "flex"}
 
 
 class Answer(NamedTuple):

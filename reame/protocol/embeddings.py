@@ -9,6 +9,7 @@ from reame.engine import Engine
 from reame.errors import RequestError
 from reame.protocol.replies import ReplyObject
 from reame.protocol.wire import WireObject
+from reame.runtime.embedding import Embeddings
 
 
 def _as_texts(given: object) -> object:
@@ -26,6 +27,7 @@ class EmbeddingRequest(WireObject):
     ]
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
+    service_tier: Literal["auto", "default", "scale", "flex", "priority"] = "auto"
 
     ignored = frozenset({"model", "user"})
 
@@ -48,14 +50,34 @@ class EmbeddingList(ReplyObject):
     usage: EmbeddingUsage
 
 
-def embeddings_for(body: EmbeddingRequest, engine: Engine) -> EmbeddingList:
-    found = engine.embed(body.input, dimensions=body.dimensions)
+class EmbeddingExchange:
+    """One request. The thread that asks for the reply does the work, and any other may cancel it."""
+
+    def __init__(self, body: EmbeddingRequest, engine: Engine, tenant: str) -> None:
+        self._body = body
+        self._model = engine.name
+        tier = body.service_tier
+        self._call = engine.prepare_embedding(
+            body.input,
+            dimensions=body.dimensions,
+            tenant=tenant,
+            service_tier="default" if tier == "auto" or tier == "scale" else tier,
+        )
+
+    def reply(self) -> EmbeddingList:
+        return _reply(self._call.result(), self._body, self._model)
+
+    def cancel(self) -> None:
+        self._call.cancel()
+
+
+def _reply(found: Embeddings, body: EmbeddingRequest, model: str) -> EmbeddingList:
     packs = body.encoding_format == "base64"
     vectors = (
         base64.b64encode(v.astype("<f4").tobytes()).decode() if packs else v.tolist() for v in found.vectors
     )
     return EmbeddingList(
-        model=engine.name,
+        model=model,
         data=[Embedding(index=index, embedding=vector) for index, vector in enumerate(vectors)],
         usage=EmbeddingUsage(prompt_tokens=found.tokens, total_tokens=found.tokens),
     )

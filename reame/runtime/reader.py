@@ -57,13 +57,26 @@ class Reader:
         tier: str = "default",
     ) -> "StateStream":
         """The states of each text, in order. `tags` are hashed, and go on the prefix. No text is stored."""
+        encode = partial(self._tokenizer.encode_text, begins=not reading.prefix)
+        encoded = ((text, encode(read_text(text, "text"))) for text in texts)
+        return self.read_encoded(encoded, reading, tenant=tenant, tags=tags, tier=tier)
+
+    def read_encoded(
+        self,
+        encoded: Iterable[tuple[str, list[int]]],
+        reading: Reading,
+        *,
+        tenant: str,
+        tags: frozenset[str] = frozenset(),
+        tier: str,
+    ) -> "StateStream":
+        """As `read`, for texts that come with their tokens."""
         layout = self._layout(reading)
         self._memory.obey_erasures()
         origin = self._memory.identity.origin(tenant, tags=tags)
-        encode = partial(self._tokenizer.encode_text, begins=not reading.prefix)
         lot = partial(Rows, prefix=layout.cached, tier=_native.Tier[tier], group=secrets.randbits(63) + 1)
         return StateStream(
-            (Passage(text, encode(read_text(text, "text")), layout) for text in texts),
+            (Passage(text, tokens, layout) for text, tokens in encoded),
             lambda rows: lot(rows=rows, access=CacheAccess(origin)),
             self._runner,
         )

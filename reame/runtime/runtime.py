@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reame import _native
@@ -25,6 +26,7 @@ from reame.request.constraints import Constraints
 from reame.request.prompts import Encoder
 from reame.runtime.dispatcher import Dispatcher
 from reame.runtime.drafting import Drafting, OwnSources
+from reame.runtime.embedding import Embedder
 from reame.runtime.reader import Reader
 from reame.runtime.runner import Runner
 from reame.runtime.vocabulary import Vocabulary
@@ -36,6 +38,11 @@ if TYPE_CHECKING:
 
 class Runtime:
     def __init__(self, model: LoadedModel, settings: Settings, own_sources: OwnSources) -> None:
+        self.embeds = model.pooling is not _native.Pooling.none
+        """Whether it is an embedding model, which can be read but generates nothing."""
+        if self.embeds:
+            settings = replace(settings, speculation="off")
+        self._name = model.name
         self.backend = model.backend
         self.limits = model.backend.limits
         self.replays = settings.replay
@@ -48,6 +55,7 @@ class Runtime:
             model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
         )
         self.reader = Reader(model.backend, model.tokenizer, self.memory, self.runner)
+        self._embedder = Embedder(self.reader, model.tokenizer, model.pooling) if self.embeds else None
         self.counters = self.runner.recorder.counters
         self.vocabulary = Vocabulary(model.backend, model.tokenizer)
         self.encoder = encoder = Encoder(
@@ -56,14 +64,30 @@ class Runtime:
         context = self.limits.sequence_tokens
         constraints = Constraints(model.backend, model.tokenizer)
         self.memory.eraser.listeners.append(lambda _: constraints.forget())
-        self.dispatcher = Dispatcher(
+        self._dispatcher = Dispatcher(
             encoder, constraints, self.memory, self.runner, context, model.trained_context
         )
-        self.memory.start(self.dispatcher.recompute)
+        self.memory.start(self._dispatcher.recompute)
         drafting.prepare()
         self._back_off = model.back_off
         if self._back_off:
             self._back_off.start()
+
+    @property
+    def dispatcher(self) -> Dispatcher:
+        self.require_generator()
+        return self._dispatcher
+
+    @property
+    def embedder(self) -> Embedder:
+        if self._embedder is None:
+            raise RequestError(f"{self._name} generates text, and is not an embedding model.", "model")
+        return self._embedder
+
+    def require_generator(self) -> None:
+        if self.embeds:
+            message = f"{self._name} is an embedding model. It can only embed texts and answer tasks."
+            raise RequestError(message, "model")
 
     def forget(self, tag: str, tenant: str | None) -> dict[str, int]:
         if not isinstance(tag, str) or not tag:
@@ -141,7 +165,8 @@ def _open_shared(model: LoadedModel, settings: Settings, maintenance: Maintenanc
     from reame.memory.fleet.tier import FleetTier
 
     relay = Relay(link, maintenance.erasures, maintenance.home)
-    return FleetTier(link, relay, token_seconds=time_prefill(model.backend), retain=settings.retain)
+    token_seconds = time_prefill(model.backend) if model.backend.limits.causal else 0  # An encoder has no KV.
+    return FleetTier(link, relay, token_seconds=token_seconds, retain=settings.retain)
 
 
 def _name_weights(model: LoadedModel, disk: Cache | None) -> bytes:

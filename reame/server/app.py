@@ -44,7 +44,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         responses=openapi.errors(),
     )
     add_error_handlers(app)
-    app.state.batches = batches = BatchRunner(service.engine, service.metrics.accounts, defaults, settings)
+    app.state.batches = batches = BatchRunner(service.engine, service.metrics.accounts, defaults)
     for routes in (
         generation_routes(service, defaults),
         memory_routes(service, defaults),

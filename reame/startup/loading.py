@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from reame import _native
@@ -13,6 +14,7 @@ from reame.memory.weights import stamp
 from reame.models import LocalModel
 from reame.models.local import blaming
 from reame.startup.planning import LoadPlan, model_drafts
+from reame.startup.tokenizer import tokenizer_of
 
 log = logging.getLogger("reame")
 
@@ -31,16 +33,11 @@ class LoadedModel:
     """A draft model or an MTP head."""
     back_off: BackOff | None = None
     """Not yet started."""
+    pooling: _native.Pooling = _native.Pooling.none
+    """An embedding model has one, and generates nothing."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class LoadedEmbedder:
-    name: str
-    embedder: _native.Embedder
-    numerics: str
-
-
-def load_model(plan: LoadPlan) -> LoadedModel | LoadedEmbedder:
+def load_model(plan: LoadPlan) -> LoadedModel:
     settings, local, cells = plan.settings, plan.model, plan.needs.cells(plan.settings)
     plan.needs.refuse_if_too_large(settings, plan.ram)
     if reduced := [f"{SPECS[name].flag} {getattr(settings, name)}" for name in plan.sizing.reduced]:
@@ -51,10 +48,20 @@ def load_model(plan: LoadPlan) -> LoadedModel | LoadedEmbedder:
     model = read_weights(
         local, settings, interleave=plan.interleaves, mtp=model_drafts(settings) and helper is None
     )
-    if model.embeds:
+    loaded = partial(
+        LoadedModel,
+        name=local.name,
+        parts=local.parts,
+        stamps=stamps,
+        trained_context=model.trained_context,
+        tokenizer=tokenizer_of(model),
+    )
+    if model.pooling is not _native.Pooling.none:
         with blaming(local):
-            embedder = _native.Embedder(model, most_tokens=cells[0], threads=plan.threads(None).prefill)
-        return LoadedEmbedder(name=local.name, embedder=embedder, numerics=model.numerics)
+            embedder = _native.create_embedder(
+                model, most_tokens=cells[0], threads=plan.threads(None).prefill
+            )
+        return loaded(backend=embedder, numerics=f"{model.numerics} embedder", pooling=model.pooling)
     with blaming(local):
         backends = [_run(model, cells[0], settings, drafter=helper if helper and helper.is_drafter else None)]
 
@@ -74,15 +81,10 @@ def load_model(plan: LoadPlan) -> LoadedModel | LoadedEmbedder:
 
     with blaming(local):
         back_off = _set_threads(backends, plan)
-    return LoadedModel(
-        name=local.name,
-        parts=local.parts,
+    return loaded(
         backend=backends[0],
-        tokenizer=_native.Tokenizer(model),
         # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
         numerics=f"{model.numerics} kv={settings.kv_cache_type}",
-        trained_context=model.trained_context,
-        stamps=stamps,
         draft_source=source,
         back_off=back_off,
     )

@@ -50,6 +50,25 @@ def test_an_encoder_computes_what_its_checkpoint_does(hub, changes, pool, quant,
 
 
 @pytest.mark.parametrize(
+    "tokenizer",
+    [word_piece(), word_piece(lowercase=False), word_piece(strip_accents=False), unigram()],
+    ids=["uncased", "cased", "accented", "unigram"],
+)
+def test_an_encoder_tokenises_as_its_tokenizer_json_does(hub, tokenizer):
+    hub.publish(REPOSITORY, files := repository({"tokenizer.json": tokenizer}))
+    texts = [
+        *TEXTS,
+        "HÉ hé he\u0301",
+        "中文한 हिन्दी",
+        " a\t\n b  ",
+        "a🦙 🦙🦙 b",
+        "[SEP] [PAD255] ##ing",
+    ]
+    with reame.Engine(resolve(REPOSITORY, quant="F16").path, threads=1) as engine:
+        assert [engine.tokenize(text) for text in texts] == [reference_tokens(files, text) for text in texts]
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"config.json": CONFIG | {"hidden_act": "relu"}}, "hidden_act is relu"),

@@ -1,10 +1,13 @@
+import http.client
+import json
+
 import numpy as np
 import openai
 import pytest
 from openai.types import CreateEmbeddingResponse
 
 from tests.support.embedders import write_embedder
-from tests.support.server import serving
+from tests.support.server import serving, wait_until
 
 
 @pytest.fixture(scope="module", params=["encoder", "decoder"])
@@ -46,3 +49,15 @@ def test_each_kind_of_model_refuses_the_others_work(embedding_server, server):
     with pytest.raises(openai.BadRequestError, match="not an embedding model"):
         vectors(server, "Hi")
     assert embedding_server.metric("reame_requests_running") == 0
+
+
+def test_leaving_stops_a_request(tmp_path, minilm):
+    texts = [f"{number} " + "word " * 400 for number in range(2000)]
+    with serving(tmp_path, "run", minilm) as server:
+        connection = http.client.HTTPConnection("127.0.0.1", server.port)
+        connection.request("POST", "/v1/embeddings", json.dumps({"input": texts, "service_tier": "flex"}))
+        wait_until(lambda: server.metric("reame_requests_running"))
+        connection.close()
+        wait_until(lambda: server.metric("reame_requests_running") == 0)
+        assert vectors(server, "Hi").shape == (1, 384)
+        assert server.metric("reame_tokens_computed_total") < 400 * 1000

@@ -1,12 +1,19 @@
 """Random-weight embedding models."""
 
+import tempfile
+from pathlib import Path
+
 import gguf
 import numpy as np
 
+from reame.models.convert import Checkpoint
+from tests.models.bert_checkpoints import repository
 from tests.support.tiny_models import BLOCKS, CONTEXT, HIDDEN_WIDTH, VOCABULARY_SIZE, WIDTH, dense, write_gguf
 
 
 def encoder(model):
+    """It has no biases, so it runs on llama.cpp's graph."""
+
     def norm(name):
         model.norm(name)
         model.tensor(f"{name}.bias", np.zeros(WIDTH))
@@ -32,6 +39,19 @@ def decoder(model):
     dense(model)
 
 
+def write_bert(path, seed=0):
+    """The checkpoint of `bert_checkpoints`, converted."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in repository(seed=seed).items():
+            (file := Path(folder, name)).parent.mkdir(exist_ok=True)
+            file.write_bytes(content)
+        shards = {"model.safetensors": Path(folder, "model.safetensors")}
+        Checkpoint(Path(folder)).write_gguf(shards, path, path.stem, lambda _: None)
+    return path
+
+
 def write_embedder(folder, kind):
+    if kind == "bert":
+        return write_bert(folder / "bert.gguf")
     architecture, build = {"encoder": ("bert", encoder), "decoder": ("llama", decoder)}[kind]
     return write_gguf(folder / f"{kind}.gguf", kind, architecture, build)

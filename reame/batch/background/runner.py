@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,7 +13,6 @@ from reame.batch.background.records import BATCH, CONTENT, missing, with_status
 from reame.batch.background.run import BatchRun, clear
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.store import JobRecord, JobStore, read_tags
-from reame.config import Settings
 from reame.config.home import home
 from reame.counters.accounts import Accounts
 from reame.engine import Engine
@@ -35,12 +33,11 @@ _WINDING_UP = "(cancelled)"
 class BatchRunner:
     """The disk is the queue, so a restart loses nothing, and servers that share it take each batch once."""
 
-    def __init__(self, engine: Engine, accounts: Accounts, defaults: Defaults, settings: Settings) -> None:
+    def __init__(self, engine: Engine, accounts: Accounts, defaults: Defaults) -> None:
         self.store = JobStore(home())
         self._engine = engine
         self._accounts = accounts
         self._defaults = defaults
-        self._retain = settings.retain
         self._lock = threading.Lock()
         self._pools: dict[str, ThreadPoolExecutor] = {}
         self._queued: set[tuple[str, str]] = set()
@@ -97,8 +94,6 @@ class BatchRunner:
     def _sweep(self) -> None:
         while not self._leaving.is_set():
             with suppress(OSError):
-                if self._retain is not None:  # An embedding model has no memory that would see to it.
-                    self.store.expire(time.time() - self._retain)
                 for batch in self.store.records(BATCH):
                     self._queue(batch)
                     if not batch.pending:  # A crash may have come just after its end.

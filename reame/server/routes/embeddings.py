@@ -1,24 +1,30 @@
 """/v1/embeddings."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
-
 from fastapi import APIRouter, Request
 
-from reame.protocol.embeddings import EmbeddingList, EmbeddingRequest, embeddings_for
+from reame.protocol.embeddings import EmbeddingExchange, EmbeddingList, EmbeddingRequest
 from reame.server.admission import RequestMeter
+from reame.server.auth import Tenant
 from reame.server.router import new_router
 from reame.server.service import Service
+from reame.server.tenant_threads import TenantThreads
+
+# Each waits for one request. So many requests of one short text each fill a pass.
+_THREADS = 16
 
 
 def embedding_routes(service: Service) -> APIRouter:
     router = new_router()
-    model_thread = ThreadPoolExecutor(1, "reame-embed")
+    threads = TenantThreads("reame-embed", _THREADS)
 
     @router.post("/v1/embeddings")
-    async def embed_texts(body: EmbeddingRequest, request: Request) -> EmbeddingList:
+    async def embed_texts(body: EmbeddingRequest, tenant: Tenant, request: Request) -> EmbeddingList:
         async def work(meter: RequestMeter) -> EmbeddingList:
-            reply = await asyncio.wrap_future(model_thread.submit(embeddings_for, body, service.engine))
+            exchange = EmbeddingExchange(body, service.engine, tenant)
+            try:
+                reply = await threads.run(tenant, exchange.reply)
+            finally:
+                exchange.cancel()
             meter.spend(reply.usage.prompt_tokens)
             return reply
 
