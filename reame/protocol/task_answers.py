@@ -13,7 +13,7 @@ _NO_BEARING = {
     *("temperature", "top_p", "top_k", "min_p", "seed", "max_tokens", "prediction", "system"),
     *("presence_penalty", "frequency_penalty", "repeat_penalty", "parallel_tool_calls", "tenant"),
 }
-_IDLE = (None, False, "", [], ())
+_IDLE: tuple[object, ...] = (None, False, "", [], ())
 _IDLE_BY_NAME = {"conclave": 1, "n": 1, "tool_choice": "auto"}
 
 

@@ -112,11 +112,7 @@ class Options(Sampling):
                 {name: value for name, value in given.items() if value is not None}
             )
         except ValidationError as invalid:
-            error = invalid.errors()[0]
-            name = str(error["loc"][0])
-            reason = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
-            reason = reason.removeprefix("Value error, ")
-            raise RequestError(f"Invalid {name}: {reason[0].lower()}{reason[1:]}.", name) from None
+            raise refusal(invalid) from None
         options._check_together()
         return options
 
@@ -171,6 +167,15 @@ class Options(Sampling):
 
 def incompatible_with(name: str) -> set[str]:
     return {*_EXCLUSIONS.get(name, ()), *(other for other, names in _EXCLUSIONS.items() if name in names)}
+
+
+def refusal(invalid: ValidationError) -> RequestError:
+    """Names the first option that is wrong."""
+    error = invalid.errors()[0]
+    name = str(error["loc"][0])
+    reason = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
+    reason = reason.removeprefix("Value error, ")
+    return RequestError(f"Invalid {name}: {reason[0].lower()}{reason[1:]}.", name)
 
 
 def check_choices(count: object, options: Options) -> None:

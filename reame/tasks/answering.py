@@ -40,6 +40,8 @@ class _Row:
     states: States | None = None
     generation: Generation | None = None
     replayed: StoredReply | None = None
+    seconds: float = 0
+    """Its share of the time that reading took."""
 
 
 class Answering:
@@ -56,7 +58,6 @@ class Answering:
         self._stop = stop
         # An encoder answers about as fast as a stored answer is written.
         self._replays = learner.runtime.replays and options.cache_prompt and learner.runtime.reader.causal
-        self._clock = time.monotonic()
 
     def replies(self, texts: Sequence[str]) -> Iterator[Reply]:
         rows = {text: self._known(text) for text in dict.fromkeys(texts)}
@@ -95,22 +96,23 @@ class Answering:
             tier=self._options.service_tier,
         )
         with self._stop.stopping(stream.close):
-            waiting, tokens = list[_Row](), 0
+            waiting, tokens, began = list[_Row](), 0, time.monotonic()
             for row in rows:
                 waiting.append(row)
                 if row in unread:
                     row.states = next(stream)
                     tokens += row.states.length
                 if row is rows[-1] or len(waiting) == _ROWS_AT_ONCE or tokens >= _TOKENS_AT_ONCE:
-                    self._read_out(fit.readout, waiting)
+                    self._read_out(fit.readout, waiting, time.monotonic() - began)
                     yield from waiting
-                    waiting, tokens = [], 0
+                    waiting, tokens, began = [], 0, time.monotonic()
 
-    def _read_out(self, readout: readouts.Readout, rows: Sequence[_Row]) -> None:
+    def _read_out(self, readout: readouts.Readout, rows: Sequence[_Row], seconds: float) -> None:
         read, fit = {row: row.states for row in rows if row.states}, self._fit
         precision = fit.snapshot.definition.precision
         predictions = readout.answer([row.text for row in read], [*read.values()], precision)
         for row, prediction in zip(read, predictions, strict=True):
+            row.seconds = seconds / len(read)
             for name in fit.read:
                 guess, source = prediction.fields[name], fit.report.fields[name].source
                 found = FieldAnswer(
@@ -161,9 +163,9 @@ class Answering:
         fit, runtime = self._fit, self._runtime
         fields = {name: row.fields[name] for name in fit.report.fields}
         answer = Answer(fields=fields, version=fit.snapshot.version, text=_text(fit, fields))
-        seconds, self._clock = time.monotonic() - self._clock, time.monotonic()
         computed, cached = (row.states.computed, row.states.cached) if row.states else (0, 0)
-        reply = _reply(answer, computed, cached, seconds, prompted, replayed=row.replayed is not None)
+        reply = _reply(answer, computed, cached, row.seconds, prompted, replayed=row.replayed is not None)
+        seconds = reply.timings.seconds
         if any(each.source in ("learned", "model") for each in fields.values()):
             self._learner.history.count(fit.snapshot, answer.sure)
         if not prompted:  # Or it has been counted as that request.
@@ -234,13 +236,12 @@ def _reply(
     generated = prompted.usage.completion_tokens if prompted else 0
     cached += prompted.usage.cached_tokens if prompted else 0
     computed += prompted.usage.prompt_tokens - prompted.usage.cached_tokens if prompted else 0
-    predicted_ms = prompted.timings.predicted_ms if prompted else 0
     timings = Timings(
         cache_n=cached,
         prompt_n=computed,
-        prompt_ms=max(0, 1000 * seconds - predicted_ms),
+        prompt_ms=1000 * seconds + (prompted.timings.prompt_ms if prompted else 0),
         predicted_n=generated,
-        predicted_ms=predicted_ms,
+        predicted_ms=prompted.timings.predicted_ms if prompted else 0,
         draft_n=prompted.timings.draft_n if prompted else 0,
         draft_n_accepted=prompted.timings.draft_n_accepted if prompted else 0,
         replayed=replayed,

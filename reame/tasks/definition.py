@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from reame.decide.checking.shapes import Shape
 from reame.errors import RequestError
 from reame.files.rows import Json, column_key, listed
+from reame.request.options import refusal
 from reame.request.schemas import schema_of, to_json
 
 MOST_FIELDS = 100
@@ -112,8 +113,4 @@ def _parse(given: Json) -> Definition:
     try:
         return Definition.model_validate(given)
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        name = str(error["loc"][0])
-        reason = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
-        reason = reason.removeprefix("Value error, ")
-        raise RequestError(f"Invalid {name}: {reason[0].lower()}{reason[1:]}.", name) from None
+        raise refusal(invalid) from None

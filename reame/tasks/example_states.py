@@ -1,7 +1,7 @@
 """The hidden states of a task's examples: from the cache where it has them, and else from the model."""
 
 import json
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,6 +15,7 @@ from reame.runtime.states import Reading
 from reame.tasks.cache import FITTED, TaskCache
 from reame.tasks.cancellation import Cancellation
 from reame.tasks.definition import Definition
+from reame.tasks.pace import Pace
 from reame.tasks.readouts.states import Layout, States
 from reame.tasks.stored import Snapshot
 
@@ -31,17 +32,17 @@ def prefix_of(definition: Definition, reader: Reader) -> str:
 
 
 class ExampleStates:
-    """What `readouts.fit` reads through. It gives way to every request that someone waits for."""
+    """What `readouts.fit` reads through."""
 
     def __init__(
-        self, reader: Reader, cache: TaskCache, access: CacheAccess, snapshot: Snapshot, stop: Cancellation
+        self, reader: Reader, cache: TaskCache, access: CacheAccess, snapshot: Snapshot, pace: Pace
     ) -> None:
         self.depth = reader.layers
         self.causal = reader.causal
         self._reader = reader
         self._cache = cache
         self._access = access
-        self._stop = stop
+        self._pace = pace
         self._prefix = prefix_of(snapshot.definition, reader)
         self._tags = {example.text: example.tags | cache.own_tags for example in snapshot.examples}
 
@@ -58,16 +59,16 @@ class ExampleStates:
 
     def claim(self, texts: Iterable[str]) -> None:
         """Puts each example's tags on its states, which may have been computed before it had them."""
-        keys = defaultdict(list)
+        keys: dict[frozenset[str], list[bytes]] = defaultdict(list)
         for text in texts:
             keys[self._tags_of(text)] += [self._key(text, per_token) for per_token in (False, True)]
         for tags, alike in keys.items():
             self._cache.touch(self._access, alike, tags)
 
     def _each(self, texts: Iterable[str], layout: Layout) -> Iterator[tuple[str, States]]:
-        found, missing = [], []
+        found, missing = [], deque[str]()
         for text in texts:
-            self._stop.check()
+            self._pace.closing.check()
             entries = self._cache.load(self._key(text, layout.per_token))
             if states := next(filter(None, map(partial(_decode, layout=layout), entries)), None):
                 found.append(text)
@@ -75,14 +76,20 @@ class ExampleStates:
             else:
                 missing.append(text)
         self.claim(found)
-        yield from self._compute(missing, layout)
+        while missing:
+            with self._pace.attempt() as (tier, stop):
+                for computed in self._compute([*missing], layout, tier, stop):
+                    missing.popleft()
+                    yield computed
 
-    def _compute(self, texts: Sequence[str], layout: Layout) -> Iterator[tuple[str, States]]:
+    def _compute(
+        self, texts: Sequence[str], layout: Layout, tier: str, stop: Cancellation
+    ) -> Iterator[tuple[str, States]]:
         layers = tuple(layout.layers)
         reading = Reading(prefix=self._prefix, pooled_layers=layers, token_layers=layers * layout.per_token)
         passages, cache = map(layout.passage, texts), self._cache
-        stream = self._reader.read(passages, reading, tenant=cache.tenant, tags=cache.own_tags, tier="flex")
-        with self._stop.stopping(stream.close):
+        stream = self._reader.read(passages, reading, tenant=cache.tenant, tags=cache.own_tags, tier=tier)
+        with stop.stopping(stream.close):
             for text, read in zip(texts, stream, strict=True):
                 # Rounded before their first use, so that a fit is the same from the cache as from the model.
                 parts = [read.mean, read.last, *[read.tokens.swapaxes(0, 1)] * layout.per_token]

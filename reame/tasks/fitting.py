@@ -12,8 +12,8 @@ from reame.memory.tiers import CacheAccess
 from reame.runtime.runtime import Runtime
 from reame.tasks import readouts
 from reame.tasks.cache import FITTED, TaskCache
-from reame.tasks.cancellation import Cancellation
 from reame.tasks.example_states import ExampleStates
+from reame.tasks.pace import Pace
 from reame.tasks.prompting import Prompter, are_few
 from reame.tasks.readouts import Example, Field, Kind, Readout
 from reame.tasks.report import Doubt, FieldReport, Report
@@ -36,6 +36,10 @@ class Fit:
     size: int
     """Roughly, in bytes."""
 
+    @property
+    def can_answer(self) -> bool:
+        return any(not field.problem for field in self.report.fields.values())
+
 
 @dataclass(frozen=True)
 class _Fitted:
@@ -55,7 +59,7 @@ class Fitter:
     access: CacheAccess
     snapshot: Snapshot
     states: ExampleStates
-    stop: Cancellation
+    pace: Pace
 
     def fit(self) -> Fit:
         stored, causal = self.snapshot.examples, self.runtime.reader.causal
@@ -111,7 +115,7 @@ class Fitter:
 
     def _fields(self, examples: Sequence[Example]) -> tuple[list[Field], dict[str, str]]:
         """Those that can be answered, and what is wrong with each of the others."""
-        definition, fields, problems = self.snapshot.definition, [], {}
+        definition, fields, problems = self.snapshot.definition, list[Field](), {}
         for name in definition.fields:
             try:
                 fields += readouts.fields_of(examples, definition.json_schema, [name])
@@ -144,7 +148,7 @@ class Fitter:
             try:
                 readout = readouts.fit(fields, examples, self.states, tuned)
             except RequestError as error:
-                if error.param not in (field.name for field in fields):
+                if error.param not in [field.name for field in fields]:
                     raise
                 problems[str(error.param)] = str(error)
                 fields = [field for field in fields if field.name != error.param]
@@ -159,7 +163,7 @@ class Fitter:
             return {}
         rivals = {name: report.accuracy or 0 for name, report in readout.report().items()}
         try:
-            return self._prompter(fields, examples).outdoes(rivals, self.access, self.stop)
+            return self._prompter(fields, examples).outdoes(rivals, self.access, self.pace)
         except RequestError:  # The model has no chat template, or no room for such a prompt.
             return {}
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from reame.decide.checking.shapes import Shape
-from reame.files.rows import Json
+from reame.files.rows import Json, parse_json
 from reame.reply import Reply
 from reame.request.options import MOST_SEQUENCES
 from reame.tasks.readouts.examples import Example, Field, Kind
@@ -19,9 +19,13 @@ _SHORTEST_BOUND = 200
 _FEWEST_ITEMS = 10
 _MOST_TOKENS = 2048
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
-_TYPES = {
-    **{str: "string", int: "number", float: "number", bool: "boolean"},
-    **{list: "array", dict: "object", type(None): "null"},
+_TYPES: dict[type, str] = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
 }
 
 Said = dict[str, tuple[Any, float]]
@@ -111,8 +115,9 @@ def _members(text: str) -> Iterator[tuple[str, Any, int, int]]:
     end = 0
     while key := _KEY.match(text, end):
         try:
-            value, end = json.JSONDecoder().raw_decode(text, key.end())
+            _, end = json.JSONDecoder().raw_decode(text, key.end())
         except ValueError:
             return
         if end < len(text):  # Or it may be the first digits of a number.
+            value = parse_json(text[key.end() : end])
             yield json.loads(key[1]), value, len(text[: key.end()].encode()), len(text[:end].encode())

@@ -15,6 +15,7 @@ from reame.tasks.cancellation import Cancellation
 from reame.tasks.example_states import ExampleStates
 from reame.tasks.fitting import Fit, Fitter
 from reame.tasks.history import History
+from reame.tasks.pace import Pace
 from reame.tasks.stored import StoredTask
 
 # How long answers wait for the fit of what another process has taught, before the last fit stands in.
@@ -34,14 +35,17 @@ class Learner:
         self._on_fit = on_fit
         self._lock = threading.Lock()
         self._closing = Cancellation()
+        self._pace = Pace(self._closing)
         self._fitting: Future[Fit] | None = None
         self._thread: threading.Thread | None = None
         self._patient_until = 0.0
         self._teaching = 0
 
-    def current(self, stop: Cancellation, *, urgent: bool = False) -> Fit:
-        """The fit of the task as it is now. If that takes time, an `urgent` caller gets the last one,
-        provided that it knows nothing that has been removed."""
+    def current(self, stop: Cancellation, *, hurry: bool = False, stand_in: bool = False) -> Fit:
+        """The fit of the task as it is now. With `hurry`, making it does not give way to other requests.
+
+        With `stand_in`, the last fit will do if that takes time, unless it knows what has been removed.
+        """
         self._closing.check()
         self.runtime.memory.obey_erasures()
         self.used_at = time.time()
@@ -50,10 +54,13 @@ class Learner:
             with self._lock:
                 if (last := self.fit) and last.snapshot.version == version:
                     return last
-                fitting = self._fitting or self._start()
+                fitting, pace = self._fitting or self._start(), self._pace
                 patience = 0 if self._teaching else max(0, self._patient_until - time.monotonic())
-            if urgent and last and not stop.wait(fitting, patience) and self._may_stand(last):
-                return last
+            usable = last if stand_in and last and last.can_answer and self._may_stand(last) else None
+            if usable and not stop.wait(fitting, patience):
+                return usable
+            if hurry:
+                pace.hurry()
             stop.wait(fitting)
             if (fit := fitting.result()).snapshot.version == version or began_after_this_call:
                 break
@@ -82,13 +89,16 @@ class Learner:
             return
         if scope.tag and self.cache.name is None:
             self.stored.erase(scope.tag)
-        if scope.tag in self.cache.own_tags:  # The task was deleted, and another may take its name.
+        if self.is_deleted_by(scope):  # Another task may take its name.
             self.history.discard()
         if fit := self.fit:
             is_unused = scope.unused_since is not None and self.used_at < scope.unused_since
             is_cleared = scope.tag is None and scope.covers(self.cache.origin(FITTED))
             if is_unused or is_cleared or (scope.tag and not self._may_stand(fit)):
                 self.fit = None
+
+    def is_deleted_by(self, scope: Scope) -> bool:
+        return scope.tenant == self.cache.tenant and scope.tag in self.cache.own_tags
 
     def close(self) -> None:
         self._closing.cancel()
@@ -106,6 +116,7 @@ class Learner:
 
     def _start(self) -> Future[Fit]:
         self._closing.check()
+        self._pace = Pace(self._closing)
         self._fitting = fitting = Future[Fit]()
         self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         self._thread = own_thread("reame-fit", self._run, fitting)
@@ -138,5 +149,5 @@ class Learner:
                 snapshot = self.stored.snapshot()
                 for_fit = stack.enter_context(cache.access(FITTED, saved=True))
                 for_states = stack.enter_context(cache.access(snapshot.tags | cache.own_tags, saved=True))
-            states = ExampleStates(self.runtime.reader, cache, for_states, snapshot, self._closing)
-            yield Fitter(self.runtime, cache, for_fit, snapshot, states, self._closing)
+            states = ExampleStates(self.runtime.reader, cache, for_states, snapshot, self._pace)
+            yield Fitter(self.runtime, cache, for_fit, snapshot, states, self._pace)

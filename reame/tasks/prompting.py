@@ -9,9 +9,9 @@ from reame.generation import Generation
 from reame.memory.tiers import CacheAccess
 from reame.request.messages import Conversation, Message
 from reame.runtime.runtime import Runtime
-from reame.tasks.cancellation import Cancellation
 from reame.tasks.definition import Definition
-from reame.tasks.forms import form_for
+from reame.tasks.forms import Said, form_for
+from reame.tasks.pace import Pace
 from reame.tasks.readouts.equality import same_value
 from reame.tasks.readouts.examples import Example, Field
 from reame.tasks.readouts.tfidf import TfIdf
@@ -67,9 +67,7 @@ class Prompter:
                 raise
         return self.start(text, options, access, shown[: len(shown) // 2])
 
-    def outdoes(
-        self, rivals: Mapping[str, float], access: CacheAccess, stop: Cancellation
-    ) -> dict[str, float]:
+    def outdoes(self, rivals: Mapping[str, float], access: CacheAccess, pace: Pace) -> dict[str, float]:
         """The accuracy of each field on which it beats its rival's.
 
         Each half of the examples is answered with the other as its turns, which are so computed only twice.
@@ -82,18 +80,22 @@ class Prompter:
         for shown, example in ((shown, each) for asked, shown in (halves, halves[::-1]) for each in asked):
             if not (fields := [f for f in fields if at_best[f.name] / trials[f.name] > rivals[f.name]]):
                 break
-            generation = self.start(example.text, {"service_tier": "flex"}, access, shown)
-            with stop.stopping(generation.cancel):
-                reply = generation.result()
-            stop.check()
-            said = self.form.read(reply)
+            said = self._try(example.text, shown, access, pace)
             for field in (field for field in fields if example.weight(field)):
-                answer, truth = said.get(field.name, [...])[0], example.values[field.name]
-                at_best[field.name] -= answer is ... or not same_value(
-                    field.items(answer), field.items(truth)
-                )
+                answer = field.items(said[field.name][0]) if field.name in said else None
+                if answer is None or not same_value(answer, field.items(example.values[field.name])):
+                    at_best[field.name] -= 1
         scores = {field.name: at_best[field.name] / trials[field.name] for field in fields}
         return {name: score for name, score in scores.items() if score > rivals[name]}
+
+    def _try(self, text: str, shown: Sequence[Example], access: CacheAccess, pace: Pace) -> Said:
+        while True:
+            with pace.attempt() as (tier, stop):
+                generation = self.start(text, {"service_tier": tier}, access, shown)
+                with stop.stopping(generation.cancel):
+                    reply = generation.result()
+                stop.check()
+                return self.form.read(reply)
 
     def _nearest(self, text: str) -> Sequence[Example]:
         if len(self._examples) < 2:

@@ -123,6 +123,7 @@ class Task:
     def _teach(
         self, examples: Iterable[GivenExample], user: Tags, teacher: bool, fit: bool, stop: Cancellation
     ) -> Taught:
+        self._learner.runtime.memory.obey_erasures()  # Or an earlier one could take what is taught now.
         with self._learner.teaching():
             taught = self._learner.stored.add(examples, user=user, teacher=teacher)
             if taught.corrected or taught.unchanged:
@@ -136,24 +137,24 @@ class Task:
         return replace(taught, notes=(*problems, *doubts))
 
     def _reply(self, text: str, options: Options, stop: Cancellation) -> Reply:
-        [reply] = self._replies([text], options, stop, urgent=options.service_tier != "flex")
+        [reply] = self._replies([text], options, stop, alone=True)
         _refuse_if_all([field.problem for field in _answer(reply).fields.values()])
         return reply
 
     def _map(self, texts: Iterable[str], options: Options, stop: Cancellation) -> Iterator[Answer]:
         checked = (read_task_text(text, f"Text {number}") for number, text in enumerate(texts, start=1))
         while lot := [*islice(checked, _LOT)]:
-            with closing(self._replies(lot, options, stop, urgent=False)) as replies:
+            with closing(self._replies(lot, options, stop, alone=False)) as replies:
                 yield from map(_answer, replies)
 
     def _replies(
-        self, texts: list[str], options: Options, stop: Cancellation, *, urgent: bool
+        self, texts: list[str], options: Options, stop: Cancellation, *, alone: bool
     ) -> Generator[Reply, None, None]:
         self._learner.runtime.memory.obey_erasures()
-        with self._learner.cache.access(
-            FITTED
-        ) as access:  # Before the fit, so that no erasure of it is missed.
-            fit = self._learner.current(stop, urgent=urgent)
+        # The access comes before the fit, so that no erasure of that is missed.
+        with self._learner.cache.access(FITTED) as access:
+            hurry = options.service_tier != "flex"
+            fit = self._learner.current(stop, hurry=hurry, stand_in=hurry and alone)
             self._check_answerable(fit)
             yield from Answering(self._learner, fit, access, options, stop).replies(texts)
 

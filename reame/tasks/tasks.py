@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
 from typing_extensions import Unpack
 
@@ -34,7 +34,9 @@ class Learners:
         self.runtime = runtime
         self.store = TaskStore(home())
         self._lock = threading.Lock()
-        self._named: dict[tuple[str, str], Learner] = {}
+        self._named: WeakValueDictionary[tuple[str, str], Learner] = WeakValueDictionary()
+        self._kept: set[Learner] = set()
+        """The named ones that have not been deleted. Their fits outlast their callers."""
         self._scratch: WeakSet[Learner] = WeakSet()
         runtime.memory.eraser.listeners.append(self._obey)
         runtime.closers.append(self._close)
@@ -43,12 +45,12 @@ class Learners:
         from reame.tasks.learner import Learner
 
         with self._lock:
-            if saved and (known := self._named.get((tenant, stored.name))):
-                return known
-            cache = TaskCache(self.runtime, tenant, stored.name if saved else None)
-            learner = Learner(self.runtime, stored, cache, self._make_room)
+            if (learner := self._named.get((tenant, stored.name)) if saved else None) is None:
+                cache = TaskCache(self.runtime, tenant, stored.name if saved else None)
+                learner = Learner(self.runtime, stored, cache, self._make_room)
             if saved:
                 self._named[tenant, stored.name] = learner
+                self._kept.add(learner)
             else:
                 self._scratch.add(learner)
             return learner
@@ -60,11 +62,13 @@ class Learners:
     def _close(self) -> None:
         for learner in self.all():
             learner.close()
-        self._named.clear()
+        self._kept.clear()
 
     def _obey(self, erasure: Erasure) -> None:
         for learner in self.all():
             learner.obey(erasure.scope)
+            if learner.is_deleted_by(erasure.scope):
+                self._kept.discard(learner)
 
     def _make_room(self, spared: "Learner") -> None:
         room = _LIVE_BYTES

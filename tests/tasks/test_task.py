@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from reame import GenerationError, RequestError
 from reame.tasks import learner
 from reame.tasks.store import TaskStore
+from tests.support.server import wait_until
 from tests.support.tasks import computed_by, held_fit, start, texts, tickets
 
 
@@ -169,6 +171,28 @@ def test_the_last_fit_stands_in_for_another_process_s_teaching_but_not_after_a_r
         abandoned.cancel()
         assert abandoned.result().finish_reason == "cancelled"
     assert waiting.result().answer.version == mail.version
+
+
+def test_a_fit_gives_way_to_requests_until_one_has_to_wait_for_it(engine, monkeypatch):
+    reader, tiers, starving = engine._runtime.reader, [], threading.Event()
+
+    def read(texts, reading, *, tier, **options):
+        """As on a server that is never idle."""
+        tiers.append(tier)
+        stream = type(reader).read(reader, texts, reading, tier=tier, **options)
+        if tier == "flex":
+            starving.set()
+            wait_until(lambda: task._learner._pace._tier != "flex")
+        return stream
+
+    monkeypatch.setattr(reader, "read", read)
+    task = engine.tasks.open("mail")
+    with ThreadPoolExecutor() as pool:
+        teaching = pool.submit(task.teach, tickets())
+        assert starving.wait(60)
+        assert task.answer(texts()[0]).text == "billing"
+        assert teaching.result().added == 30
+    assert tiers == ["flex", "default", "default"]
 
 
 def test_a_task_keeps_its_engine_open_until_that_is_closed():
