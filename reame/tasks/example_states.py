@@ -44,6 +44,8 @@ class ExampleStates:
         self._access = access
         self._pace = pace
         self._prefix = prefix_of(snapshot.definition, reader)
+        # The fields shape the passages, so two tasks on the same texts must not take each other's place.
+        self._reading = json.dumps([_FORMAT, self._prefix, snapshot.definition.fields])
         self._tags = {example.text: example.tags | cache.own_tags for example in snapshot.examples}
 
     def states(self, texts: Sequence[str], layout: Layout) -> Sequence[States]:
@@ -100,7 +102,7 @@ class ExampleStates:
                 yield text, states
 
     def _key(self, text: str, per_token: bool) -> bytes:
-        return self._cache.key("states", _FORMAT, self._prefix, text, str(per_token))
+        return self._cache.key("states", self._reading, text, str(per_token))
 
     def _tags_of(self, text: str) -> frozenset[str]:
         """A text that is no example is a label's name."""
