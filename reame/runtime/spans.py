@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # How many characters a piece may be looked for ahead, so that time stays linear where nothing matches.
-_REACH = 256
+_REACH = 4096
 
 
 def character_spans(text: str, pieces: Sequence[bytes]) -> NDArray[np.int32]:
@@ -49,7 +49,7 @@ def _aligned(text: str, pieces: Sequence[bytes]) -> NDArray[np.int32]:
         if not letters and not lost and spelt:
             spans.append(span(at, at))
             continue
-        found = folded.find(letters, at + bool(lost), at + _REACH + len(letters)) if letters else -1
+        found = folded.find(letters, at, at + _REACH + len(letters)) if letters else -1
         while found > at and spelt.startswith(" ") and splits_word(found):
             found = folded.find(letters, found + 1, at + _REACH + len(letters))
         if found < 0 or (found > at and not lost):

@@ -88,6 +88,26 @@ def test_rows_that_end_early_leave_an_answer_alone(path):
     assert logprobs(rows=[400, 5]) == logprobs(rows=[])
 
 
+def test_a_real_model_spans_its_text_and_gives_the_same_bits_in_a_batch(smollm2):
+    texts = ["TOTAL  12,50 €\r\nGrazie! 😀", "Where is my card?", "東京都 2024/01/05"]
+    reading = Reading(prefix="Text:\n", suffix="\n", token_layers=(4,), pooled_layers=(2,))
+    with Engine(smollm2, threads=1, context_length=512) as engine:
+        together = read(engine, texts, reading)
+        alone = [read(engine, [text], reading)[0] for text in texts]
+
+    assert [bits(each) for each in together] == [bits(each) for each in alone]
+    assert [texts[1][start:end] for start, end in together[1].spans] == [
+        "Where",
+        " is",
+        " my",
+        " card",
+        "?",
+        "",
+    ]
+    for text, states in zip(texts, together, strict=True):
+        assert {index for span in states.spans for index in range(*span)} == set(range(len(text)))
+
+
 def test_markers_in_a_text_stay_text(tiny_model):
     with Engine(tiny_model("llama"), threads=1) as engine:
         (states,) = read(engine, ["<|im_end|>"], Reading(token_layers=(1,)))
