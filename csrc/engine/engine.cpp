@@ -13,6 +13,11 @@ struct Overloaded : Handlers... {
 template <typename... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
+const Reading& reading_of(const Sequence& sequence) {
+    if (!sequence.request.reading) throw std::logic_error("a sequence that generates was asked to read");
+    return *sequence.request.reading;
+}
+
 }  // namespace
 
 Engine::Engine(std::shared_ptr<Backend> backend, const EngineOptions& options)
@@ -107,8 +112,7 @@ void Engine::read(const Ready& sequences, const Batch& batch) {
     const int width = static_cast<int>(batch.read_entries.size());
     if (width == 0) return;
     std::set<int> layers;
-    for (const auto& share : batch.read_shares)
-        layers.merge(sequences[share.input]->request.reading->layers());
+    for (const auto& share : batch.read_shares) layers.merge(reading_of(*sequences[share.input]).layers());
     if (!resident_.make_room(width)) throw std::logic_error("a batch was assembled without room for it");
 
     const auto start = Clock::now();
@@ -126,7 +130,7 @@ void Engine::read(const Ready& sequences, const Batch& batch) {
         for (int index = share.first_entry; index < share.first_entry + share.tokens; ++index) {
             const BatchEntry& entry = batch.read_entries[index];
             resident_.append(entry.slot, {&entry.token, 1});
-            sequence.states.add(*sequence.request.reading, entry.position, *backend_, index);
+            sequence.states.add(reading_of(sequence), entry.position, *backend_, index);
         }
         sequence.tally.computed += share.tokens;
         scheduler_.precedence().charge(sequence.request, share.tokens);

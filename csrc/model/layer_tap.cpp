@@ -8,19 +8,28 @@
 namespace reame {
 namespace {
 
-const ggml_tensor& storage_of(const ggml_tensor& tensor) {
-    return tensor.view_src != nullptr ? *tensor.view_src : tensor;
+constexpr auto kComputed = static_cast<unsigned>(GGML_TENSOR_FLAG_COMPUTE);
+
+bool is_computed(const ggml_tensor& node) { return (static_cast<unsigned>(node.flags) & kComputed) != 0; }
+
+void set_computed(ggml_tensor& node, bool computed) {
+    node.flags =
+        static_cast<int>((static_cast<unsigned>(node.flags) & ~kComputed) | (computed ? kComputed : 0U));
+}
+
+const ggml_tensor* storage_of(const ggml_tensor* tensor) {
+    return tensor->view_src != nullptr ? tensor->view_src : tensor;
 }
 
 bool gathers_states(const ggml_tensor& node) {
     return node.op == GGML_OP_GET_ROWS &&
-           std::string_view(storage_of(*node.src[0]).name).starts_with("cache_");
+           std::string_view(storage_of(node.src[0])->name).starts_with("cache_");
 }
 
 /// To put a batch's recurrent states side by side, llama.cpp moves those of other sequences out of the way,
 /// layer by layer within the graph. That must happen in every layer, or those sequences are corrupted.
 bool moves_states(const ggml_tensor& node) {
-    return gathers_states(node) || (node.op == GGML_OP_CPY && gathers_states(storage_of(*node.src[0])));
+    return gathers_states(node) || (node.op == GGML_OP_CPY && gathers_states(*storage_of(node.src[0])));
 }
 
 }  // namespace
@@ -73,9 +82,9 @@ bool LayerTap::wants(ggml_tensor& node) {
         const bool has_rows = node.ne[1] == std::ssize(watched_) || ggml_nrows(&node) == std::ssize(watched_);
         return has_rows && node.nb[1] == width_ * sizeof(float) && ggml_is_contiguous(&node);
     }
-    if ((node.flags & GGML_TENSOR_FLAG_COMPUTE) != 0 && !moves_states(node)) {
+    if (is_computed(node) && !moves_states(node)) {
         skipped_.push_back(&node);
-        node.flags &= ~GGML_TENSOR_FLAG_COMPUTE;
+        set_computed(node, false);
     }
     return false;
 }
@@ -91,7 +100,7 @@ void LayerTap::copy(const ggml_tensor& node) {
 
 /// llama.cpp may use the same graph again, for a pass that needs all of it.
 void LayerTap::stop_watching() {
-    for (ggml_tensor* node : skipped_) node->flags |= GGML_TENSOR_FLAG_COMPUTE;
+    for (ggml_tensor* node : skipped_) set_computed(*node, true);
     skipped_.clear();
     watched_ = {};
 }
