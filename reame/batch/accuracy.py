@@ -38,7 +38,7 @@ class Accuracy:
         band = None if result.confidence is None else next(b for b in _BANDS if result.confidence >= b)
         given = self._given(result)
         self._rows[band] += 1
-        if not result.error and (given == label if self._labels else _agree(given, expected)):
+        if not result.error and (given == label if self._labels else agree(given, expected)):
             self._right[band] += 1
         else:
             self._confused[label or expected, given] += 1
@@ -66,7 +66,7 @@ class Accuracy:
             for label in self._labels:
                 if spelling(label) == spelling(expected):
                     return label
-        return next((label for label in self._labels if _agree(label, expected)), None)
+        return next((label for label in self._labels if agree(label, expected)), None)
 
     def _given(self, result: Result) -> str:
         if result.error:
@@ -83,7 +83,7 @@ def _compared_field(question: Question, column: str) -> str | None:
     return candidates[0] if candidates else None
 
 
-def _agree(given: str, expected: str) -> bool:
+def agree(given: str, expected: str) -> bool:
     return not _meanings(given).isdisjoint(_meanings(expected))
 
 

@@ -40,6 +40,10 @@ class AnswerLog:
         self._model = model
         self._version = self._others_commits()
 
+    def of(self, model: str) -> "AnswerLog":
+        """As another model sees it."""
+        return AnswerLog(self._database, self._path, model)
+
     def get(self, key: bytes) -> Answer | None:
         found = self._find("status, body", key).fetchone()
         return Answer(found[0], json.loads(found[1])) if found else None
@@ -52,6 +56,7 @@ class AnswerLog:
         self.check_whole()
         # A task may be taught before the next run. If it is not, the engine replays its answers.
         final = not (answer.error or _ran_out_of_context(request, answer) or "task_version" in answer.body)
+        final &= answer.is_final
         values = [self._model, request.key, answer.status, json.dumps(answer.body), seconds, final]
         self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)
 

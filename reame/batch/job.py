@@ -6,7 +6,7 @@ from contextlib import closing
 
 from reame.batch.answer_log import AnswerLog
 from reame.batch.plan import JobPlan, Planned
-from reame.batch.work import Answer, Worker
+from reame.batch.work import Answer, Answerer
 
 
 class Job:
@@ -31,7 +31,7 @@ class Job:
     def done(self) -> int:
         return self.answered + self.failed
 
-    def run(self, worker: Worker) -> Generator[Answer, None, None]:
+    def run(self, worker: Answerer) -> Generator[Answer, None, None]:
         """Yields each new answer once it is stored. Close the generator to stop."""
         missing = (request for request in self._plan.requests() if not self._answer_log.get(request.key))
         with closing(worker.compute(missing)) as answers:

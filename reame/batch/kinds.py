@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Protocol
 
 from reame.batch import openai_format
@@ -18,7 +17,7 @@ from reame.batch.review import reviewing
 from reame.batch.tally import Tally
 from reame.batch.template import Template
 from reame.errors import ConfigError
-from reame.files.folders import path_tags
+from reame.files.folders import tags_within
 from reame.files.inputs.delimited import Dialect
 from reame.files.outputs import JSON_LINES, Style
 from reame.files.rows import Json, Row, listed
@@ -82,9 +81,7 @@ class Prompted:
         if not self._input.holds_documents:
             return replace(entry, doubt=row.doubt) if row.doubt else entry
         file, folder = row.fields["file"], self._input.path
-        # A folder between the job's and the file is forgotten with all its files.
-        places = [Path(file), *Path(file).parents][:-1] if folder.is_dir() else []
-        sources = tuple(tag for place in places for tag in path_tags(folder / place))
+        sources = tags_within(folder, file) if folder.is_dir() else ()
         return replace(
             entry, doubt=row.doubt, file=file, sources=sources, text=as_text(row.content.get("text"))
         )

@@ -139,10 +139,14 @@ class EngineWorker:
                 self._changed.notify_all()
 
 
-@contextmanager
-def cluster_worker(settings: Settings, cpus: int) -> Iterator[EngineWorker]:
+def cluster_engine(settings: Settings, cpus: int) -> Engine:
     """On a machine that has granted the job `cpus`, which may be fewer than it has."""
     if settings.threads is None and cpus < usable_cores():
         settings = replace(settings, threads=cpus)
-    with Engine.from_settings(settings) as engine:
+    return Engine.from_settings(settings)
+
+
+@contextmanager
+def cluster_worker(settings: Settings, cpus: int) -> Iterator[EngineWorker]:
+    with cluster_engine(settings, cpus) as engine:
         yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)

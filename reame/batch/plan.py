@@ -91,8 +91,8 @@ class JobPlan:
         return int(self._database.execute("SELECT count(*) FROM entries WHERE key = ?", [key]).fetchone()[0])
 
     def requests(self) -> Iterator[Request]:
-        """Sorted by their prompts, so that those with a common start come together."""
-        query = f"{_REQUESTS} WHERE key IN (SELECT key FROM entries) ORDER BY prefix"
+        """Sorted by their prompts, so that those with a common start come together, and else shuffled."""
+        query = f"{_REQUESTS} WHERE key IN (SELECT key FROM entries) ORDER BY prefix, key"
         return (self._request(*found) for found in self._database.execute(query))
 
     def request(self, key: bytes) -> Request:

@@ -33,13 +33,19 @@ class Question:
             values = self._values(row)
         except RequestError as error:
             return RowRequest(row.fields, error=str(error))
-        known = matching(self.expect, row.fields) if self.expect else []
         return RowRequest(
             row.fields,
             self.request(self.template.fill(values)),
             document="\n".join(values.values()),
-            expected=as_text(row.fields[known[0]]) if known else "",
+            expected=self.expected(row),
         )
+
+    def prompt(self, row: Row) -> str:
+        return self.template.fill(self._values(row))
+
+    def expected(self, row: Row) -> str:
+        known = matching(self.expect, row.fields) if self.expect else []
+        return as_text(row.fields[known[0]]) if known else ""
 
     def request(self, prompt: str) -> Request:
         opening = [] if self.system is None else [{"role": "system", "content": self.system}]

@@ -7,20 +7,14 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import closing
-from functools import partial
-from urllib.parse import urlsplit
 
+from reame.batch.address import Address
 from reame.batch.work import Answer, Answers, Request, answer_concurrently
 from reame.errors import ConfigError, GenerationError
 from reame.files.rows import Json
 
 log = logging.getLogger("reame")
 
-_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
-    "http": http.client.HTTPConnection,
-    "https": http.client.HTTPSConnection,
-}
-_CONNECT_SECONDS = 10
 _RETRY_SECONDS = 2
 # Long enough for a server to be restarted. A night's job should not end for that.
 _PATIENCE_SECONDS = 600
@@ -31,17 +25,9 @@ _NOT_LET_IN = (401, 403)
 
 class RemoteWorker:
     def __init__(self, url: str, api_key: str | None, parallel: int) -> None:
-        try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
-            kind = _CONNECTIONS[parts.scheme]
-            host, port = parts.hostname or "", parts.port or kind.default_port
-            if not host or parts.username or parts.query:
-                raise ValueError
-        except (ValueError, KeyError):
-            raise ConfigError("--server must be an address such as http://127.0.0.1:8080.") from None
         self._url = url
-        self._connect = partial(kind, host, port, timeout=_CONNECT_SECONDS)
-        self._root = parts.path.rstrip("/").removesuffix("/v1")
+        self._address = Address.parse(url, "--server")
+        self._root = self._address.path.removesuffix("/v1")
         self._headers = {"Content-Type": "application/json"}
         if api_key:
             self._headers["Authorization"] = f"Bearer {api_key}"
@@ -49,7 +35,7 @@ class RemoteWorker:
         self._ended = threading.Event()
         self._missed = False
         try:
-            served = self._send("/v1/models").body["data"][0]
+            served = self._send("GET", "/v1/models", is_patient=False).body["data"][0]
             self.model: str = served["id"]
             self.context: int = served["max_model_len"]
         except (OSError, http.client.HTTPException) as error:
@@ -64,11 +50,18 @@ class RemoteWorker:
         finally:
             self._ended.set()
 
+    def call(self, method: str, path: str, body: Json | None = None) -> Answer:
+        """One request beside the rows, which is not tried again."""
+        try:
+            return self._send(method, path, body)
+        except (OSError, http.client.HTTPException) as error:
+            raise GenerationError(f"{self._url} has stopped answering: {error}.") from None
+
     def _answer(self, request: Request) -> Answer:
         away_since = None
         while not self._ended.is_set():
             try:
-                answer = self._send(request.url, request.in_background())
+                answer = self._send("POST", request.url, request.in_background())
             except (OSError, http.client.HTTPException):
                 answer = None
             if answer is None or answer.status in _AWAY:
@@ -89,12 +82,11 @@ class RemoteWorker:
             self._missed = True
             log.warning("%s does not answer. Trying for %d minutes.", self._url, _PATIENCE_SECONDS // 60)
 
-    def _send(self, path: str, body: Json | None = None) -> Answer:
-        with closing(self._connect()) as connection:
-            if body is None:
-                connection.request("GET", self._root + path, headers=self._headers)
-            else:
-                connection.request("POST", self._root + path, json.dumps(body), self._headers)
+    def _send(self, method: str, path: str, body: Json | None = None, *, is_patient: bool = True) -> Answer:
+        with closing(self._address.connect()) as connection:
+            sent = None if body is None else json.dumps(body)
+            connection.request(method, self._root + path, sent, self._headers)
+            if is_patient:
                 connection.sock.settimeout(None)  # A row waits for as long as the server has other work.
             response = connection.getresponse()
             answer = _read(response.status, response.read())

@@ -3,15 +3,22 @@
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
-from reame.batch.results import Layout, Result
+from reame.batch.results import Result
 from reame.batch.scratch import scratch
 from reame.files.outputs import OutputFile, Style
-from reame.files.rows import unused_name
+from reame.files.rows import Json, unused_name
+
+
+class Columns(Protocol):
+    columns: list[str]
+
+    def record(self, result: Result) -> Json: ...
 
 
 @contextmanager
-def reviewing(file: OutputFile, layout: Layout, style: Style) -> Iterator[Callable[[Result], None]]:
+def reviewing(file: OutputFile, layout: Columns, style: Style) -> Iterator[Callable[[Result], None]]:
     """Yields what to call with every result. A row is as in the output, after its number and the reasons."""
     row, why = (unused_name(name, layout.columns) for name in ("row", "why"))
 

@@ -42,6 +42,8 @@ class Request:
 class Answer(NamedTuple):
     status: int
     body: Json
+    is_final: bool = True
+    """False if the next run may do better."""
 
     @property
     def error(self) -> str:
@@ -51,7 +53,16 @@ class Answer(NamedTuple):
 Answers = Generator[tuple[Request, Answer], None, None]
 
 
-class Worker(Protocol):
+class Answerer(Protocol):
+    def compute(self, requests: Iterable[Request]) -> Answers:
+        """Answers every request, in any order. They come sorted, so neighbours share their prefixes.
+
+        A request that is refused or fails is answered with its error. Only what would fail them all is
+        raised. Closing the generator abandons the work in hand.
+        """
+
+
+class Worker(Answerer, Protocol):
     @property
     def model(self) -> str:
         """Equal for workers whose answers may stand for one another's."""
@@ -59,13 +70,6 @@ class Worker(Protocol):
     @property
     def context(self) -> int:
         """How many tokens a prompt and its answer may have."""
-
-    def compute(self, requests: Iterable[Request]) -> Answers:
-        """Answers every request, in any order. They come sorted, so neighbours share their prefixes.
-
-        A request that is refused or fails is answered with its error. Only what would fail them all is
-        raised. Closing the generator abandons the work in hand.
-        """
 
 
 def answer_concurrently(

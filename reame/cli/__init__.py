@@ -18,6 +18,7 @@ from reame.cli.list import list_models
 from reame.cli.pull import pull
 from reame.cli.read import read
 from reame.cli.run import run
+from reame.cli.task import task
 from reame.cli.warm import warm
 from reame.errors import ReameError
 
@@ -37,6 +38,7 @@ app.command()(doctor)
 app.command()(tune)
 app.command()(bench)
 app.command()(arca)
+app.add_typer(task, name="task")
 app.add_typer(cache, name="cache")
 _TAKE_CONFIG = ("run", "batch", "warm", "forget", "cache", "doctor", "tune", "bench")
 

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from reame.cli import terminal
+from reame.cli.batch.learning_flags import refuse_beside_task
 from reame.cli.chat import Chat
 from reame.cli.dialogue import Dialogue
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine, named_model
 from reame.cli.read import Encoding
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
+from reame.cli.task.answer import answer_by_task
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
@@ -39,6 +41,9 @@ def run(
     best_of: BestOf = None,
     schema: Schema = None,
     labels: Labels = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Answer by this task, from its examples.")
+    ] = None,
     encoding: Encoding = None,
     **flags: object,
 ) -> None:
@@ -63,6 +68,9 @@ def run(
         labels=labels,
     )
 
+    if task is not None:
+        shaping = {"serve": serve or None, "system": system} | sampling
+        refuse_beside_task(shaping, "--task")
     if serve:
         if prompt is not None:
             raise ConfigError("--serve takes its prompts from clients. Leave out the prompt, or --serve.")
@@ -72,7 +80,10 @@ def run(
     else:
         if stray := [SPECS[name].flag for name in SERVER_ONLY if flags[name] is not None]:
             raise ConfigError(f"{stray[0]} has no effect without --serve.")
-        _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0}, encoding)
+        if task is not None:
+            answer_by_task(settings, task, prompt, encoding)
+        else:
+            _converse(settings, prompt, system, sampling | {"temperature": temperature or 0.0}, encoding)
 
 
 def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) -> None:

@@ -55,3 +55,8 @@ def path_tags(path: str | Path) -> list[str]:
     path = os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     spellings = (os.path.realpath(path), os.path.abspath(path))  # noqa: PTH100
     return list(dict.fromkeys(os.fsencode(each).decode(errors="backslashreplace") for each in spellings))
+
+
+def tags_within(folder: Path, file: str) -> tuple[str, ...]:
+    """Of a folder's file, and of each folder between the two, which is forgotten with all its files."""
+    return tuple(tag for place in [Path(file), *Path(file).parents][:-1] for tag in path_tags(folder / place))

@@ -15,6 +15,8 @@ import pytest
 from reame.memory.maintenance import Maintenance
 from tests.memory.helpers import prose
 from tests.support.server import COMMAND, PATIENCE, environment, run_reame, wait_until
+from tests.support.sheets import TRUTH, load, sheet
+from tests.support.teachers import mock_teacher
 
 GROUPS, START = 20, 200
 ROWS = 32 * GROUPS
@@ -104,6 +106,29 @@ def test_both_machines_work_on_rows_grouped_by_prefix_and_give_one_machine_s_out
     assert sum(usage.requests for usage in machines) == ROWS
     # Dealt in the order of the input, every group's start would be computed twice.
     assert sum(usage.computed_tokens for usage in machines) < alone.computed_tokens + GROUPS * START // 2
+
+
+def test_a_task_and_its_teacher_give_one_machine_s_output(cluster, tiny_model, tmp_path):
+    source, said = sheet(tmp_path / "in.csv", rows=120, filled=6), {}
+    with mock_teacher(lambda text: {"topic": TRUTH[text]}) as teacher:
+        for name, where in {"alone": [], "ray": ["--ray", cluster.address]}.items():
+            args = [
+                "-o",
+                tmp_path / f"{name}.csv",
+                "--learn",
+                "topic",
+                "--task",
+                "mail",
+                "--teacher",
+                teacher.url,
+            ]
+            said[name] = run_reame(tmp_path / name, "batch", tiny_model("llama"), source, *args, *where)
+            assert said[name].returncode == 0, said[name].stderr
+
+    rows = load(tmp_path / "ray.csv")
+    assert (rows, said["ray"].stdout) == (load(tmp_path / "alone.csv"), said["alone"].stdout)
+    assert {row["topic_source"] for row in rows} == {"given", "teacher", "learned"}
+    assert "'topic' is one label" in run_reame(tmp_path / "ray", "task", "show", "mail").stdout
 
 
 def test_a_job_that_is_killed_resumes(cluster, tiny_model, tmp_path):

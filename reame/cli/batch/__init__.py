@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from reame.cli import terminal
+from reame.cli.batch import learning_flags
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.read import INPUT_HELP, Encoding, HeaderLine, Sheet
 from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
@@ -39,6 +40,14 @@ def batch(
             metavar="TEXT", help='What to ask of each row, with its columns in braces: "Tag: {title}".'
         ),
     ] = None,
+    learn: learning_flags.Learn = None,
+    examples: learning_flags.Examples = None,
+    task: learning_flags.TaskName = None,
+    precision: learning_flags.Precision = None,
+    teacher: learning_flags.Teacher = None,
+    teacher_model: learning_flags.TeacherModel = None,
+    teacher_key: learning_flags.TeacherKey = None,
+    teacher_timeout: learning_flags.TeacherTimeout = None,
     system: System = None,
     labels: Labels = None,
     schema: Schema = None,
@@ -69,6 +78,7 @@ def batch(
 ) -> None:
     """Label, extract from or answer every row of a file or folder.
 
+    With --learn, it learns from the rows that are filled in, and fills in the others.
     The same command resumes a job that was stopped, and after an edit computes only the rows that changed.
     MODEL may be left out with --server, or with a --config file that names it.
     """
@@ -102,6 +112,12 @@ def batch(
         schema=schema,
         labels=labels,
     )
+    learning = learning_flags.read(learn, examples, task, precision, sampling)
+    teacher_flags = learning_flags.read_teacher(
+        teacher, teacher_model, teacher_key, teacher_timeout, learning
+    )
+    if learning and output and not review:
+        review = output.with_stem(f"{output.stem}.review")
     arguments = Arguments(
         source=source,
         output=output,
@@ -116,5 +132,11 @@ def batch(
         header=header,
         overwrite=overwrite,
     )
-    if not run_job(arguments, settings, lambda: worker_for(settings, server=server, ray=ray)):
+    if learning:
+        from reame.cli.batch.learning import run_learning
+
+        is_whole = run_learning(arguments, learning, teacher_flags, settings, server=server, ray=ray)
+    else:
+        is_whole = run_job(arguments, settings, lambda: worker_for(settings, server=server, ray=ray))
+    if not is_whole:
         raise typer.Exit(1)

@@ -12,7 +12,7 @@ from reame.batch.plan import planning
 from reame.batch.resuming import adopt_outputs, claiming, clean_up, record_changes
 from reame.batch.store import JobStore, add_tags
 from reame.batch.tally import rows
-from reame.batch.work import Worker
+from reame.batch.work import Answerer, Worker
 from reame.cli import terminal
 from reame.cli.batch.progress import showing_progress
 from reame.config import Settings
@@ -49,14 +49,14 @@ def run_job(
             plan.keep_sample(arguments.sample)
             job = Job(plan, answer_log)
         outside_sample = whole.requests_left - job.requests_left
-        _compute(job, worker)
+        compute(job, worker)
         for _ in range(_MOST_SHORTENINGS):
             if not (count := shorten_overlong(plan, job, worker)):
                 break
             terminal.note(
                 f"Longer than the context, and so answered from the most relevant passages: {count:,}."
             )
-            _compute(job := Job(plan, answer_log), worker)
+            compute(job := Job(plan, answer_log), worker)
         tally = kind.deliver(plan, job, files)
         for line in tally.accuracy:
             print(line)
@@ -70,7 +70,7 @@ def run_job(
     return not tally.failed
 
 
-def _compute(job: Job, worker: Worker) -> None:
+def compute(job: Job, worker: Answerer) -> None:
     left = job.rows - job.done
     counts = {
         "answered before": job.answered,

@@ -19,7 +19,7 @@ from reame.memory.ownership import DEFAULT_TENANT
 
 def worker_for(settings: Settings, *, server: str | None, ray: str | None) -> AbstractContextManager[Worker]:
     if server is not None:
-        return nullcontext(_remote(server, settings))
+        return nullcontext(connect(server, settings))
     return _local(settings) if ray is None else _cluster(ray, settings)
 
 
@@ -32,7 +32,7 @@ def _local(settings: Settings) -> Iterator[Worker]:
         yield EngineWorker(engine, Defaults(), DEFAULT_TENANT)
 
 
-def _remote(url: str, settings: Settings) -> Worker:
+def connect(url: str, settings: Settings) -> RemoteWorker:
     worker = RemoteWorker(url, settings.api_key, settings.parallel)
     if settings.model and source_of(stored_name(settings.model)) != source_of(worker.model):
         raise ConfigError(f"{url} serves {worker.model}, and not {settings.model}. Name that one, or none.")
@@ -40,18 +40,24 @@ def _remote(url: str, settings: Settings) -> Worker:
 
 
 def _cluster(address: str, settings: Settings) -> AbstractContextManager[Worker]:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # Or Ray would report to its makers.
-    try:
-        from reame.batch.cluster import on_cluster
-    except ImportError:
-        raise ConfigError("--ray needs Ray. In Reame's source, run: pip install '.[ray]'") from None
+    sent = prepare_cluster(address, settings)
+    from reame.batch.cluster import on_cluster
     from reame.batch.local import cluster_worker
 
+    return on_cluster(address, partial(cluster_worker, sent))
+
+
+def prepare_cluster(address: str, settings: Settings) -> Settings:
+    """Gives the settings for its machines."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # Or Ray would report to its makers.
+    try:
+        import ray  # noqa: F401
+    except ImportError:
+        raise ConfigError("--ray needs Ray. In Reame's source, run: pip install '.[ray]'") from None
     terminal.note(f"Starting an engine on each machine of the Ray cluster at {address}.")
-    sent = replace(
+    return replace(
         settings, model=_absolute(settings.model), draft_model=_absolute(settings.draft_model), api_key=None
     )
-    return on_cluster(address, partial(cluster_worker, sent))
 
 
 def _absolute(model: str | None) -> str | None:

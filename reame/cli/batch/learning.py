@@ -1,0 +1,250 @@
+"""Takes a job that learns through its steps, and tells the terminal of each."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from importlib import metadata
+from itertools import chain, islice
+from pathlib import Path
+
+from reame.batch.answer_log import AnswerLog, open_answer_log
+from reame.batch.arguments import Arguments
+from reame.batch.job import Job
+from reame.batch.learning.comparison import Comparison, compared_field
+from reame.batch.learning.defining import Defined, TaskFlags, define
+from reame.batch.learning.delivery import Delivery
+from reame.batch.learning.example_files import read_examples
+from reame.batch.learning.keeping import KeptTask
+from reame.batch.learning.lessons import FilledRow, Lessons
+from reame.batch.learning.reports import counted, doubt_lines, field_lines, first_few
+from reame.batch.learning.rows import RowReader
+from reame.batch.learning.sheet import Sheet
+from reame.batch.learning.teacher import Teacher, TeacherFlags
+from reame.batch.learning.teacher_form import TeacherForm
+from reame.batch.learning.teaching import Teaching, is_ready, version_before_teaching
+from reame.batch.learning.workers import TaskWorker
+from reame.batch.plan import JobPlan, planning
+from reame.batch.resuming import claiming, clean_up
+from reame.batch.store import JobStore, add_tags
+from reame.batch.tally import rows
+from reame.cli import terminal
+from reame.cli.batch.learning_flags import Learning
+from reame.cli.batch.places import Place
+from reame.cli.batch.steps import compute
+from reame.cli.task.teaching import note_lessons
+from reame.config import Settings
+from reame.config.home import home
+from reame.errors import ConfigError
+from reame.files.folders import path_tags
+from reame.files.inputs import Input
+from reame.files.rows import listed
+from reame.memory.ownership import digest, hash_tag
+from reame.tasks.readouts import most_varied
+from reame.tasks.report import Report
+
+# The rows to fill in first are picked from so many, taken at random.
+_CANDIDATES = 5000
+
+
+def run_learning(
+    arguments: Arguments,
+    learning: Learning,
+    teacher: TeacherFlags | None,
+    settings: Settings,
+    *,
+    server: str | None,
+    ray: str | None,
+) -> bool:
+    """Says whether every row and every example could be used."""
+    store = JobStore(home())
+    with ExitStack() as stack:
+        place = Place(settings, learning.task, server=server, ray=ray)
+        steps = _Steps(stack, arguments, place, Teacher(teacher) if teacher else None)
+        files = stack.enter_context(arguments.claiming_files())
+        steps.read(learning)
+        if files.output and not arguments.sample:
+            files.output.check_room(len(steps.sheet))
+        folder = stack.enter_context(claiming(store, arguments))
+        add_tags(folder, map(hash_tag, chain(arguments.tags, *map(path_tags, learning.examples))))
+        delivery = steps.answer(steps.teach(folder.name), folder)
+        tally = delivery.write(files)
+        store.update(folder.name, lambda unchanged: unchanged)
+    for line in [*tally.accuracy, *steps.forecast]:
+        print(line, flush=True)
+    is_whole = steps.is_whole and not tally.failed
+    clean_up(store, folder.name, settings, is_finished=is_whole and not (arguments.sample or steps.is_open))
+    for line in chain(delivery.summary(), tally.summary(arguments), steps.advice(delivery)):
+        terminal.note(line)
+    return is_whole
+
+
+class _Steps:
+    sheet: Sheet
+    _defined: Defined
+    _task: KeptTask
+
+    def __init__(self, stack: ExitStack, arguments: Arguments, place: Place, teacher: Teacher | None) -> None:
+        self._stack = stack
+        self._arguments = arguments
+        self._place = place
+        self._teacher = teacher
+        self._examples: list[FilledRow] = []
+        self._comparison: Comparison | None = None
+        self.forecast: list[str] = []
+        self.is_whole = True
+        self.is_open = False
+        """Whether another run could ask the teacher for more."""
+
+    def read(self, learning: Learning) -> None:
+        """All that is wrong with the files is found here, before anything is stored or downloaded."""
+        arguments, expect = self._arguments, self._arguments.expect
+        flags = TaskFlags(
+            learn=learning.columns,
+            prompt=arguments.prompt,
+            schema=arguments.sampling.get("schema"),
+            labels=arguments.sampling.get("labels", ()),
+            precision=learning.precision,
+            system=arguments.system,
+        )
+        known = self._place.definition(may_be_new=bool(flags.learn or flags.schema))
+        source = arguments.input([], terminal.note)
+        source.skip = {*source.skip, *(path.resolve() for path in learning.examples)}
+        self._defined = defined = define(known, flags, source)
+        if expect is not None:
+            self._comparison = Comparison(defined.template, compared_field(defined, expect), expect)
+        reader = RowReader(source, defined.template, defined.fields, expect=expect)
+        plan = self._stack.enter_context(planning(reader.rows()))
+        self.sheet = Sheet(reader, plan, defined, expect, arguments.sample)
+        if guesses := reader.cells.guesses:
+            terminal.note(f"Answering anew what Reame had guessed in the input: {counted(guesses, 'cell')}.")
+        columns = [*plan.columns, *self._read_examples(learning.examples, reader.folder)]
+        if learning.examples or not reader.folder:  # A folder has no columns to add one to.
+            defined.check_columns(list(dict.fromkeys(columns)))
+
+    def teach(self, job_id: str) -> Lessons:
+        self._task = self._stack.enter_context(self._place.open(self._defined.changes, job_id))
+        lessons = Lessons(self._task, [*self._examples, *self.sheet.filled()])
+        note_lessons(lessons, lessons.teach(), self._place.name)
+        if self.sheet.held_out and not (lessons.examples or self._teacher):
+            raise ConfigError(
+                f"--expect tests on the rows that have {self._arguments.expect!r}, which leaves none to "
+                "learn from. Add --examples, or a --sample of fewer rows. Without --expect, Reame says what "
+                "accuracy to expect."
+            )
+        return lessons
+
+    def answer(self, lessons: Lessons, folder: Path) -> Delivery:
+        requests, sample = self.sheet.requests(lessons), self._arguments.sample
+        first = next(requests, None)
+        plan = self._stack.enter_context(planning(chain([first], requests))) if first else None
+        delivery = Delivery(self.sheet, lessons, self._comparison)
+        can_answer = bool(lessons.examples or self._teacher or self._task.definition().json_schema)
+        if can_answer:
+            self._fit_and_compute(plan, delivery, folder)
+        elif plan and sample:
+            plan.keep_sample(sample)
+        if plan and sample:
+            delivery.only = {planned.entry.fields["number"] for planned in plan}
+        if plan and not (delivery.report and delivery.report.examples and is_ready(delivery.report)):
+            texts = [request.body["text"] for request in islice(plan.requests(), _CANDIDATES)]
+            delivery.varied = [texts[index] for index in most_varied(texts)]
+        return delivery
+
+    def advice(self, delivery: Delivery) -> Iterator[str]:
+        review, name = self._arguments.review, self._place.name
+        how = f"run: reame task teach {name} {review}" if name else f"run again with --examples {review}"
+        how += "" if name else " and another --review"
+        if review and delivery.varied:
+            yield f"Fill in the first {rows(len(delivery.varied))} of {review}, the most varied. Then {how}"
+        elif review and delivery.unsure:
+            yield f"There, correct what is wrong, and put an x in 'checked' where a row is right. Then {how}"
+
+    def _read_examples(self, paths: Sequence[Path], documents: Path | None) -> Iterator[str]:
+        """Yields the files' columns."""
+        for path in paths:
+            if path.resolve() in self._arguments.written:
+                raise ConfigError(f"{path} has examples, and would be overwritten. Write to another name.")
+            if path.resolve() == self._arguments.path.resolve():
+                raise ConfigError(f"{path} is the input, whose filled rows are examples without --examples.")
+            source = Input(path, note=partial(_note_of, path))
+            found = read_examples(source, self._defined.template, self._defined.fields, documents)
+            self._examples += found.filled + found.blank
+            if found.errors:
+                self.is_whole = False
+                terminal.note(
+                    first_few(f"reame: {rows(len(found.errors))} of {path} cannot be used.", found.errors)
+                )
+            yield from found.columns
+
+    def _fit_and_compute(self, plan: JobPlan | None, delivery: Delivery, folder: Path) -> None:
+        if self._teacher:
+            self._teacher.choose_model()
+        worker = self._stack.enter_context(self._place.worker(self._task, self._arguments.tags[0]))
+        if self._teacher and not delivery.lessons.examples:
+            terminal.note("The teacher answers every row at first.")
+        else:
+            delivery.report = _tell(worker.report(), delivery.lessons)
+        if delivery.report and not (is_ready(delivery.report) or self._teacher):
+            self.is_whole = False
+        elif plan:
+            version = (
+                version_before_teaching(self._task, plan) if self._teacher else self._task.summary().version
+            )
+            key = digest(
+                worker.model, metadata.version("reame"), version, self._teacher.name if self._teacher else ""
+            )
+            delivery.answers = self._stack.enter_context(open_answer_log(folder, f"task {key.hex()}"))
+            self._compute(plan, worker, delivery, delivery.answers)
+
+    def _compute(self, plan: JobPlan, worker: TaskWorker, delivery: Delivery, answers: AnswerLog) -> None:
+        job = whole = Job(plan, answers)
+        if sample := self._arguments.sample:
+            plan.keep_sample(sample)
+            job = Job(plan, answers)
+        outside_sample = whole.requests_left - job.requests_left
+        if self._teacher:
+            self._compute_with(self._teacher, job, plan, worker, delivery, answers)
+        else:
+            compute(job, worker)
+        if sample:
+            left = terminal.duration(outside_sample * job.seconds_a_request())
+            self.forecast = [f"The whole job has {rows(len(self.sheet))}, and will take about {left} more."]
+
+    def _compute_with(
+        self,
+        teacher: Teacher,
+        job: Job,
+        plan: JobPlan,
+        worker: TaskWorker,
+        delivery: Delivery,
+        answers: AnswerLog,
+    ) -> None:
+        definition, lessons = self._task.definition(), delivery.lessons
+        form = TeacherForm(definition, lessons.fields, lessons.examples)
+        question = definition.model_dump_json(include={"fields", "json_schema", "instruction"})
+        its_answers = answers.of(f"teacher {digest(teacher.name, question).hex()}")
+        teaching = Teaching(worker, teacher, form, its_answers, self._arguments.tags)
+        teaching.recall(plan.requests())
+        compute(job, teaching)
+        terminal.note(f"The teacher was asked about {rows(teacher.asked)}.")
+        if teaching.failed:
+            self.is_open = True
+            left = rows(teaching.failed)
+            terminal.note(f"reame: The teacher failed, which leaves {left} to check. {teaching.failure}")
+        if form.new_labels:
+            terminal.note(f"The teacher has added labels: {listed(map(str, form.new_labels[:20]))}.")
+        report = worker.report()
+        if report.examples and not (delivery.report and delivery.report.version == report.version):
+            delivery.report = _tell(report, lessons)
+
+
+def _note_of(path: Path, note: str) -> None:
+    terminal.note(f"{path.name}: {note}")
+
+
+def _tell(report: Report, lessons: Lessons) -> Report:
+    for line in field_lines(report):
+        print(line, flush=True)
+    if doubts := doubt_lines(report, lessons.names):
+        terminal.note(first_few(f"{counted(len(doubts), 'value')} among the examples may be wrong.", doubts))
+    return report
