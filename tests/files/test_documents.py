@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 from reportlab.lib.pdfencrypt import StandardEncryption
+from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from reame import RequestError
 from reame.files import limits
@@ -59,6 +60,12 @@ def test_columns_of_prose_are_read_one_after_the_other(is_drawn_by_lines):
     title = (150, 720, "A title that reaches across both of the columns")
     runs.sort(key=lambda run: -run[1] * is_drawn_by_lines)
     assert lines_of(pdf([title, *runs])) == [title[2], *columns[0], *columns[1]]
+
+
+@pytest.mark.parametrize("gap", [2, -3])
+def test_cells_that_touch_or_overlap_are_still_apart(gap):
+    x = 50 + stringWidth("Customer 40", "Helvetica", 12) + gap
+    assert lines_of(pdf([(50, 700, "Customer 40"), (x, 700, "15.00")])) == ["Customer 40 15.00"]
 
 
 def test_a_table_of_sentences_keeps_its_rows():

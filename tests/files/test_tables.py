@@ -44,6 +44,7 @@ def rows_of(content, wanted=("title",), name="in.csv"):
         f"{CLEAN}Total,,2\n\nExported by the help desk\n",
         CLEAN.replace("\n2,", '\n\ufeff"ID","Title","Note"\n2,'),
         CLEAN.replace("Note\n", "Note\n[no],text,text\n"),
+        CLEAN.replace("Note\n", "Note\n$,,\n"),
         'sep=~\nID~Title~Note\n1~Café, closed~"said ""no""\nand left"\n2~Late; again~\n',
         f"Open tickets,,\n,,\n{CLEAN}",
         CLEAN.replace("ID,Title,Note", " ID , Title ,Note,,"),

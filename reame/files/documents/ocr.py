@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
@@ -94,6 +95,7 @@ def _on_paper(picture: "Image") -> "Image":
 
 @cache
 def _engine() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or ONNX Runtime would report to its makers.
     from rapidocr import RapidOCR
 
     from reame.host import usable_cores

@@ -15,8 +15,8 @@ from reame.files.documents.layout import Run
 Box = tuple[float, float, float, float]
 """Left, right, top and bottom, as in a Run."""
 
-# In heights of a line: a wider gap parts two words, and then two cells.
-_WORD_GAP, _CELL_GAP = 0.2, 0.7
+# In heights of a line: the gaps within a word, between two words, and between two cells.
+_KERNING, _WORD_GAP, _CELL_GAP = 0.12, 0.2, 0.7
 # Stands for any direction but the four quarter turns, as a watermark has.
 _SLANTING = 4
 _LINE_POINTS = 12
@@ -54,7 +54,11 @@ def _runs(text_page: Any) -> defaultdict[int, list[Run]]:
         if text and (
             turn == _SLANTING == _turn(handle, index) or (is_level and abs(gap) < _CELL_GAP * height)
         ):
-            text += (" " if gap > _WORD_GAP * height and turn != _SLANTING else space) + character
+            if turn != _SLANTING and abs(gap) > _KERNING * height:
+                # Two cells that touch or overlap were still drawn one by one.
+                is_new = character.isalnum() and text[-1].isalnum() and _starts_object(handle, index)
+                space = " " if is_new or gap > _WORD_GAP * height else space
+            text += space + character
             left, right = min(left, box[0]), max(right, box[1])
         else:
             if text:
@@ -65,6 +69,11 @@ def _runs(text_page: Any) -> defaultdict[int, list[Run]]:
     if text:
         found[turn].append(Run(_joined(text), left, right, top, bottom, order))
     return found
+
+
+def _starts_object(handle: object, index: int) -> bool:
+    before, now = (raw.FPDFText_GetTextObject(handle, each) for each in (index - 1, index))
+    return ctypes.cast(before, ctypes.c_void_p).value != ctypes.cast(now, ctypes.c_void_p).value
 
 
 def _joined(text: str) -> str:

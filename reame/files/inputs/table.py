@@ -119,14 +119,10 @@ class Table:
         """Some exports describe their columns below the header."""
         first, *rest = body or [GridRow(0, [])]
         marked = [n for n, record in enumerate(body[:2], start=1) if record.cell(0).startswith(_IMPORT_ID)]
-        is_wordy = names_numbers(first, list(takewhile(lambda row: not repeats(self._titles, row), rest)))
-        if marked or (first.filled and all(map(_RULE.fullmatch, first.filled))):
+        below = list(takewhile(lambda row: not repeats(self._titles, row), rest))
+        if marked or (first.filled and all(map(_RULE.fullmatch, first.filled))) or _is_units(first, below):
             count = max(marked, default=1)
-        elif is_wordy and all(
-            _UNIT.fullmatch(cell) for n in numeric_columns(rest) if (cell := first.cell(n))
-        ):
-            count = 1
-        elif is_wordy and len(rest) > 1 and not repeats(self._titles, first):
+        elif len(below) > 1 and names_numbers(first, below) and not repeats(self._titles, first):
             return [self._doubted(first, "It may describe the columns, and be no row."), *rest]
         else:
             count = 0
@@ -192,6 +188,11 @@ class Table:
             for title, names in self._namesakes.items()
         }
         return Row(fields, error, content, doubt)
+
+
+def _is_units(record: GridRow, below: list[GridRow]) -> bool:
+    has_measure = any(record.cell(index).strip("-") for index in numeric_columns(below))
+    return has_measure and all(map(_UNIT.fullmatch, record.filled)) and not record.has_number
 
 
 def _is_fence(record: GridRow) -> bool:
