@@ -62,17 +62,17 @@ class Fitter:
     pace: Pace
 
     def fit(self) -> Fit:
-        stored, causal = self.snapshot.examples, self.runtime.reader.causal
+        stored, generates = self.snapshot.examples, self._can_prompt
         examples = [Example(each.text, each.values, each.by_teacher) for each in stored]
         fields, problems = self._fields(examples)
-        # An encoder cannot be prompted, but it can tell which label's name is most like a text.
-        fitted = self._cached(examples if examples or causal else _names_as_examples(fields), "latest")
+        # An embedding model can still tell which label's name is most like a text.
+        fitted = self._cached(examples if examples or generates else _names_as_examples(fields), "latest")
         problems |= fitted.problems
         readout = fitted.readout
         learned = readout.report(self.snapshot.definition.precision) if readout else {}
         read = tuple(name for name in learned if name not in fitted.prompted)
         prompted = [field for field in fields if field.name not in (*read, *problems)]
-        if not causal:
+        if not generates:
             problems |= {field.name: self._cannot_generate(field) for field in prompted}
             prompted = []
 
@@ -112,6 +112,10 @@ class Fitter:
             ),
             size=fitted.size + sum(1000 + len(example.text) for example in examples),
         )
+
+    @property
+    def _can_prompt(self) -> bool:
+        return self.runtime.reader.causal and not self.runtime.embeds
 
     def _fields(self, examples: Sequence[Example]) -> tuple[list[Field], dict[str, str]]:
         """Those that can be answered, and what is wrong with each of the others."""
@@ -159,7 +163,7 @@ class Fitter:
     def _better_prompted(
         self, readout: Readout, fields: Sequence[Field], examples: Sequence[Example]
     ) -> dict[str, float]:
-        if not (self.runtime.reader.causal and are_few(examples)):
+        if not (self._can_prompt and are_few(examples)):
             return {}
         rivals = {name: report.accuracy or 0 for name, report in readout.report().items()}
         try:

@@ -2,10 +2,11 @@
 
 import pytest
 
-from reame import RequestError
+from reame import Engine, RequestError
 from reame.tasks import prompting
 from reame.tasks.forms import _members
 from tests.memory.helpers import flush, traces
+from tests.support.embedders import write_embedder
 from tests.support.scripted import scripted_backend
 from tests.support.tasks import start, texts, tickets
 
@@ -121,3 +122,11 @@ def test_an_embedding_model_says_that_it_cannot_generate_and_goes_by_labels_name
 
 def test_the_whole_members_of_an_answer_that_was_cut_short_are_kept():
     assert list(_members('{ "é\\"": [1, {"x": 2}] ,"n": 12')) == [('é"', [1, {"x": 2}], 10, 23)]
+
+
+@pytest.mark.parametrize("kind", ["encoder", "decoder"])
+def test_either_kind_of_embedding_model_learns_from_few_examples_without_a_prompt(tmp_path, kind):
+    with Engine(write_embedder(tmp_path, kind), threads=1) as engine:
+        [note] = (task := engine.tasks.open("mail")).teach(summarised(12)).notes
+        assert "is an embedding model" in note
+        assert task.answer(texts()[0])["topic"].source == "learned"
