@@ -1,7 +1,10 @@
 """`reame arca`: starts a Valkey or Redis that is set up to be a fleet's memory."""
 
 import os
+import secrets
+import shlex
 import shutil
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,7 +27,7 @@ def arca(
         ),
     ] = None,
     password: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="REAME_ARCA_PASSWORD", help="What clients must give.")
+        str | None, typer.Option(metavar="TEXT", envvar="REAME_ARCA_PASSWORD", help="What clients must give. Default: a random one."),
     ] = None,
 ) -> None:
     """Start an installed valkey-server or redis-server, as the memory that several Reames share."""
@@ -38,7 +41,9 @@ def arca(
         )
     folder = private_directory(home() / "arca")
     memory_mb = memory_mb or max(_FEWEST_MB, Ram.find().free // 4 // MIB)
+    password_file = folder / "password"
     directives = {
+        "requirepass": _quoted(password or _own_password(password_file)),
         "bind": "127.0.0.1",
         "port": port,
         "maxmemory": f"{memory_mb}mb",
@@ -50,17 +55,25 @@ def arca(
         "stop-writes-on-bgsave-error": "no",
         "loglevel": "warning",
     }
-    if password:
-        directives["requirepass"] = _quoted(password)
     # In a file, since anyone may read a process's arguments.
     config = folder / f"store-{port}.conf"
     write_private(config, "".join(f"{name} {value}\n" for name, value in directives.items()).encode())
-    address = f"redis://{':PASSWORD@' if password else ''}127.0.0.1:{port}"
+    shown = "PASSWORD" if password else f"$(cat {shlex.quote(str(password_file))})"  # Others may read the log.
     terminal.note(
-        f"Starting {server} with {memory_mb} MiB, saved in {folder}. Give each node: --arca {address}"
+        f"Starting {server} with {memory_mb} MiB, saved in {folder}. Give each node:\n"
+        f'export REAME_ARCA="redis://:{shown}@127.0.0.1:{port}"'
     )
     os.umask(0o077)
     os.execv(server, [server, str(config)])
+
+
+def _own_password(path: Path) -> str:
+    """It is made once, so that nodes need not be told again after a restart."""
+    from reame.config.private_files import replace_durably
+
+    if not (path.exists() and path.read_text().strip()):
+        replace_durably(path, secrets.token_hex(24).encode())
+    return path.read_text().strip()
 
 
 def _quoted(text: str) -> str:

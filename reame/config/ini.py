@@ -29,21 +29,23 @@ class Assignment:
     value: str
     where: str
     """The file and the line, for messages."""
+    heading: str
+    """The section as it is written."""
 
 
 def read_ini(path: Path) -> Iterator[Assignment]:
     """Yield the file's entries in order, with sections and keys in lower case."""
-    section = ""
+    heading = ""
     for number, line in enumerate(with_line_feeds(_read_text(path)).split("\n"), start=1):
         where = f"{path}, line {number}"
         line = line.strip()
         if re.fullmatch(_COMMENT, line):
             continue
         if header := _SECTION.fullmatch(line):
-            section = header[1].lower()
+            heading = header[1]
         elif assignment := _ASSIGNMENT.fullmatch(line):
             key = assignment[1].lower().replace("-", "_")
-            yield Assignment(section, key, _value(assignment[2], where), where)
+            yield Assignment(heading.lower(), key, _value(assignment[2], where), where, heading)
         else:
             raise ConfigError(f"{where}: expected '[section]', 'key = value' or a comment after '#'.")
 

@@ -239,6 +239,13 @@ class Settings:
         "--key-file",
         "A file that gives keys to named tenants. It is read again whenever it changes.",
     )
+    auth: bool = _setting(
+        True,
+        Boolean(),
+        "server.auth",
+        "--auth",
+        "Refuse to serve beyond loopback without a key. A key that is set is needed either way.",
+    )
     allowed_hosts: tuple[str, ...] | None = _setting(
         None,
         _HOSTS,

@@ -41,6 +41,7 @@ class Keys:
         self._own_key = {_digest(settings.api_key): self._owner} if settings.api_key else {}
         self._path = settings.key_file
         self._stamp = _stamp(self._path) if self._path else None
+        self._is_broken = False
         self._callers = self._read(self._path) if self._path else self._own_key
 
     def caller(self, key: str) -> Caller | None:
@@ -52,17 +53,27 @@ class Keys:
         return matches[0] if matches else None
 
     def _refresh(self) -> None:
-        if self._path and (now := _stamp(self._path)) != self._stamp:
-            self._stamp = now
-            try:
-                self._callers = self._read(self._path)
-            except ConfigError as error:
-                log.warning("%s The keys stay as they were.", error)
+        """A file that cannot be read is tried each time, since the cause may pass without changing it."""
+        if self._path is None or ((now := _stamp(self._path)) == self._stamp and not self._is_broken):
+            return
+        try:
+            self._callers, self._is_broken = self._read(self._path), False
+        except ConfigError as error:  # The change may have been meant to revoke any of them.
+            if now != self._stamp:
+                log.error("%s None of its keys is valid until that is mended.", error)
+            self._callers, self._is_broken = self._own_key, True
+        self._stamp = now
 
     def _read(self, path: Path) -> dict[bytes, Caller]:
         tenant_of: dict[bytes, str] = {}
+        headings: dict[str, str] = {}
         rights: dict[str, dict[str, Any]] = {}
         for entry in read_ini(path):
+            if headings.setdefault(entry.section, entry.heading) != entry.heading:
+                raise ConfigError(
+                    f"{entry.where}: its section differs from an earlier one only in capitals, so the two "
+                    "would be one tenant. Rename one, or spell them alike."
+                )
             if (value := _parse(entry)) is None:
                 continue
             given = rights.setdefault(entry.section, {})

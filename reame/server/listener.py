@@ -2,20 +2,21 @@
 
 import errno
 import ipaddress
-import logging
 import socket
+from typing import Any
 
 from reame.config import Settings
 from reame.errors import ConfigError
 from reame.server.keys import Keys
 
-log = logging.getLogger("reame")
-
 
 def listen(settings: Settings) -> socket.socket:
     keys = Keys(settings)  # A fault in the key file is reported at once too.
     try:
-        listener = _bind(settings.host, settings.port)
+        family, address = _resolve(settings.host, settings.port)
+        if settings.auth and not keys.required:
+            refuse_if_exposed(address[0])
+        return _bind(family, address)
     except UnicodeError as error:
         raise ConfigError(f"Cannot serve on {settings.host}: it is not a host name.") from error
     except OSError as error:
@@ -24,8 +25,6 @@ def listen(settings: Settings) -> socket.socket:
         else:
             problem = f"Cannot serve on {settings.host}, port {settings.port}: {error.strerror}"
         raise ConfigError(f"{problem}.") from error
-    warn_if_exposed(listener.getsockname()[0], guarded=keys.required)
-    return listener
 
 
 def url_of(listener: socket.socket) -> str:
@@ -33,19 +32,22 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def warn_if_exposed(address: str, *, guarded: bool) -> None:
-    if not guarded and not ipaddress.ip_address(address).is_loopback:
-        log.warning(
-            "WARNING: Serving on %s without an API key. ANYONE who can reach this machine can use the model, "
-            "fill the disk and erase the cache. Set REAME_API_KEY or --key-file.",
-            address,
+def refuse_if_exposed(address: str) -> None:
+    if not ipaddress.ip_address(address).is_loopback:
+        raise ConfigError(
+            f"Without a key, anyone who can reach {address} could use the model, fill the disk and erase the "
+            "cache. Set REAME_API_KEY or --key-file. If something else keeps strangers out, add --no-auth."
         )
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
     # IPv4 first: a client that is told "localhost" tries both families, but one told 127.0.0.1 does not.
     found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     family, _, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    return family, address
+
+
+def _bind(family: socket.AddressFamily, address: tuple[Any, ...]) -> socket.socket:
     # asyncio turns off Nagle's algorithm only on sockets that name their protocol. With it on, a small write
     # can wait 40 ms for the client's delayed acknowledgement.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
+import redis
 
 from reame import ConfigError, Engine
 from reame.memory.fleet.connection import Connection
@@ -115,6 +116,16 @@ def test_a_store_keeps_its_entries_over_a_restart(node, store):
     assert cached(node(), DOCUMENT) >= 80
 
 
+def test_a_store_makes_a_private_password_and_keeps_it(store):
+    with pytest.raises(redis.AuthenticationError):
+        redis.Redis("127.0.0.1", store.port, retry=None).ping()
+    assert (store.home / "arca" / "password").stat().st_mode & 0o777 == 0o600
+    before = store.url
+    store.kill()
+    store.start()
+    assert store.url == before
+
+
 def test_a_password_is_used_and_never_shown(node, tmp_path, caplog):
     password = 'odd "pass@word\n'
     with running_store(tmp_path / "locked", password=password) as locked:
@@ -132,7 +143,7 @@ def test_tls_is_used_and_its_certificate_is_checked(node, store, tmp_path, caplo
     files = ("tls-key-file", str(key), "tls-cert-file", str(certificate))
     store.client.config_set(*files, "tls-auth-clients", "no", "tls-port", port)
 
-    assert is_shared(node, arca=f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}")
+    assert is_shared(node, arca=f"rediss://:{store.password}@127.0.0.1:{port}?ssl_ca_certs={certificate}")
     assert cached(node(arca=f"rediss://127.0.0.1:{port}", connects=False), DOCUMENT) == 0
     wait_until(lambda: "certificate verify failed" in caplog.text)
 

@@ -5,7 +5,8 @@ import pytest
 
 from reame.config import Settings
 from reame.errors import ConfigError
-from reame.server.listener import listen, url_of, warn_if_exposed
+from reame.server import listener as listening
+from reame.server.listener import listen, url_of
 
 
 def test_a_port_is_held_from_the_moment_that_it_is_opened():
@@ -34,10 +35,20 @@ def test_small_writes_are_not_held_back():
     assert asyncio.run(accept_one(listen(Settings(port=0))))
 
 
-@pytest.mark.parametrize(
-    ("address", "key", "warns"),
-    [("0.0.0.0", None, True), ("::", None, True), ("0.0.0.0", "k", False), ("127.0.0.1", None, False)],
-)
-def test_an_open_address_without_a_key_is_warned_of(caplog, address, key, warns):
-    warn_if_exposed(address, guarded=key is not None)
-    assert ("without an API key" in caplog.text) == warns
+@pytest.fixture
+def opens_nothing(monkeypatch):
+    monkeypatch.setattr(listening, "_bind", lambda family, address: address[0])
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::"])
+def test_an_address_beyond_loopback_needs_a_key_or_no_auth(opens_nothing, tmp_path, host):
+    (keys := tmp_path / "keys.ini").write_text("[a]\nkey = k\n")
+    with pytest.raises(ConfigError, match=r"REAME_API_KEY.*--no-auth"):
+        listen(Settings(host=host))
+    for given in ({"api_key": "k"}, {"key_file": keys}, {"auth": False}):
+        assert listen(Settings(host=host, **given)) == host
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_loopback_needs_no_key(opens_nothing, host):
+    assert listen(Settings(host=host)) == host

@@ -3,6 +3,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -137,15 +138,23 @@ def test_only_a_response_that_is_stored_pushes_out_an_older_one(shared, monkeypa
     assert respond(previous_response_id=first).json()["error"]["code"] == "previous_response_not_found"
 
 
-def test_the_key_file_is_read_again_and_a_broken_one_changes_nothing(shared, key_file, caplog):
+def test_the_key_file_is_read_again(shared, key_file):
     reused(shared, "ann", "1")
     key_file.write_text(KEYS.replace("key-of-ann", "key-of-anna"))
     assert call(shared, "ann", "/v1/models").status_code == 401
     assert reused(shared, "anna", "2") == len(DOCUMENT)
-    key_file.write_text("[bob]\nkey-of-carl\n")
-    assert call(shared, "anna", "/v1/models").status_code == 200
-    assert "stay as they were" in caplog.text
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("[bob]\nkey-of-carl\n")])
+def test_a_broken_or_deleted_key_file_leaves_only_the_api_key_valid(key_file, caplog, spoil):
+    keys = Keys(load_settings({"key_file": key_file, "api_key": "owner"}))
+    spoil(key_file)
+    assert [keys.caller(key) for key in ("key-of-ann", "key-of-boss", "")] == [None] * 3
+    assert keys.caller("owner").admin
+    assert caplog.text.count("None of its keys") == 1
     assert "key-of" not in caplog.text
+    key_file.write_text(KEYS)
+    assert keys.caller("key-of-ann").tenant == "ann"
 
 
 @pytest.mark.parametrize(
@@ -155,6 +164,7 @@ def test_the_key_file_is_read_again_and_a_broken_one_changes_nothing(shared, key
         "[a]\ns3cret",
         "[a]\ns3cret = 1",
         "[a]\nkey = s3cret\n[b]\nkey = s3cret",
+        "[Acme]\nkey = k\nadmin = true\n[acme]\nkey = s3cret",
         "[s3cret!]\nkey = k",
     ],
 )

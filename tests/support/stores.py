@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from urllib.parse import quote
 
 import redis
 
@@ -18,8 +19,6 @@ def free_port():
 class Store:
     def __init__(self, home, *flags, password=None):
         self.home, self.port = home, free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None)
         self._flags, self._password = flags, password
 
     def start(self):
@@ -31,7 +30,10 @@ class Store:
 
         def answers():
             assert self.process.poll() is None
-            with suppress(redis.ConnectionError):
+            with suppress(redis.ConnectionError, FileNotFoundError):
+                self.password = self._password or (self.home / "arca" / "password").read_text()
+                self.url = f"redis://:{quote(self.password)}@127.0.0.1:{self.port}"
+                self.client = redis.Redis("127.0.0.1", self.port, password=self.password, retry=None)
                 return self.client.ping()
 
         wait_until(answers)
