@@ -82,7 +82,7 @@ class Engine:
         """How many requests run at once."""
         runtime = Runtime(model, settings, own_sources)
         self._inside: Runtime | None = runtime
-        self._sessions: Sessions | None = Sessions(runtime)
+        self._sessions: Sessions | None = Sessions(runtime, settings)
         self._learners: Learners | None = Learners(runtime)
         self._close = weakref.finalize(self, runtime.close)  # Also at exit, so the cache is flushed.
         self.model_key = runtime.memory.identity.weights.hex()

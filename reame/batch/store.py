@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import shutil
 import time
@@ -17,9 +18,10 @@ from reame.batch.answer_log import erase_file
 from reame.config.home import private_directory
 from reame.config.private_files import replace_durably, sync
 from reame.errors import StorageError
+from reame.memory.erasure.log import Erasure
 from reame.memory.erasure.registry import UserData
 from reame.memory.index.table import Totals
-from reame.memory.ownership import DEFAULT_TENANT, Scope
+from reame.memory.ownership import DEFAULT_TENANT, Scope, hash_tag
 
 log = logging.getLogger("reame")
 
@@ -113,14 +115,11 @@ class JobStore(UserData):
             _remove(self.folder(record_id))
 
     def erase(self, scope: Scope) -> int:
-        if scope.tag is None or not self._directory.exists():
-            return 0
-        with self._locked():
-            taken = [folder for folder in self._folders() if _is_in(folder, scope)]
-            for folder in taken:
-                _remove(folder)
-            jobs = self._directory.glob("job_*") if scope.tenant in (None, DEFAULT_TENANT) else ()
-            return len(taken) + sum(erase_file(folder, scope.tag) for folder in jobs)
+        return self._erase(scope, math.inf)
+
+    def catch_up(self, erasure: Erasure) -> None:
+        if erasure.relayed and erasure.at:  # One that was made here has taken the jobs already.
+            self._erase(erasure.scope, erasure.at)
 
     def expire(self, unused_since: float) -> None:
         """One that fails is made good by the next."""
@@ -146,6 +145,19 @@ class JobStore(UserData):
             with suppress(FileNotFoundError):
                 size += path.stat().st_size
         return Totals(len(self._folders()), size, 0)
+
+    def _erase(self, scope: Scope, at: float) -> int:
+        """Spares what was made after the time `at`, unless that was made from something that goes."""
+        if scope.tag is None or not self._directory.exists():
+            return 0
+        with self._locked():
+            tagged = [folder for folder in self._folders() if _is_in(folder, scope)]
+            old = {hash_tag(folder.name) for folder in tagged if _made_by(folder, at)}
+            taken = [folder for folder in tagged if old & {hash_tag(folder.name), *read_tags(folder)}]
+            for folder in taken:
+                _remove(folder)
+            jobs = self._directory.glob("job_*") if scope.tenant in (None, DEFAULT_TENANT) else ()
+            return len(taken) + sum(erase_file(folder, scope.tag) for folder in jobs if _made_by(folder, at))
 
     def _folders(self) -> list[Path]:
         return [path for path in self._directory.glob("*") if _ID.match(path.name)]
@@ -187,6 +199,13 @@ def _is_in(folder: Path, scope: Scope) -> bool:
         if record := _read(folder):
             return scope.tenant in (None, record.tenant)
     return scope.tenant is None
+
+
+def _made_by(folder: Path, moment: float) -> bool:
+    with suppress(StorageError):
+        if record := _read(folder):
+            return record.created_at <= moment
+    return True
 
 
 def _remove(folder: Path) -> None:

@@ -35,7 +35,8 @@ class Request:
 
     def in_background(self) -> Json:
         """The body to send, so that a server's other clients go first."""
-        tags = {"user": join_tags(self.body["user"], *self.sources)} if self.sources else {}
+        user = self.body.get("user")  # One that is not text stays as it is, to be refused.
+        tags = {"user": join_tags(user, *self.sources)} if self.sources and isinstance(user, str) else {}
         return self.body | tags | {"service_tier": "flex"}
 
 

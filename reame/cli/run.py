@@ -109,7 +109,7 @@ def _converse(
     if not has_prompt and not terminal.is_interactive():
         raise ConfigError("There is nothing to answer. Give a prompt, pipe one in, or add --serve.")
     with load_engine(settings) as engine:
-        conversation = Dialogue(engine, system, sampling)
+        conversation = Dialogue(engine, system, {**sampling, "user": terminal.TAG})
         if has_prompt:
             conversation.answer(question, document)
         else:

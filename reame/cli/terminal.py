@@ -12,6 +12,9 @@ from reame.errors import RequestError
 if TYPE_CHECKING:
     from reame.reply import Reply
 
+TAG = "terminal"
+"""By which `reame forget` erases what was asked here."""
+
 
 def set_up() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -275,6 +275,13 @@ class Settings:
         "--max-queue",
         "How many generations one tenant may have running or waiting. More are refused with a 429.",
     )
+    tenant_disk_mb: int = _setting(
+        8192,
+        Integer(1, _MOST_MB),
+        "server.tenant_disk_mb",
+        "--tenant-disk-mb",
+        "The most that one tenant keeps on disk in saved sessions, and again in files, in MiB.",
+    )
 
     unset: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """The names of the settings that nobody gave."""

@@ -26,6 +26,8 @@ class CacheAccess:
     origin: Origin
     deliberate: bool = False
     """It was made in order to be remembered."""
+    ram_only: bool = False
+    """Its text may go neither to the disk nor to the fleet."""
     session: SessionBlocks | None = None
     captured: list[tuple[Block, Blob]] | None = None
     """When a list, collects every block that the session lacks, in place of the cache."""
@@ -72,12 +74,10 @@ class Tiers:
         return [self.ram, self.disk] if self.disk and not self.disk_barred else [self.ram]
 
     def reaches_disk(self, access: CacheAccess) -> bool:
-        return self.disk is not None and not self.writer.resting and (access.deliberate or not self._private)
+        return self.disk is not None and not self.writer.resting and self._may_outlive_us(access)
 
     def reaches_fleet(self, access: CacheAccess) -> bool:
-        return (
-            self.shared is not None and self.shared.takes_writes and (access.deliberate or not self._private)
-        )
+        return self.shared is not None and self.shared.takes_writes and self._may_outlive_us(access)
 
     def set_model_busy(self, busy: bool) -> None:
         self.writer.set_model_busy(busy)
@@ -146,3 +146,6 @@ class Tiers:
         self.ram.close()
         if self.disk:
             self.disk.close()
+
+    def _may_outlive_us(self, access: CacheAccess) -> bool:
+        return not access.ram_only and (access.deliberate or not self._private)

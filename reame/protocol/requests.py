@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, Field, PlainValidator, create_model, model_validator
 
 from reame.errors import RequestError
+from reame.memory.ownership import join_tags
 from reame.protocol.messages import ChatMessage, ChatTool, Content, Messages
 from reame.protocol.wire import WireObject
 from reame.request import sampling
@@ -133,6 +134,7 @@ class Sampling(WireObject):
     conclave: int | None = None
     parallel_tool_calls: bool | None = None
     cache_prompt: bool | None = None
+    store: bool | None = None
     cache_salt: str | None = None
     user: str | None = None
 
@@ -142,9 +144,10 @@ class GenerationRequest(Sampling):
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     task: str | None = None
+    safety_identifier: str | None = None
 
     ignored = frozenset(
-        {"model", "metadata", "store", "safety_identifier", "num_ctx", "keep_alive"}
+        {"model", "metadata", "num_ctx", "keep_alive"}
         | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
     )
 
@@ -155,7 +158,8 @@ class GenerationRequest(Sampling):
 
     def sampling_options(self) -> EngineOptions:
         urgency = {"service_tier": self.service_tier} if self.service_tier in ("flex", "priority") else {}
-        return given(self, Sampling) | urgency
+        tags = dict.fromkeys(filter(None, [self.user, self.safety_identifier]))
+        return given(self, Sampling) | urgency | ({"user": join_tags(*tags)} if tags else {})
 
 
 class PromptFields(WireObject):

@@ -92,7 +92,7 @@ class ResponseRequest(GenerationRequest):
     reasoning: Reasoning = Reasoning()
     metadata: dict[str, str] | None = None
 
-    ignored = GenerationRequest.ignored - {"store", "metadata"}
+    ignored = GenerationRequest.ignored - {"metadata"}
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
         "background": (False,),
         "include": ([], ["reasoning.encrypted_content"]),

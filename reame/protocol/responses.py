@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -184,8 +183,7 @@ class ResponseExchange(Exchange):
 
     def clean_up(self) -> None:
         if self._session and not self._kept:
-            with suppress(RequestError):  # It may have been forgotten meanwhile.
-                self._engine.sessions.delete(self._session, tenant=self._tenant)
+            self._engine.sessions.drop_branch(self._session)
 
     def _output(self, kind: str, call: ToolCall | None, events: list[NumberedEvent]) -> _Output:
         """One that is new adds its opening to `events`."""

@@ -28,6 +28,7 @@ class LabelKeywords(TypedDict, total=False):
     chat_template_kwargs: dict[str, Any] | None
     prediction: str | None
     cache_prompt: bool | None
+    store: bool | None
     cache_salt: str | None
     user: str | None
     session: str | None

@@ -57,6 +57,7 @@ class Options(Sampling):
 
     prediction: _Text = ""
     cache_prompt: bool = True
+    store: bool = True
     cache_salt: str = ""
     user: str = ""
     session: str | None = None
@@ -161,7 +162,7 @@ class Options(Sampling):
     def what_shapes_the_answer(self) -> str:
         """Equal for two deterministic requests with one prompt and length only if their answers are."""
         aside = {"max_tokens", "prediction", "service_tier"}
-        aside |= {"cache_prompt", "cache_salt", "user", "session", "tenant"}
+        aside |= {"cache_prompt", "store", "cache_salt", "user", "session", "tenant"}
         return self.model_dump_json(exclude=aside, exclude_defaults=True)
 
 

@@ -48,6 +48,8 @@ class Runtime:
         self.replays = settings.replay
         self.closers: list[Callable[[], None]] = []
         """They stop the work that others do with it, before it closes."""
+        self.keepers: list[Callable[[], None]] = []
+        """They store what must outlive it, once its last request has ended."""
         self._maintenance = Maintenance.of(settings.cache_directory)
         self.memory = _open_memory(model, settings, self._maintenance)
         drafting = Drafting(model.backend, model.draft_source, own_sources, self.memory, settings)
@@ -135,6 +137,8 @@ class Runtime:
             self._back_off.stop()
         self.memory.stop_janitor()
         self.runner.close()
+        while self.keepers:
+            self.keepers.pop()()
         self.memory.close()
 
 

@@ -50,7 +50,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         memory_routes(service, defaults),
         session_routes(service.engine),
         task_routes(service),
-        file_routes(batches.store),
+        file_routes(batches),
         batch_routes(batches),
         embedding_routes(service),
         token_routes(service, defaults),

@@ -1,16 +1,12 @@
 """Sessions on disk. They are users' data, so unlike the cache they are synced, doubled and never evicted."""
 
-import hashlib
-import json
 import logging
 import math
-import re
-import secrets
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,35 +22,15 @@ from reame.memory.kv.blocks import Block
 from reame.memory.kv.session_blocks import SessionBlocks, final_state
 from reame.memory.kv.storage import DiskStorage
 from reame.memory.ownership import Scope
-from reame.request.messages import Message, read_message
+from reame.sessions.record import ID, SessionRecord, encode, not_found, read_record
 
 log = logging.getLogger("reame")
 
-_VERSION = 1
 _COPIES = ("session.jsonl", "session-copy.jsonl")
-_ID = re.compile(r"sess_[0-9a-f]{32}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SessionRecord:
-    id: str = field(default_factory=lambda: f"sess_{secrets.token_hex(16)}")
-    tenant: str
-    created_at: float
-    saved_at: float | None = None
-    tags: dict[str, float] = field(default_factory=dict)
-    """Each hashed source tag, and when it first wrote here."""
-    space: str = ""
-    """In hex, the space of its latest request."""
-    messages: list[Message] = field(default_factory=list)
-    """Empty for a session of raw prompts."""
-    tokens: list[int] = field(default_factory=list)
-    """What the next request starts with."""
-    tokenizer: str = ""
-
-    def is_erased_by(self, erasure: Erasure) -> bool:
-        scope = erasure.scope
-        first_use = self.tags.get(scope.tag or "")
-        return first_use is not None and first_use <= erasure.at and scope.tenant in (None, self.tenant)
+_LATER = ("later.jsonl", "later-copy.jsonl")
+"""The session with the turns that followed its last save, as a stop left it."""
+# KV only saves time, so it leaves some of a tenant's quota to text.
+_KV_SHARE = 0.9
 
 
 class SavedSessions(UserData):
@@ -65,16 +41,18 @@ class SavedSessions(UserData):
         self._directory = home / "sessions"
         self._failed_saves: set[tuple[str, float | None]] = set()
         """The id and time of each. One of its copies may have reached the disk."""
+        self._measured: dict[str, tuple[int, str, int]] = {}
+        """For each id, the mtime of its folder, and the tenant and the size that it had then."""
 
     def ids(self) -> list[str]:
-        return sorted(path.name for path in self._directory.glob("sess_*") if _ID.fullmatch(path.name))
+        return sorted(path.name for path in self._directory.glob("sess_*") if ID.fullmatch(path.name))
 
     def has(self, session_id: str) -> bool:
         return (self._directory / session_id).exists()
 
     def read(self, session_id: str) -> SessionRecord | None:
         """The newer sound copy, from which the other is mended. Raises when neither can be read."""
-        if not _ID.fullmatch(session_id):
+        if not ID.fullmatch(session_id):
             return None
         copies = self._read_copies(session_id)
         if len(copies) < len(_COPIES) or copies[0] != copies[1]:
@@ -85,25 +63,45 @@ class SavedSessions(UserData):
             raise StorageError(f"Both copies of {session_id} are damaged, or come from a later Reame.")
         return copies[0] if copies else None
 
+    def read_later(self, saved: SessionRecord) -> SessionRecord | None:
+        copies = self._read_copies(saved.id, _LATER)
+        return next((later for later in copies if later.saved_at == saved.saved_at), None)
+
+    def write_later(self, record: SessionRecord) -> None:
+        """Keeps a session's turns beside the save that they follow, to which a load still goes back."""
+        with self._locked():
+            self._write_copies(replace(record, saved_at=self._check_base(record)), _LATER)
+
+    def drop_later(self, session_id: str) -> None:
+        if any((self._directory / session_id / name).exists() for name in _LATER):
+            with self._locked():
+                self._unlink_later(session_id)
+
     def blocks(self, session_id: str, line: Sequence[Block]) -> SessionBlocks:
         return SessionBlocks(self._storage(session_id), line)
 
     def write(
-        self, record: SessionRecord, line: Sequence[Block], blocks: Sequence[tuple[Block, Blob]]
+        self, record: SessionRecord, line: Sequence[Block], blocks: Sequence[tuple[Block, Blob]], quota: int
     ) -> SessionRecord:
         """Saves a session over the version that it grew from, and no other. `blocks` are those of `line`
-        that it does not have yet."""
+        that it does not have yet. `quota` is in bytes, for all the sessions of its tenant."""
         with self._locked():
             # Of two copies the later counts, even if the clock was set back in between.
             record = replace(record, saved_at=max(time.time(), self._check_base(record) + 0.001))
+            if (needed := self._size_of(record.tenant) + len(_COPIES) * len(encode(record))) > quota:
+                message = f"The saved sessions fill their {quota >> 20} MiB (tenant_disk_mb). Delete some first."
+                raise RequestError(message, "session", "quota_exceeded")
             self._failed_saves.add(attempt := (record.id, record.saved_at))
             self._write_copies(record)
             self._failed_saves.remove(attempt)
+            self._unlink_later(record.id)
             storage = self._storage(record.id)
             wanted = {block.key for block in (*line, *final_state(line))}
             try:
                 for key in set(storage.stored_keys()) - wanted:
                     storage.remove(key)
+                if needed + sum(len(data) for _, data in blocks) > _KV_SHARE * quota:
+                    raise StorageError("there is no room for it within tenant_disk_mb")
                 for block, data in blocks:
                     if block.key in wanted:
                         storage.prepare(block.key, data).write()
@@ -116,7 +114,7 @@ class SavedSessions(UserData):
 
     def delete(self, session_id: str) -> bool:
         folder = self._directory / session_id
-        if not _ID.fullmatch(session_id) or not folder.exists():
+        if not ID.fullmatch(session_id) or not folder.exists():
             return False
         with self._locked():
             # The records go last: they hold the tags by which an interrupted erasure finds the rest.
@@ -165,25 +163,53 @@ class SavedSessions(UserData):
         with self._locked():
             for draft in folder.glob("**/*.new"):  # Left by a crash, and never acknowledged.
                 draft.unlink()
-            if copies := self._read_copies(session_id):
-                return any(record.is_erased_by(erasure) for record in copies)
-            # What is too damaged to load can still be read by a person.
-            tag = str(erasure.scope.tag).encode()
-            return any(tag in path.read_bytes() for path in folder.glob("*.jsonl"))
+            if self._is_erased(session_id, _LATER, erasure):
+                self._unlink_later(session_id)
+            return self._is_erased(session_id, _COPIES, erasure)
+
+    def _is_erased(self, session_id: str, names: Sequence[str], erasure: Erasure) -> bool:
+        if copies := self._read_copies(session_id, names):
+            return any(record.is_erased_by(erasure) for record in copies)
+        # What is too damaged to load can still be read by a person.
+        tag, folder = str(erasure.scope.tag).encode(), self._directory / session_id
+        return any(tag in path.read_bytes() for path in folder.glob("*.jsonl") if path.name in names)
+
+    def _unlink_later(self, session_id: str) -> None:
+        folder = self._directory / session_id
+        for path in (path for path in folder.glob("*.jsonl") if path.name in _LATER):
+            path.unlink()
+            sync(folder)
+
+    def _size_of(self, tenant: str) -> int:
+        """The caller has the lock. Only the folders that have changed are measured again."""
+        self._measured = {session_id: self._measure(session_id) for session_id in self.ids()}
+        return sum(size for _, owner, size in self._measured.values() if owner == tenant)
+
+    def _measure(self, session_id: str) -> tuple[int, str, int]:
+        folder = self._directory / session_id
+        changed_at = folder.stat().st_mtime_ns
+        if (known := self._measured.get(session_id)) and known[0] == changed_at:
+            return known
+        owner = next((record.tenant for record in self._read_copies(session_id)), "")
+        size = 0
+        for path in folder.rglob("*"):
+            with suppress(FileNotFoundError):  # A reader removes damaged KV without the lock.
+                size += path.stat().st_size
+        return changed_at, owner, size
 
     def _storage(self, session_id: str) -> DiskStorage:
         return DiskStorage(self._directory / session_id / "blocks", durable=True)
 
-    def _read_copies(self, session_id: str) -> list[SessionRecord]:
+    def _read_copies(self, session_id: str, names: Sequence[str] = _COPIES) -> list[SessionRecord]:
         """The sound ones, newest first."""
-        records = (_read_record(self._directory / session_id / name) for name in _COPIES)
+        records = (read_record(self._directory / session_id / name) for name in names)
         sound = [record for record in records if record and record.id == session_id]
         return sorted(sound, key=lambda record: record.saved_at or 0, reverse=True)
 
-    def _write_copies(self, record: SessionRecord) -> None:
+    def _write_copies(self, record: SessionRecord, names: Sequence[str] = _COPIES) -> None:
         folder = private_directory(self._directory / record.id)
-        content = _encode(record)
-        for name in _COPIES:
+        content = encode(record)
+        for name in names:
             replace_durably(folder / name, content)
         sync(self._directory)
         sync(self._directory.parent)
@@ -195,27 +221,3 @@ class SavedSessions(UserData):
                 yield
         except OSError as error:
             raise StorageError(f"Cannot write to {self._directory}: {error.strerror or error}.") from error
-
-
-def not_found(session_id: str) -> RequestError:
-    return RequestError(f"There is no session {session_id[:64]!r}.", "session", "session_not_found")
-
-
-def _header(body: bytes) -> dict[str, object]:
-    return {"version": _VERSION, "sha256": hashlib.sha256(body).hexdigest()}
-
-
-def _encode(record: SessionRecord) -> bytes:
-    messages = [message.to_dict() for message in record.messages]
-    body = f"{json.dumps(vars(record) | {'messages': messages})}\n".encode()
-    return f"{json.dumps(_header(body))}\n".encode() + body
-
-
-def _read_record(path: Path) -> SessionRecord | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        header, _, body = path.read_bytes().partition(b"\n")
-        if json.loads(header) == _header(body):
-            session = json.loads(body)
-            messages = [read_message(message, "message")[0] for message in session["messages"]]
-            return SessionRecord(**session | {"messages": messages})
-    return None

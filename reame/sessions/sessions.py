@@ -1,5 +1,6 @@
 """Conversations that the engine keeps, so that a request carries only what is new."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reame._native import Blob
+from reame.config import Settings
 from reame.config.home import home
 from reame.errors import RequestError, StorageError
 from reame.memory.kv.blocks import Block
 from reame.memory.kv.lookup import cut_into_blocks
-from reame.memory.ownership import DEFAULT_TENANT, Origin
+from reame.memory.ownership import DEFAULT_TENANT, Origin, hash_tag
 from reame.memory.tiers import CacheAccess
 from reame.reply import Reply
 from reame.request.messages import Conversation, Message
@@ -20,8 +22,11 @@ from reame.request.prompts import Encoded, ReadPrompt
 from reame.runtime.dispatcher import Turn
 from reame.runtime.runtime import Runtime
 from reame.runtime.submission import Submission
-from reame.sessions.saved import SavedSessions, SessionRecord, not_found
+from reame.sessions.record import ID, SessionRecord, not_found
+from reame.sessions.saved import SavedSessions
 from reame.sessions.table import SessionTable
+
+log = logging.getLogger("reame")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +48,17 @@ class Sessions:
     with the code "session_not_found", and one that another call is using raises it with "session_busy".
     """
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self._table = SessionTable(SavedSessions(home()))
         self._encoder = runtime.encoder
         self._memory = runtime.memory
         self._runner = runtime.runner
         self._context = runtime.limits.sequence_tokens
+        self._forget = runtime.forget
+        self._quota = settings.tenant_disk_mb << 20
         runtime.memory.eraser.listeners.append(self._table.erase)
+        if not settings.private:  # Those turns were not saved on purpose.
+            runtime.keepers.append(self._keep_later_turns)
 
     def create(self, *, tenant: str = DEFAULT_TENANT) -> Session:
         record = SessionRecord(tenant=Options.parse({"tenant": tenant}).tenant, created_at=time.time())
@@ -67,7 +76,7 @@ class Sessions:
         self._check_owner(session_id, tenant)
         with self._table.holding(session_id) as held:
             record = self._with_tokens(held)
-            record = self._table.saved.write(record, self._line(record), self._compute(record))
+            record = self._table.saved.write(record, self._line(record), self._compute(record), self._quota)
             self._memory.obey_erasures()
             if not self._table.settle(session_id):
                 self._table.saved.delete(session_id)
@@ -83,16 +92,22 @@ class Sessions:
                 raise RequestError("The session has never been saved.", "session", "session_not_saved")
             record = self._with_tokens(saved)
             self._compute(record)
+            self._table.saved.drop_later(session_id)
             self._table.settle(session_id)
         return _describe(record, unsaved_changes=False)
 
     def delete(self, session_id: str, *, tenant: str = DEFAULT_TENANT) -> None:
-        with suppress(StorageError):  # One that is too damaged to name its owner can still be deleted.
-            self._check_owner(session_id, tenant)
-        self._table.delete(session_id)
+        """Erases what its turns put in the cache too, even if a restart has lost the session itself."""
+        try:
+            with suppress(StorageError):  # One that is too damaged to name its owner can still be deleted.
+                self._check_owner(session_id, tenant)
+            self._table.delete(session_id)
+        finally:
+            if ID.fullmatch(session_id):
+                self._forget(session_id, tenant)
 
     def branch(self, session_id: str | None, tenant: str) -> str:
-        """A copy of a session, or an empty one. It is to be deleted, or else kept."""
+        """A copy of a session, or an empty one. It is to be dropped, or else kept."""
         self._memory.obey_erasures()
         if session_id is not None:
             self._check_owner(session_id, tenant)
@@ -102,10 +117,16 @@ class Sessions:
         """Later branches push it out unless it is saved."""
         self._table.keep_branch(session_id, tenant)
 
+    def drop_branch(self, session_id: str) -> None:
+        with suppress(RequestError):  # It may have been forgotten meanwhile.
+            self._table.delete(session_id)
+
     @contextmanager
     def turn(self, session_id: str, prompt: ReadPrompt, origin: Origin, options: Options) -> Iterator[Turn]:
         """Holds a session from here until the turn's `end` is called, or the block raises."""
         self._check_owner(session_id, origin.tenant)
+        if not (options.store or self._table.is_passing(session_id)):
+            raise RequestError("Invalid store: a session keeps its turns, so it cannot be false.", "store")
         record = self._table.hold(session_id)
         try:
             record = self._with_tokens(record)
@@ -117,6 +138,11 @@ class Sessions:
             encoded = self._encoder.encode(prompt, options, record.tokens)
             tags = dict.fromkeys(origin.tags, time.time()) | record.tags
             record = replace(record, tags=tags, space=origin.space.hex())
+            if isinstance(prompt, Conversation):  # Its tokens are rendered anew for each turn.
+                asked = replace(record, messages=prompt.messages, tokens=[])
+            else:
+                asked = replace(record, tokens=encoded.tokens)
+            self._table.make_room(asked)
             self._table.announce(record)
 
             def end(reply: Reply | None) -> None:
@@ -124,15 +150,23 @@ class Sessions:
                     changed = None
                 elif isinstance(prompt, Conversation):
                     answer = Message("assistant", reply.text, reply.reasoning, tool_calls=reply.tool_calls)
-                    changed = replace(record, messages=[*prompt.messages, answer])
+                    changed = replace(asked, messages=[*asked.messages, answer])
                 else:
-                    changed = replace(record, tokens=[*encoded.tokens, *reply.tokens])
+                    changed = replace(asked, tokens=[*asked.tokens, *reply.tokens])
                 self._table.release(session_id, changed)
 
             yield Turn(encoded, self._access(record), end)
         except BaseException:
             self._table.release(session_id)
             raise
+
+    def _keep_later_turns(self) -> None:
+        self._memory.obey_erasures()
+        for record in self._table.changed_since_saving():
+            try:
+                self._table.saved.write_later(record)
+            except (RequestError, StorageError) as error:
+                log.warning("The turns of %s since its last save are lost. %s", record.id, error)
 
     def _check_owner(self, session_id: str, tenant: str) -> tuple[SessionRecord, bool]:
         """Gives the session that it had to read, and whether that has unsaved changes."""
@@ -153,9 +187,9 @@ class Sessions:
         return replace(record, tokenizer=tokenizer)
 
     def _origin(self, record: SessionRecord) -> Origin:
-        return self._memory.identity.origin_in(
-            record.tenant, bytes.fromhex(record.space), frozenset(record.tags)
-        )
+        """Its id tags what it puts in the cache and not the record, or deleting it would take its branches."""
+        tags = frozenset([*record.tags, hash_tag(record.id)])
+        return self._memory.identity.origin_in(record.tenant, bytes.fromhex(record.space), tags)
 
     def _line(self, record: SessionRecord) -> list[Block]:
         tokens = record.tokens[: self._context]

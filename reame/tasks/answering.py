@@ -30,7 +30,7 @@ from reame.tasks.readouts import Example, Field, Kind
 _ROWS_AT_ONCE = 32
 _TOKENS_AT_ONCE = 1024
 _PROMPTS_AHEAD = 16
-_PASSED_ON = {"service_tier", "cache_prompt", "cache_salt"}
+_PASSED_ON = {"service_tier", "cache_prompt", "store", "cache_salt"}
 
 
 @dataclass(eq=False)

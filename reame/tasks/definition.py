@@ -46,6 +46,7 @@ class AnswerKeywords(TypedDict, total=False):
 
     user: str | None
     cache_prompt: bool | None
+    store: bool | None
     cache_salt: str | None
     service_tier: Literal["flex", "default", "priority"] | None
 

@@ -153,6 +153,7 @@ class Task:
         self._learner.runtime.memory.obey_erasures()
         # The access comes before the fit, so that no erasure of that is missed.
         with self._learner.cache.access(FITTED) as access:
+            access.ram_only = not options.store
             hurry = options.service_tier != "flex"
             fit = self._learner.current(stop, hurry=hurry, stand_in=hurry and alone)
             self._check_answerable(fit)

@@ -1,7 +1,9 @@
 import pytest
 
 from reame import StorageError
+from reame.batch.store import JobRecord, JobStore
 from reame.memory.index.tokens import pack
+from reame.memory.ownership import hash_tag
 from tests.memory.helpers import ask, cached, prose
 from tests.support.server import files_holding, run_reame, wait_until
 
@@ -33,7 +35,7 @@ def test_forgetting_on_one_node_reaches_the_store_and_the_others(node, store, re
     wait_until(lambda: not files_holding(tmp_path / "b", HERS[:8]))
     wait_until(lambda: holds(store, HERS, replies[0]) == [False, False])
     assert holds(store, HIS, replies[1]) == [True, True]
-    assert other.sessions.load(session).id == session  # The store has no say over more than the cache.
+    wait_until(lambda: not files_holding(tmp_path / "b", session))
     assert store.client.xlen(*store.client.keys("*:erasures")) == 1
     assert cached(other, HERS) == 0
 
@@ -46,6 +48,41 @@ def test_a_node_that_was_away_catches_up(node, store, replies, tmp_path):
 
     wait_until(lambda: not files_holding(tmp_path / "a", HERS[:8]))
     assert ask(back, HIS).timings.replayed
+
+
+def test_another_nodes_sessions_and_jobs_go_unless_they_came_later(node, store, tmp_path):
+    jobs = JobStore(tmp_path / "b")
+
+    def leave(number):
+        with node("b", arca=None, connects=False) as offline:
+            session = offline.sessions.create().id
+            offline.complete("Hello", session=session, user="her", max_tokens=1)
+            offline.sessions.save(session)
+        with jobs.creating(JobRecord(id=f"file-{number:032}", tenant="default"), [hash_tag("her")]):
+            pass
+        return session
+
+    node("b").close()
+    leave(1)
+    node("c").forget("her")
+    later = leave(2)
+    with jobs.creating(
+        JobRecord(id=f"file-{3:032}", tenant="default"), map(hash_tag, ["her", f"file-{1:032}"])
+    ):
+        pass  # A later result of the first file.
+
+    node("b")
+
+    assert [path.name for path in (tmp_path / "b" / "sessions").glob("sess_*")] == [later]
+    assert [record.id for record in jobs.records("file-")] == [f"file-{2:032}"]
+
+
+def test_the_pointers_to_erased_blocks_go_with_them(node, store, replies):
+    engine, before = node(), store.names("start")
+    engine.forget("her")
+    assert 0 < len(store.names("start")) < len(before)
+    engine.forget("him")
+    assert store.names("start") == []
 
 
 def test_a_tenant_forgets_only_its_own(node, store, replies):

@@ -7,11 +7,13 @@ import pytest
 from reame.errors import RequestError, StorageError
 from reame.memory.maintenance import Maintenance
 from reame.memory.ownership import Scope
+from reame.sessions import table
 from tests.memory.children import save_a_chat
 from tests.memory.helpers import (
     GREEDY,
     cold_tokens,
     files,
+    flush,
     leave_the_model,
     prose,
     requests_held,
@@ -249,3 +251,78 @@ def test_saving_and_loading_put_nothing_in_the_cache(kind):
         engine.sessions.load(session)
         engine.sessions.delete(session)
     assert traces(OPENING) == []
+
+
+def test_an_orderly_stop_keeps_the_turns_after_a_save_and_load_still_drops_them(kind):
+    talk, saved = saved_talk(kind)
+    with start() as engine:
+        talk.say(engine, "after the save")
+        before = engine.sessions.get(talk.id)
+    with start() as engine:
+        assert engine.sessions.get(talk.id) == before != saved
+        talk.say(engine, "after the stop")
+    with start() as engine:
+        assert engine.sessions.load(talk.id) == saved
+    with start() as engine:
+        assert engine.sessions.get(talk.id) == saved
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_later_turns_leave_no_trace_once_forgotten_or_on_a_private_disk(private):
+    talk, saved = saved_talk(user)
+    with start(private=private) as engine:
+        engine.chat(user(secret := prose(9, 30)), session=talk.id, user="ann", **GREEDY)
+    assert bool(traces(secret)) != private
+    with start() as engine:
+        engine.forget("ann")
+        assert engine.sessions.get(talk.id) == saved
+    assert traces(secret) == []
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_deleting_a_session_erases_what_it_left_in_the_cache(kind, restarts):
+    with start(replay=True) as engine:
+        (talk := Talk(engine, kind)).say(engine, OPENING)
+        engine.submit(other := prose(7, 30), **GREEDY).result()
+        flush(engine)
+        assert traces(OPENING)
+        if not restarts:
+            engine.sessions.delete(talk.id)
+    if restarts:
+        with start() as engine:
+            assert refusal(engine.sessions.delete, talk.id) == "session_not_found"
+    assert traces(OPENING) == []
+    assert traces(other)
+
+
+def test_unsaved_sessions_have_a_quota_for_each_tenant(monkeypatch):
+    monkeypatch.setattr(table, "_MOST_BYTES", 25_000)
+    heavy = [{"role": "user", "content": "Hi", "name": "n" * 10_000}]
+    with start() as engine:
+
+        def talk(session, tenant="default"):
+            return engine.chat(heavy, session=session, tenant=tenant, **GREEDY)
+
+        first, second, third = (engine.sessions.create().id for _ in range(3))
+        talk(first), talk(second)
+        assert refusal(talk, third) == refusal(talk, first) == "quota_exceeded"
+        talk(engine.sessions.create(tenant="other").id, "other")
+        engine.sessions.save(first)
+        talk(third)
+        assert len(engine.sessions.get(second).messages) == 2
+
+
+def test_saved_sessions_have_a_quota_for_each_tenant():
+    heavy = [{"role": "user", "content": "Hi", "name": "n" * 300_000}]
+    with start(tenant_disk_mb=1) as engine:
+
+        def save(tenant):
+            session = engine.sessions.create(tenant=tenant).id
+            engine.chat(heavy, session=session, tenant=tenant, **GREEDY)
+            return engine.sessions.save(session, tenant=tenant).id
+
+        first = save("a")
+        assert refusal(save, "a") == "quota_exceeded"
+        save("b")
+        engine.sessions.delete(first, tenant="a")
+        save("a")

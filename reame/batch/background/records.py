@@ -28,6 +28,11 @@ def find_all(store: JobStore, prefix: str, tenant: str) -> list[JobRecord]:
     return [record for record in store.records(prefix) if record.tenant == tenant]
 
 
+def cache_tag(file_id: str) -> str:
+    """That of all which a file's batches put in the cache. Forgetting its id would take their results too."""
+    return f"cache:{file_id}"
+
+
 def missing(prefix: str) -> RequestError:
     kind = prefix[:-1]
     return RequestError(f"There is no such {kind}, or it has been erased.", None, f"{kind}_not_found")

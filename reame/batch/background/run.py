@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from reame.batch import openai_format
 from reame.batch.answer_log import Erased, open_answer_log, remove_answer_log
-from reame.batch.background.records import CONTENT, FILE, file_record, with_facts, with_status
+from reame.batch.background.records import CONTENT, FILE, cache_tag, file_record, with_facts, with_status
 from reame.batch.job import Job
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.plan import RowRequest, planning
@@ -57,11 +58,12 @@ class BatchRun:
     def _entries(self) -> Iterator[RowRequest]:
         facts = self._batch.facts
         defaults = {"temperature": self._temperature, "user": facts["input_file_id"]}
+        sources = (cache_tag(facts["input_file_id"]),)
         rows = read_json_lines(self._folder / CONTENT)
         for entry in openai_format.entries(rows, defaults, [facts["endpoint"]]):
             if self._leaving:
                 raise Stopped
-            yield entry
+            yield replace(entry, sources=sources)
 
     def _begun(self, batch: JobRecord) -> JobRecord:
         if _is_cancelled(batch):  # Any model may wind it up, with the answers of the one that ran it.

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from reame.batch.answer_log import Erased
-from reame.batch.background.records import BATCH, CONTENT, missing, with_status
+from reame.batch.background.records import BATCH, CONTENT, cache_tag, missing, with_status
 from reame.batch.background.run import BatchRun, clear
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.store import JobRecord, JobStore, read_tags
@@ -91,6 +91,15 @@ class BatchRunner:
         self._queue(cancelled)
         return cancelled
 
+    def delete_file(self, file: JobRecord) -> None:
+        """A batch that still runs on it erases what it adds to the cache when it stops."""
+        self.store.delete(file.id)
+        if file.facts["purpose"] == "batch":
+            self._erase_cached(file.id, file.tenant)
+
+    def _erase_cached(self, file_id: str, tenant: str) -> None:
+        self._engine.forget(cache_tag(file_id), tenant=tenant)
+
     def _sweep(self) -> None:
         while not self._leaving.is_set():
             with suppress(OSError):
@@ -144,3 +153,5 @@ class BatchRunner:
         finally:
             with self._lock:
                 del self._running[batch.id]
+            if not self.store.folder(file_id := batch.facts["input_file_id"]).exists():
+                self._erase_cached(file_id, batch.tenant)  # The batch has outlived its file.

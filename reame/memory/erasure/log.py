@@ -12,13 +12,13 @@ from reame.config.private_files import sync, write_private
 from reame.memory.ownership import Scope, digest
 
 _VERSION = 1
-RELAYED = 0.0
-"""The time of an erasure that another node made. Nothing is that old, so it takes no session."""
 
 
 class Erasure(NamedTuple):
     scope: Scope
     at: float
+    relayed: bool = False
+    """Another node made it."""
 
 
 class ErasureLog:
@@ -28,7 +28,7 @@ class ErasureLog:
         self.path = home / "erasures.jsonl"
         self._cache = digest(os.fsencode(os.path.realpath(cache_directory)))[:16].hex()
 
-    def append(self, scope: Scope, at: float | None = None) -> None:
+    def append(self, scope: Scope, at: float | None = None, *, relayed: bool = False) -> None:
         record = {
             "version": _VERSION,
             "at": time.time() if at is None else at,
@@ -36,6 +36,7 @@ class ErasureLog:
             "tenant": scope.tenant,
             "tag": scope.tag,
             "cache": None if scope.tag else self._cache,
+            "relayed": relayed,
         }
         private_directory(self.path.parent)
         # The first newline ends whatever a crash left half written.
@@ -68,5 +69,6 @@ class ErasureLog:
                 record = json.loads(line)
                 scope = Scope(model=record["model"], tenant=record["tenant"], tag=record["tag"])
                 if record.get("cache") in (None, self._cache):
-                    erasures.append(Erasure(scope, float(record["at"])))
+                    at = float(record["at"])
+                    erasures.append(Erasure(scope, at, relayed=bool(record.get("relayed", at == 0))))
         return erasures, offset + len(lines) + len(newline)

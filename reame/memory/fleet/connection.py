@@ -98,9 +98,12 @@ class Connection:
 
     def read_log(self, name: str, after: bytes) -> Iterator[tuple[bytes, bytes]]:
         """The ids and the entries of a stream, from the one after `after`."""
+        return ((place, fields.get(b"entry", b"")) for place, fields in self.read_fields(name, after))
+
+    def read_fields(self, name: str, after: bytes) -> Iterator[tuple[bytes, dict[bytes, bytes]]]:
         while page := self.client.xrange(name, b"(" + after, count=_PAGE):
-            for after, fields in page:
-                yield after, fields.get(b"entry", b"")
+            yield from page
+            after = page[-1][0]
 
     def came_up(self) -> None:
         if self.is_resting:  # A request has failed since it was last checked.

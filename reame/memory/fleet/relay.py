@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,8 @@ from filelock import FileLock
 from reame.config.home import private_directory
 from reame.config.private_files import replace_durably
 from reame.errors import StorageError
-from reame.memory.erasure.log import RELAYED, ErasureLog
+from reame.memory.erasure.log import Erasure, ErasureLog
+from reame.memory.erasure.registry import open_user_data
 from reame.memory.fleet.connection import FAILURES, Connection, reason_of
 from reame.memory.fleet.keyspace import TAGS_END, Kind, tags_of
 from reame.memory.ownership import ANYONE, Scope, digest
@@ -50,6 +52,7 @@ class Relay:
     def __init__(self, link: Connection, log: ErasureLog, home: Path) -> None:
         self._link = link
         self._log = log
+        self._home = home
         self._name = f"{link.entries.prefix}:erasures"
         self._path = home / "arca" / f"{digest(link.place, self._name)[:16].hex()}.json"
 
@@ -58,15 +61,15 @@ class Relay:
         with FileLock(private_directory(self._path.parent) / "lock", mode=0o600):
             before, run = self._recall(), str(self._link.client.info("server")["run_id"])
             erasures, sent = self._log.read_from(before.sent)
-            scopes = {each.scope for each in erasures if each.scope.tag and each.at != RELAYED}
+            ours = {each.scope: each.at for each in erasures if each.scope.tag and not each.relayed}
             # A store that has crashed starts from its last snapshot, with what was erased since.
             undone = self._log.read_from(0)[0][-_REDONE_ERASURES:] if run != before.run else []
-            erased = self.sweep(scopes | {each.scope for each in undone if each.scope.tag})
-            own, heard = set(map(self._announce, scopes)), before.heard
-            for place, entry in self._link.read_log(self._name, heard.encode()):
+            erased = self.sweep(ours.keys() | {each.scope for each in undone if each.scope.tag})
+            own, heard = {self._announce(*each) for each in ours.items()}, before.heard
+            for place, fields in self._link.read_fields(self._name, heard.encode()):
                 heard = place.decode()
-                if place not in own and (scope := self._scope_in(entry)):
-                    self._log.append(scope, at=RELAYED)
+                if place not in own and (scope := self._scope_in(fields.get(b"entry", b""))):
+                    self._adopt(Erasure(scope, self._time_in(fields), relayed=True))
             if (after := _Progress(sent, heard, run)) != before:
                 replace_durably(self._path, json.dumps({"version": _VERSION, **after._asdict()}).encode())
         return erased
@@ -93,9 +96,26 @@ class Relay:
                 starts = zip(names, pipe.execute(), strict=True)
                 if tagged := [name for name, start in starts if doomed & tags_of(start)]:
                     erased += client.unlink(*tagged)
+                    client.unlink(*(_renamed(name, "states") for name in tagged))
+            for names in self._names(tenant, "start"):
+                self._drop_dangling(names)
             for name in (name for names in self._names(tenant, "archive") for name in names):
-                erased += self._rewrite(name, doomed)
+                erased += self._rewrite(name.decode(), doomed)
         return erased
+
+    def _drop_dangling(self, starts: list[bytes]) -> None:
+        """A pointer has no tags, and its name would confirm a guess at the text of the block that is gone."""
+        client = self._link.client
+        pipe = client.pipeline(transaction=False)
+        for name, key in zip(starts, client.mget(starts), strict=True):
+            pipe.exists(_renamed(name, "block", key))
+        if dangling := [name for name, exists in zip(starts, pipe.execute(), strict=True) if not exists]:
+            client.unlink(*dangling)
+
+    def _adopt(self, erasure: Erasure) -> None:
+        self._log.append(erasure.scope, erasure.at, relayed=True)
+        for data in open_user_data(self._home).values():  # No engine may be running to obey the log.
+            data.catch_up(erasure)
 
     def _rewrite(self, name: str, doomed: Collection[str | None]) -> int:
         places = [
@@ -105,13 +125,29 @@ class Relay:
             self._link.client.eval(_REWRITE, 1, name, *places)
         return len(places)
 
-    def _names(self, tenant: str | None, kind: Kind) -> Iterator[list[str]]:
+    def _names(self, tenant: str | None, kind: Kind) -> Iterator[list[bytes]]:
         names = self._link.client.scan_iter(self._link.entries.pattern(tenant, kind), count=_BATCH)
         return iter(lambda: list(islice(names, _BATCH)), [])
 
-    def _announce(self, scope: Scope) -> object:
-        entry = self._link.entries.prepare(self._name, (), json.dumps([scope.tenant, scope.tag]).encode())
-        return self._link.client.xadd(self._name, {"entry": entry}, maxlen=_LOG_ERASURES)
+    def _announce(self, scope: Scope, at: float) -> object:
+        """Its time is told by the store's clock, which is the one that all nodes can read."""
+        entries = self._link.entries
+        entry = entries.prepare(self._name, (), json.dumps([scope.tenant, scope.tag]).encode())
+        when = entries.prepare(entry.hex(), (), repr(at + self._lead()).encode())
+        return self._link.client.xadd(self._name, {"entry": entry, "at": when}, maxlen=_LOG_ERASURES)
+
+    def _time_in(self, fields: Mapping[bytes, bytes]) -> float:
+        """By this node's clock. Without one it is 0, which is before any session or job."""
+        when = self._link.entries.unwrap(fields[b"entry"].hex(), fields.get(b"at"))
+        with suppress(ValueError):
+            return min(float(bytes(when or b"")) - self._lead(), time.time())
+        return 0.0
+
+    def _lead(self) -> float:
+        """How far the store's clock is ahead of ours."""
+        before = time.time()
+        seconds, microseconds = self._link.client.time()
+        return float(seconds + microseconds / 1e6 - (before + time.time()) / 2)
 
     def _scope_in(self, entry: bytes) -> Scope | None:
         with suppress(ValueError):
@@ -131,3 +167,9 @@ class Relay:
         # What the fleet forgot before this node joined, it never had from there.
         latest = self._link.client.xrevrange(self._name, count=1)
         return _Progress(heard=latest[0][0].decode()) if latest else _Progress()
+
+
+def _renamed(name: bytes, kind: Kind, key: bytes | None = None) -> bytes:
+    """The name of another kind in the same tenant, perhaps with another key."""
+    tenant, _, own_key = name.rsplit(b":", 2)
+    return b":".join([tenant, kind.encode(), key.hex().encode() if key else own_key])

@@ -11,8 +11,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import PlainTextResponse, StreamingResponse
 
 from reame.batch.background.records import CONTENT, FILE, describe_file, find, find_all, using_disk
+from reame.batch.background.runner import BatchRunner
 from reame.batch.background.uploads import store_upload
-from reame.batch.store import JobStore
 from reame.errors import RequestError
 from reame.protocol.batches import FileObject, FileQuery, Upload
 from reame.protocol.pages import Page
@@ -27,8 +27,8 @@ _MOST_BYTES = 200 << 20
 _CHUNK_BYTES = 1 << 16
 
 
-def file_routes(store: JobStore) -> APIRouter:
-    router = new_router("/v1/files")
+def file_routes(runner: BatchRunner) -> APIRouter:
+    router, store = new_router("/v1/files"), runner.store
 
     @router.post("", openapi_extra=takes_form(Upload))
     async def upload_file(tenant: Tenant, request: Request) -> FileObject:
@@ -67,7 +67,7 @@ def file_routes(store: JobStore) -> APIRouter:
     @router.delete("/{file_id}")
     def delete_file(file_id: str, tenant: Tenant) -> Deleted:
         with using_disk():
-            store.delete(find(store, FILE, file_id, tenant).id)
+            runner.delete_file(find(store, FILE, file_id, tenant))
         return Deleted(id=file_id, object="file")
 
     return router
