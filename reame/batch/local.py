@@ -18,7 +18,7 @@ from reame.protocol.choices import ChatExchange, CompletionExchange
 from reame.protocol.embeddings import EmbeddingExchange, EmbeddingRequest
 from reame.protocol.endpoints import CHAT, EMBEDDINGS, RESPONSES
 from reame.protocol.exchange import Exchange
-from reame.protocol.failures import Failure
+from reame.protocol.failures import Failure, too_many_generations
 from reame.protocol.replies import ReplyObject
 from reame.protocol.requests import ChatRequest, CompletionRequest, Defaults
 from reame.protocol.response_request import ResponseRequest
@@ -35,7 +35,12 @@ class EngineWorker:
     """For one job. What it uses is charged to `account`."""
 
     def __init__(
-        self, engine: Engine, defaults: Defaults, tenant: str, account: Account | None = None
+        self,
+        engine: Engine,
+        defaults: Defaults,
+        tenant: str,
+        account: Account | None = None,
+        max_queue: int | None = None,
     ) -> None:
         self.model = engine.model_key
         self.parallel = engine.parallel
@@ -44,6 +49,7 @@ class EngineWorker:
         self._defaults = defaults
         self._tenant = tenant
         self._account = account or Account()
+        self._max_queue = max_queue
         self._changed = threading.Condition()
         self._calls: dict[int, list[Generation]] = {}
         """By thread."""
@@ -82,6 +88,8 @@ class EngineWorker:
         if request.url == EMBEDDINGS:
             return self._embed(parse_fields(request.in_background(), EmbeddingRequest))
         exchange = self._exchange(request.url, request.in_background())
+        if self._max_queue is not None and exchange.generations > self._max_queue:
+            raise too_many_generations(exchange.generations, self._max_queue)
         try:
             with exchange.renaming_fields():
                 exchange.start(generations)

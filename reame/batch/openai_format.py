@@ -35,7 +35,9 @@ def entries(rows: Iterable[Row], defaults: Json, endpoints: Collection[str]) -> 
 def users(rows: Iterable[Row]) -> set[str]:
     """The source tags of a file's lines, also of those that will be refused."""
     bodies = (row.fields.get("body") for row in rows)
-    tags = (body.get(name) for body in bodies if isinstance(body, dict) for name in ("user", "safety_identifier"))
+    tags = (
+        body.get(name) for body in bodies if isinstance(body, dict) for name in ("user", "safety_identifier")
+    )
     return {tag for tag in tags if isinstance(tag, str)}
 
 

@@ -27,7 +27,12 @@ def arca(
         ),
     ] = None,
     password: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="REAME_ARCA_PASSWORD", help="What clients must give. Default: a random one."),
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            envvar="REAME_ARCA_PASSWORD",
+            help="What clients must give. Default: a random one.",
+        ),
     ] = None,
 ) -> None:
     """Start an installed valkey-server or redis-server, as the memory that several Reames share."""
@@ -58,7 +63,7 @@ def arca(
     # In a file, since anyone may read a process's arguments.
     config = folder / f"store-{port}.conf"
     write_private(config, "".join(f"{name} {value}\n" for name, value in directives.items()).encode())
-    shown = "PASSWORD" if password else f"$(cat {shlex.quote(str(password_file))})"  # Others may read the log.
+    shown = "PASSWORD" if password else f"$(cat {shlex.quote(str(password_file))})"  # Logs get shared.
     terminal.note(
         f"Starting {server} with {memory_mb} MiB, saved in {folder}. Give each node:\n"
         f'export REAME_ARCA="redis://:{shown}@127.0.0.1:{port}"'

@@ -18,7 +18,17 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help="A catalog name, a Hugging Face repository or a GGUF path."),
 ]
 
-SERVER_ONLY = ("host", "port", "api_key", "key_file", "auth", "allowed_hosts", "allowed_origins", "max_queue", "tenant_disk_mb")
+SERVER_ONLY = (
+    "host",
+    "port",
+    "api_key",
+    "key_file",
+    "auth",
+    "allowed_hosts",
+    "allowed_origins",
+    "max_queue",
+    "tenant_disk_mb",
+)
 
 
 def with_setting_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -95,6 +95,7 @@ def _serve(settings: Settings, system: str | None, sampling: Mapping[str, Any]) 
         )
         defaults = server.Defaults(system=system, **sampling)
         server.serve(engine, listener, settings=settings, defaults=defaults)
+    server.exit_soon()
 
 
 def _converse(

@@ -4,7 +4,7 @@ import time
 import uuid
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
@@ -65,11 +65,16 @@ class ChoicesExchange(Exchange):
         }
 
     def whole(self, replies: Sequence[Reply]) -> ChoicesReply:
-        chosen = [reply for group in self._by_prompt(replies) for reply in self._best(group)]
-        choices = [_ended(self._whole_choice(index, reply), reply) for index, reply in enumerate(chosen)]
-        return self.whole_type(
-            **self._head, choices=choices, **self._totals(replies), **decisions_of(chosen[0])
-        )
+        rest, choices = self._apart(replies)
+        return rest.model_copy(update={"choices": list(choices)})
+
+    def whole_json(self, replies: Sequence[Reply]) -> Iterator[str]:
+        """With log probabilities, all the choices at once could take gigabytes."""
+        rest, choices = self._apart(replies)
+        yield rest.model_dump_json(exclude={"choices"}).removesuffix("}") + ',"choices":['
+        for index, choice in enumerate(choices):
+            yield ("," if index else "") + choice.model_dump_json()
+        yield "]}"
 
     def piece(self, index: int, piece: Piece) -> Events:
         return [self._chunk(self._chunk_choice(index, piece))]
@@ -83,6 +88,11 @@ class ChoicesExchange(Exchange):
 
     def heartbeat(self) -> Events:
         return self.piece(0, Piece())
+
+    def _apart(self, replies: Sequence[Reply]) -> tuple[ChoicesReply, Iterator[Choice]]:
+        chosen = [reply for group in self._by_prompt(replies) for reply in self._best(group)]
+        rest = self.whole_type(**self._head, choices=[], **self._totals(replies), **decisions_of(chosen[0]))
+        return rest, (_ended(self._whole_choice(index, reply), reply) for index, reply in enumerate(chosen))
 
     def _submit(self, prompt: Prompt, more: EngineOptions) -> list[Generation]:
         ranks = self.per_prompt > self._n

@@ -35,6 +35,10 @@ class Exchange(ABC):
     @abstractmethod
     def whole(self, replies: Sequence[Reply]) -> ReplyObject: ...
 
+    def whole_json(self, replies: Sequence[Reply]) -> Iterator[str]:
+        """The same as text, in parts that are built only as they are asked for."""
+        yield self.whole(replies).model_dump_json()
+
     @abstractmethod
     def opening(self) -> Events: ...
 

@@ -19,6 +19,14 @@ class QueueFull(ReameError):
     """A tenant has as much running and waiting as it may."""
 
 
+def too_many_generations(asked: int, max_queue: int) -> RequestError:
+    """Not a 429, which would be retried and could never pass."""
+    message = (
+        f"The request asks for {asked} generations, and the queue holds {max_queue} (max_queue). Split it."
+    )
+    return RequestError(message, code="too_many_generations")
+
+
 UNEXPECTED = "The server failed unexpectedly. Its log has the details."
 
 # Busy is not 409: a client would retry by itself, and add its turn after an answer that it has not seen.

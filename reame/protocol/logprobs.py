@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 
 from reame.protocol.replies import ReplyObject
 from reame.request.logprobs import Logprobs
@@ -12,12 +14,15 @@ _Scored = tuple[bytes, float]
 _IMPOSSIBLE = -9999.0  # JSON has no infinity.
 
 
-class TopLogprob(ReplyObject):
+# Not models, which take ten times the memory: one answer may have a million of these.
+@dataclass(slots=True)
+class TopLogprob:
     token: str
+    bytes: tuple[int, ...]
     logprob: float
-    bytes: list[int]
 
 
+@dataclass(slots=True)
 class TokenLogprob(TopLogprob):
     top_logprobs: list[TopLogprob]
 
@@ -35,10 +40,10 @@ class TextLogprobs(ReplyObject):
 
 
 def for_chat(logprobs: Logprobs, bytes_of: BytesOf) -> ChatLogprobs:
-    content = []
+    content, spell = [], cache(lambda piece: (_text(piece), tuple(piece)))
     for (piece, value), top in _rows(logprobs, bytes_of):
-        best = [TopLogprob(token=_text(other), logprob=score, bytes=list(other)) for other, score in top]
-        content.append(TokenLogprob(token=_text(piece), logprob=value, bytes=list(piece), top_logprobs=best))
+        best = [TopLogprob(*spell(other), logprob=score) for other, score in top]
+        content.append(TokenLogprob(*spell(piece), logprob=value, top_logprobs=best))
     return ChatLogprobs(content=content)
 
 

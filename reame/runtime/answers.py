@@ -7,15 +7,19 @@ from reame.request import tools
 from reame.request.messages import ToolCall
 from reame.request.prompts import Encoded
 
+# An answer is read again only when it has grown by this share, so that the time stays linear in its length.
+_GROWTH = 1 / 128
+
 
 class AnswerReader:
-    """Reads the whole answer again for each new stretch, and gives what that adds to each part."""
+    """Reads the whole answer again as it grows, and gives what that adds to each part."""
 
     def __init__(self, prompt: Encoded, *, several_calls: bool) -> None:
         self._most_calls = None if several_calls else 1  # Not every template's grammar sees to it.
         self._chat = prompt.chat
         self._plain_tools = prompt.plain_tools
         self._raw = ""
+        self._read_until = 0
         self._given = Piece()
 
     def read(self, text: str, *, ended: bool, complete: bool) -> Piece:
@@ -23,6 +27,9 @@ class AnswerReader:
         if not self._chat and not self._plain_tools:
             return Piece(text)
         self._raw += text
+        if not ended and len(self._raw) < int(self._read_until * (1 + _GROWTH)):
+            return Piece()
+        self._read_until = len(self._raw)
         content, reasoning, calls = self._parts(ended, complete)
         if not ended:  # Space before a marker is not content, and the marker may yet come.
             content, reasoning = content.rstrip(), reasoning.rstrip()

@@ -30,6 +30,7 @@ _WARMING = {
 _CHARACTERS_A_TOKEN = 16
 # Up to here, a prompt that cannot fit is still counted exactly, which takes about a second.
 _COUNTED_CHARACTERS = 2_000_000
+_STRETCH_CHARACTERS = 8192
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ class Dispatcher:
         first = replace(first, stream=stream, group=Group(len(first.prompt.tokens)) if count > 1 else None)
         submissions = [
             self._choice(
-                prompt, replace(first, access=first.access and replace(first.access)), options.for_choice(index)
+                prompt,
+                replace(first, access=first.access and replace(first.access)),
+                options.for_choice(index),
             )
             for index in range(count)
         ]
@@ -146,10 +149,20 @@ class Dispatcher:
             options=options,
             max_tokens=room if options.max_tokens is None else min(options.max_tokens, room),
             access=access if options.cache_prompt else None,
-            prediction=self._encoder.tokenizer.encode(options.prediction, begins=False)[: self._context],
+            prediction=self._draft_of(options.prediction),
             scoring=_native.Scoring(likeliest=options.logprobs or 0) if scored else None,
             scored_from=1 if options.prompt_logprobs else length,
         )
+
+    def _draft_of(self, prediction: str) -> list[int]:
+        """In stretches, since the tokenizer's time is quadratic in markers. A seam only spoils one draft."""
+        tokens: list[int] = []
+        for start in range(0, len(prediction), _STRETCH_CHARACTERS):
+            if len(tokens) < self._context:
+                tokens += self._encoder.tokenizer.encode(
+                    prediction[start : start + _STRETCH_CHARACTERS], begins=False
+                )
+        return tokens[: self._context]
 
     def _choice(self, prompt: ReadPrompt, submission: Submission, options: Options) -> Submission:
         """One answer, which may take several sequences."""

@@ -8,8 +8,7 @@ from starlette.types import Scope
 
 from reame.counters.accounts import Account
 from reame.counters.metrics import Metrics
-from reame.errors import RequestError
-from reame.protocol.failures import QueueFull
+from reame.protocol.failures import QueueFull, too_many_generations
 from reame.reply import Reply
 from reame.server.auth import caller_of
 from reame.server.request_log import log_fields_of
@@ -26,12 +25,8 @@ class Admission:
         """Holds places in the caller's queue until the block ends, or raises QueueFull."""
         caller = caller_of(scope)
         account = self._metrics.accounts.of(caller.tenant)
-        if generations > caller.max_queue:  # A 429 would be retried, and could never pass.
-            raise RequestError(
-                f"The request asks for {generations} generations, and the queue holds {caller.max_queue} "
-                "(max_queue). Split it.",
-                code="too_many_generations",
-            )
+        if generations > caller.max_queue:
+            raise too_many_generations(generations, caller.max_queue)
         if account.queued + generations > caller.max_queue:
             account.refused += 1
             raise QueueFull(

@@ -25,6 +25,7 @@ from reame.server.routes.status import status_routes
 from reame.server.routes.tasks import task_routes
 from reame.server.routes.tokens import token_routes
 from reame.server.service import Service
+from reame.server.shares import TenantShares
 
 
 def create_app(service: Service, defaults: Defaults, settings: Settings) -> FastAPI:
@@ -34,6 +35,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         Middleware(RequestLog),
         Middleware(KnownSitesOnly, settings),
         Middleware(BearerAuth, Keys(settings)),
+        Middleware(TenantShares),
     ]
     # /openapi.json is among the status routes. FastAPI's own pages would load scripts from another site.
     app = FastAPI(
@@ -44,13 +46,14 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         responses=openapi.errors(),
     )
     add_error_handlers(app)
-    app.state.batches = batches = BatchRunner(service.engine, service.metrics.accounts, defaults)
+    app.state.service = service
+    app.state.batches = batches = BatchRunner(service.engine, service.metrics.accounts, defaults, settings)
     for routes in (
         generation_routes(service, defaults),
         memory_routes(service, defaults),
-        session_routes(service.engine),
+        session_routes(service),
         task_routes(service),
-        file_routes(batches),
+        file_routes(service, batches),
         batch_routes(batches),
         embedding_routes(service),
         token_routes(service, defaults),

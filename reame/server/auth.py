@@ -46,7 +46,7 @@ class BearerAuth:
         self._keys = keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _is_open(scope):
+        if scope["type"] == "lifespan" or is_open(scope):
             await self._app(scope, receive, send)
         elif caller := self._keys.caller(_key_in(Headers(scope=scope))):
             scope[_CALLER] = caller
@@ -56,7 +56,7 @@ class BearerAuth:
             await error_response(_UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
 
-def _is_open(scope: Scope) -> bool:
+def is_open(scope: Scope) -> bool:
     return scope.get("method") in ("GET", "HEAD") and scope["path"] in OPEN_PATHS
 
 

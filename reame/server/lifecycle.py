@@ -2,7 +2,11 @@
 
 import asyncio
 import logging
+import os
 import socket
+import sys
+import threading
+from contextlib import closing
 from types import FrameType
 
 import uvicorn
@@ -12,32 +16,35 @@ from reame.engine import Engine
 from reame.protocol.requests import Defaults
 from reame.server import request_log
 from reame.server.app import create_app
+from reame.server.connections import configure, make_room_for_connections
 from reame.server.service import Service
 
 # How long a client has, at shutdown, to read its last bytes or to finish sending its request.
 _PATIENCE_SECONDS = 2
+_EXIT_SECONDS = 1
 
-# Longer than the 5 s for which httpx keeps a connection, and the 60 s of common proxies. The side that
-# sends requests should be the one to close, or a request can meet a closing connection.
-_KEEP_ALIVE_SECONDS = 75
+# A thread that builds a large reply gives way to the event loop this often. Python's default is 5 ms, and
+# a request needs the interpreter dozens of times.
+_SWITCH_SECONDS = 0.001
 
 
 def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settings: Settings) -> None:
     """Answer requests. Return after SIGINT or SIGTERM, so that the caller can close the engine."""
     request_log.log.setLevel(logging.INFO)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     service = Service(engine)
     app = create_app(service, defaults, settings)
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-    )
-    with app.state.batches:
-        _Server(config, service).run(sockets=[listener])
+    server = _Server(configure(app, make_room_for_connections()), service)
+    # Not asyncio.run, which would wait for threads that are tokenising for nobody.
+    with app.state.batches, closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(server.serve([listener]))
+
+
+def exit_soon() -> None:
+    """For when all is stored. Python would wait for threads in the tokenizer, which nothing can stop."""
+    timer = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 class _Server(uvicorn.Server):

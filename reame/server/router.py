@@ -4,6 +4,7 @@ A route is declared as in any FastAPI application: its body is a `WireObject`, a
 """
 
 from collections.abc import AsyncGenerator, Callable, Coroutine
+from functools import partial
 from typing import Any, cast
 
 from fastapi import APIRouter, Request, Response
@@ -12,9 +13,12 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from reame.protocol.wire import WireObject, parse
+from reame.server.service import Service
 
 # A prompt of a million tokens is about half of this.
 MOST_BODY_BYTES = 8 << 20
+# The event loop parses so much in a few milliseconds at worst.
+_SMALL_BODY_BYTES = 4096
 
 
 def new_router(prefix: str = "") -> APIRouter:
@@ -33,6 +37,13 @@ async def _read_body(request: Request) -> bytes:
     return b"".join([piece async for piece in stream_body(request, MOST_BODY_BYTES)])
 
 
+async def _parse(request: Request, data: bytes, body_type: type[WireObject]) -> WireObject:
+    if len(data) <= _SMALL_BODY_BYTES:
+        return parse(data, body_type)
+    service: Service = request.app.state.service
+    return await service.build(request.scope, partial(parse, data, body_type))
+
+
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -41,10 +52,11 @@ class _Route(APIRoute):
         async def read_and_handle(request: Request) -> Response:
             if self.body_field:
                 body_type = cast(type[WireObject], self.body_field.field_info.annotation)
-                request = _ParsedRequest(request, await _read_body(request), body_type)
+                data = await _read_body(request)
+                request = _ParsedRequest(request, data, await _parse(request, data, body_type))
             elif request.method == "POST" and not reads_own_body:
                 # No body or an empty object, so that nothing a client asks for is dropped in silence.
-                parse((await _read_body(request)).strip() or b"{}", WireObject)
+                await _parse(request, (await _read_body(request)).strip() or b"{}", WireObject)
             return await handle(request)
 
         return read_and_handle
@@ -53,10 +65,10 @@ class _Route(APIRoute):
 class _ParsedRequest(Request):
     """Its body is JSON whatever the Content-Type said, since `curl -d` calls it a form."""
 
-    def __init__(self, request: Request, data: bytes, body_type: type[WireObject]) -> None:
+    def __init__(self, request: Request, data: bytes, parsed: WireObject) -> None:
         super().__init__(request.scope, request.receive)
         self._data = data
-        self._parsed = parse(data, body_type)
+        self._parsed = parsed
 
     @property
     def headers(self) -> Headers:

@@ -1,8 +1,9 @@
 """The life of a request's work behind HTTP: admitted, relayed to its client, cancelled when nobody waits."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar, get_args
 
 from starlette.requests import Request
@@ -15,18 +16,22 @@ from reame.errors import ReameError
 from reame.generation import Generation
 from reame.protocol.exchange import Exchange
 from reame.protocol.failures import ClientLeft, Failure, ShuttingDown
-from reame.reply import Reply
+from reame.reply import Piece, Reply
 from reame.request.messages import FinishReason
 from reame.server.admission import Admission, RequestMeter
 from reame.server.auth import caller_of
-from reame.server.streaming import EventStream
+from reame.server.streaming import EventStream, encode
 from reame.server.tenant_threads import TenantThreads
 
-Cancellable = Generation | asyncio.Task[Any]
+Cancellable = Generation | asyncio.Future[Any]
 Result = TypeVar("Result")
 
 # Enough for a short request to get past a long document and a schema that is being compiled.
 _STARTING_THREADS = 4
+# They hold the interpreter, so more would only take it from everyone else.
+_BUILDING_THREADS = 1
+# The event loop words so many log probabilities in about a millisecond.
+_FEW_SCORES = 256
 
 
 class Service:
@@ -39,39 +44,43 @@ class Service:
         self._running: set[Cancellable] = set()
         self._stopping = False
         self._threads = TenantThreads("reame-start", _STARTING_THREADS)
+        self._builders = TenantThreads("reame-build", _BUILDING_THREADS)
+        self.storage = TenantThreads("reame-storage", threads=1)
+        """For storing and erasing, which wait for the disk."""
 
     def answer(self, exchange: Exchange) -> Response:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            generations: list[Generation] = []
-            try:
-                with self.admission.admit(scope, exchange.generations) as meter, exchange.renaming_fields():
-                    # Tokenising blocks. A refusal is raised here, before any of the response has been sent.
-                    await self._threads.run(caller_of(scope).tenant, lambda: exchange.start(generations))
-                    with self._cancelling(generations, receive):
-                        if exchange.stream:
-                            await self._relay(exchange, generations, meter, EventStream(send))
-                            return
-                        replies = await _all(
-                            [self._finish(exchange, *each, meter) for each in enumerate(generations)]
-                        )
-                whole = exchange.whole(replies).model_dump_json()
-                await Response(whole, media_type="application/json")(scope, receive, send)
-            finally:
-                for generation in generations:
-                    generation.cancel()
-                exchange.clean_up()
+            with self.admission.admit(scope, exchange.generations) as meter, exchange.renaming_fields():
+                # A refusal is raised here, before any of the response has been sent.
+                async with self._started(exchange, scope, receive) as generations:
+                    if exchange.stream:
+                        await self._relay(exchange, generations, meter, scope, EventStream(send))
+                        return
+                    replies = await _all(
+                        [self._finish(exchange, *each, meter) for each in enumerate(generations)]
+                    )
+                    await self._send_whole(exchange, replies, scope, receive, send)
 
         return _Deferred(respond)
 
     async def perform(self, request: Request, work: Callable[[RequestMeter], Awaitable[Result]]) -> Result:
         """For work that takes time and is no exchange. It is cancelled when its client leaves."""
         with self.admission.admit(request.scope) as meter:
-            task = asyncio.ensure_future(work(meter))
-            with self._cancelling([task], request.receive):
-                await asyncio.wait([task])
-        if task.cancelled():
-            raise self._interruption()
-        return task.result()
+            return await self._attended(work(meter), request.receive)
+
+    async def build(self, scope: Scope, work: Callable[[], Result]) -> Result:
+        """For parsing or wording something that is too large for the event loop."""
+        building = asyncio.wrap_future(self._builders.submit(caller_of(scope).tenant, work))
+        self._running.add(building)
+        try:
+            if not self._stopping:
+                await asyncio.wait([building])
+        finally:
+            self._running.discard(building)
+            building.cancel()
+        if building.cancelled():
+            raise ShuttingDown
+        return building.result()
 
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""
@@ -81,6 +90,51 @@ class Service:
 
     def _interruption(self) -> ReameError:
         return ShuttingDown() if self._stopping else ClientLeft()
+
+    async def _attended(self, work: Awaitable[Result], receive: Receive) -> Result:
+        task = asyncio.ensure_future(work)
+        with self._cancelling([task], receive):
+            await asyncio.wait([task])
+        if task.cancelled():
+            raise self._interruption()
+        return task.result()
+
+    @asynccontextmanager
+    async def _started(
+        self, exchange: Exchange, scope: Scope, receive: Receive
+    ) -> AsyncIterator[list[Generation]]:
+        """Tokenising cannot be interrupted. If nobody waits for it, its thread cleans up afterwards."""
+        generations: list[Generation] = []
+
+        def clean_up(_: object) -> None:
+            for generation in generations:
+                generation.cancel()
+            with suppress(ReameError):  # The engine may have closed.
+                exchange.clean_up()
+
+        starting = self._threads.submit(caller_of(scope).tenant, partial(exchange.start, generations))
+        try:
+            await self._attended(asyncio.wrap_future(starting), receive)
+            with self._cancelling(generations, receive):
+                yield generations
+        finally:
+            starting.add_done_callback(clean_up)
+
+    async def _send_whole(
+        self, exchange: Exchange, replies: Sequence[Reply], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        parts = exchange.whole_json(replies)
+        if sum(_scores(reply.piece) for reply in replies) <= _FEW_SCORES:
+            await Response("".join(parts), media_type="application/json")(scope, receive, send)
+            return
+        headers = [(b"content-type", b"application/json")]
+        part = await self.build(scope, partial(next, parts, ""))
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        with suppress(ShuttingDown):  # The body stays unfinished, which clients notice.
+            while part:
+                await send({"type": "http.response.body", "body": part.encode(), "more_body": True})
+                part = await self.build(scope, partial(next, parts, ""))
+            await send({"type": "http.response.body"})
 
     @contextmanager
     def _cancelling(self, works: Sequence[Cancellable], receive: Receive) -> Iterator[None]:
@@ -105,13 +159,23 @@ class Service:
             cancel()
 
     async def _relay(
-        self, exchange: Exchange, generations: Sequence[Generation], meter: RequestMeter, stream: EventStream
+        self,
+        exchange: Exchange,
+        generations: Sequence[Generation],
+        meter: RequestMeter,
+        scope: Scope,
+        stream: EventStream,
     ) -> None:
+        def word(index: int, piece: Piece) -> bytes:
+            return encode(exchange.piece(index, piece))
+
         async def relay_one(index: int, generation: Generation) -> Reply:
             with self.metrics.counting_failure():
                 async for piece in generation.pieces():
                     meter.first_token()
-                    await stream.write(*exchange.piece(index, piece))
+                    wording = partial(word, index, piece)
+                    is_small = _scores(piece) <= _FEW_SCORES
+                    await stream.send(wording() if is_small else await self.build(scope, wording))
             reply = await self._finish(exchange, index, generation, meter)
             await stream.write(*exchange.finish(index, reply))
             return reply
@@ -134,6 +198,10 @@ class Service:
         if reply.finish_reason == "cancelled":
             raise self._interruption()
         return reply
+
+
+def _scores(piece: Piece) -> int:
+    return piece.logprobs.tokens.size + piece.logprobs.top_tokens.size if piece.logprobs else 0
 
 
 async def _all(steps: Sequence[Awaitable[Result]]) -> list[Result]:

@@ -29,10 +29,13 @@ class EventStream:
         await self.write(*events)
 
     async def write(self, *events: ReplyObject) -> None:
-        await self._send({"type": "http.response.body", "body": _encode(events), "more_body": True})
+        await self.send(encode(events))
+
+    async def send(self, encoded: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": encoded, "more_body": True})
 
     async def close(self, *events: ReplyObject) -> None:
-        await self._send({"type": "http.response.body", "body": _encode(events) + b"data: [DONE]\n\n"})
+        await self._send({"type": "http.response.body", "body": encode(events) + b"data: [DONE]\n\n"})
 
     @contextmanager
     def heartbeat(self, events: Callable[[], Events]) -> Iterator[None]:
@@ -48,7 +51,7 @@ class EventStream:
             task.cancel()
 
 
-def _encode(events: Events) -> bytes:
+def encode(events: Events) -> bytes:
     return "".join(map(_encode_one, events)).encode()
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -15,5 +15,8 @@ class TenantThreads:
     def __init__(self, name: str, threads: int) -> None:
         self._pools: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(threads, name))
 
+    def submit(self, tenant: str, work: Callable[[], Result]) -> Future[Result]:
+        return self._pools[tenant].submit(work)
+
     async def run(self, tenant: str, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._pools[tenant].submit(work))
+        return await asyncio.wrap_future(self.submit(tenant, work))

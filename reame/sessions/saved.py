@@ -89,7 +89,7 @@ class SavedSessions(UserData):
             # Of two copies the later counts, even if the clock was set back in between.
             record = replace(record, saved_at=max(time.time(), self._check_base(record) + 0.001))
             if (needed := self._size_of(record.tenant) + len(_COPIES) * len(encode(record))) > quota:
-                message = f"The saved sessions fill their {quota >> 20} MiB (tenant_disk_mb). Delete some first."
+                message = f"The saved sessions fill their {quota >> 20} MiB (tenant_disk_mb). Delete some."
                 raise RequestError(message, "session", "quota_exceeded")
             self._failed_saves.add(attempt := (record.id, record.saved_at))
             self._write_copies(record)

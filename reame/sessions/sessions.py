@@ -187,7 +187,7 @@ class Sessions:
         return replace(record, tokenizer=tokenizer)
 
     def _origin(self, record: SessionRecord) -> Origin:
-        """Its id tags what it puts in the cache and not the record, or deleting it would take its branches."""
+        """Its id is a tag in the cache. In the record, it would let a deletion take its branches too."""
         tags = frozenset([*record.tags, hash_tag(record.id)])
         return self._memory.identity.origin_in(record.tenant, bytes.fromhex(record.space), tags)
 

@@ -45,7 +45,9 @@ class SessionTable:
             while self._unsaved.sizes[tenant] > room and self._branches[tenant] and size <= _MOST_BYTES:
                 self._drop_oldest_branch(tenant)
             if self._unsaved.sizes[tenant] > room:
-                message = f"The unsaved sessions fill their {_MOST_BYTES >> 20} MiB. Save or delete some first."
+                message = (
+                    f"The unsaved sessions fill their {_MOST_BYTES >> 20} MiB. Save or delete some first."
+                )
                 raise RequestError(message, "session", "quota_exceeded")
 
     def branch(self, source: str | None, new: SessionRecord) -> str:

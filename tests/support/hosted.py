@@ -8,15 +8,16 @@ import uvicorn
 from reame.config import load_settings
 from reame.server import Defaults, listen, url_of
 from reame.server.app import create_app
+from reame.server.connections import configure
 from reame.server.service import Service
 from tests.support.server import Server
 
 
 @contextmanager
-def hosting(engine, **given):
+def hosting(engine, most_connections=1024, **given):
     settings = load_settings({"port": 0, **given})
     app = create_app(Service(engine), Defaults(), settings)
-    web = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False))
+    web = uvicorn.Server(configure(app, most_connections))
     with listen(settings) as listener, app.state.batches:
         server = Server(None, None, url_of(listener), settings.api_key)
         thread = threading.Thread(target=web.run, args=[[listener]], daemon=True)

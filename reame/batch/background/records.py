@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from reame.batch.store import JobRecord, JobStore
@@ -14,6 +14,7 @@ CONTENT = "content"
 """In a file's folder. A batch has its own link to its input, so that the file may be deleted."""
 
 _UNFINISHED = ("validating", "in_progress", "cancelling")
+_FOLDER_BYTES = 16 << 10  # With its record and its tags.
 
 
 def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> JobRecord:
@@ -26,6 +27,16 @@ def find(store: JobStore, prefix: str, record_id: str, tenant: str) -> JobRecord
 
 def find_all(store: JobStore, prefix: str, tenant: str) -> list[JobRecord]:
     return [record for record in store.records(prefix) if record.tenant == tenant]
+
+
+def size_of_all(store: JobStore, tenant: str) -> int:
+    """In bytes. An input that a batch has a link to counts once."""
+    sizes = {}
+    for record in (*find_all(store, FILE, tenant), *find_all(store, BATCH, tenant)):
+        with suppress(FileNotFoundError):
+            content = (store.folder(record.id) / CONTENT).stat()
+            sizes[content.st_ino] = content.st_size + _FOLDER_BYTES
+    return sum(sizes.values())
 
 
 def cache_tag(file_id: str) -> str:

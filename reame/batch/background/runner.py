@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from reame.batch.answer_log import Erased
-from reame.batch.background.records import BATCH, CONTENT, cache_tag, missing, with_status
+from reame.batch.background.records import BATCH, CONTENT, cache_tag, missing, size_of_all, with_status
 from reame.batch.background.run import BatchRun, clear
 from reame.batch.local import EngineWorker, Stopped
 from reame.batch.store import JobRecord, JobStore, read_tags
+from reame.config import Settings
 from reame.config.home import home
 from reame.counters.accounts import Accounts
 from reame.engine import Engine
@@ -33,11 +34,13 @@ _WINDING_UP = "(cancelled)"
 class BatchRunner:
     """The disk is the queue, so a restart loses nothing, and servers that share it take each batch once."""
 
-    def __init__(self, engine: Engine, accounts: Accounts, defaults: Defaults) -> None:
+    def __init__(self, engine: Engine, accounts: Accounts, defaults: Defaults, settings: Settings) -> None:
         self.store = JobStore(home())
         self._engine = engine
         self._accounts = accounts
         self._defaults = defaults
+        self._quota_mb = settings.tenant_disk_mb
+        self._max_queue = settings.max_queue
         self._lock = threading.Lock()
         self._pools: dict[str, ThreadPoolExecutor] = {}
         self._queued: set[tuple[str, str]] = set()
@@ -57,7 +60,13 @@ class BatchRunner:
         for queue in self._pools.values():
             queue.shutdown(cancel_futures=True)
 
+    def check_room(self, tenant: str, more: int) -> None:
+        if size_of_all(self.store, tenant) + more > self._quota_mb << 20:
+            message = f"The files fill their {self._quota_mb} MiB (tenant_disk_mb). Delete some first."
+            raise RequestError(message, "file", "quota_exceeded")
+
     def create(self, file: JobRecord, request: BatchRequest) -> JobRecord:
+        self.check_room(file.tenant, 0)
         counts = {"total": 0, "completed": 0, "failed": 0}
         facts = {"status": "validating", "model": self._engine.name, "model_key": ""}
         batch = JobRecord(
@@ -135,7 +144,7 @@ class BatchRunner:
 
     def _run(self, batch: JobRecord) -> None:
         account = self._accounts.of(batch.tenant)
-        worker = EngineWorker(self._engine, self._defaults, batch.tenant, account)
+        worker = EngineWorker(self._engine, self._defaults, batch.tenant, account, self._max_queue)
         run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)
         with self._lock:
             if self._leaving.is_set():

@@ -1,11 +1,10 @@
 """The routes under /v1/files."""
 
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
 from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Query, Request
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import PlainTextResponse, StreamingResponse
@@ -21,13 +20,14 @@ from reame.protocol.wire import parse_fields
 from reame.server.auth import Tenant
 from reame.server.openapi import takes_form
 from reame.server.router import new_router, stream_body
+from reame.server.service import Service
 
 # OpenAI's own limit, to which clients cut their batches.
 _MOST_BYTES = 200 << 20
 _CHUNK_BYTES = 1 << 16
 
 
-def file_routes(runner: BatchRunner) -> APIRouter:
+def file_routes(service: Service, runner: BatchRunner) -> APIRouter:
     router, store = new_router("/v1/files"), runner.store
 
     @router.post("", openapi_extra=takes_form(Upload))
@@ -40,17 +40,23 @@ def file_routes(runner: BatchRunner) -> APIRouter:
             )
             if not isinstance(upload := form["file"], UploadFile):
                 raise RequestError("file: It must be a file, with a name.", "file")
-            file = await run_in_threadpool(store_upload, store, upload.file, upload.filename or "", tenant)
-            return await run_in_threadpool(describe_file, store, file)
+
+            def keep() -> FileObject:
+                runner.check_room(tenant, upload.size or 0)
+                return describe_file(store, store_upload(store, upload.file, upload.filename or "", tenant))
+
+            return await service.storage.run(tenant, keep)
         finally:
             await form.close()
 
     @router.get("")
     def list_files(query: Annotated[FileQuery, Query()], tenant: Tenant) -> Page[FileObject]:
-        files = [
-            file for file in find_all(store, FILE, tenant) if query.purpose in (None, file.facts["purpose"])
-        ]
-        return query.page(files, partial(describe_file, store))
+        files = []
+        for file in find_all(store, FILE, tenant):
+            if query.purpose in (None, file.facts["purpose"]):
+                with suppress(RequestError):  # It is being deleted.
+                    files.append(describe_file(store, file))
+        return query.page(files, lambda file: file)
 
     @router.get("/{file_id}")
     def retrieve_file(file_id: str, tenant: Tenant) -> FileObject:
@@ -65,9 +71,9 @@ def file_routes(runner: BatchRunner) -> APIRouter:
         return StreamingResponse(_chunks(content), media_type="text/plain", headers=headers)
 
     @router.delete("/{file_id}")
-    def delete_file(file_id: str, tenant: Tenant) -> Deleted:
+    async def delete_file(file_id: str, tenant: Tenant) -> Deleted:
         with using_disk():
-            runner.delete_file(find(store, FILE, file_id, tenant))
+            await service.storage.run(tenant, lambda: runner.delete_file(find(store, FILE, file_id, tenant)))
         return Deleted(id=file_id, object="file")
 
     return router

@@ -1,5 +1,7 @@
 """The routes that generate: chat, completions and responses."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from reame.protocol.choice_replies import ChatCompletion, ChatCompletionChunk, TextCompletion
@@ -31,8 +33,10 @@ def generation_routes(service: Service, defaults: Defaults) -> APIRouter:
         return service.answer(ResponseExchange(body, engine, defaults, tenant))
 
     @router.delete("/responses/{response_id}")
-    def delete_response(response_id: str, tenant: Tenant) -> Deleted:
-        engine.sessions.delete(session_of(response_id), tenant=tenant)
+    async def delete_response(response_id: str, tenant: Tenant) -> Deleted:
+        await service.storage.run(
+            tenant, partial(engine.sessions.delete, session_of(response_id), tenant=tenant)
+        )
         return Deleted(id=response_id, object="response.deleted")
 
     return router

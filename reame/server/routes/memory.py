@@ -1,7 +1,6 @@
 """The routes that add to what the engine remembers, and erase from it."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter, Request
@@ -27,8 +26,6 @@ class Forgotten(ReplyObject):
 
 def memory_routes(service: Service, defaults: Defaults) -> APIRouter:
     router, engine = new_router("/v1"), service.engine
-    # Erasing waits for the disk. It must neither hold up other requests nor queue behind them.
-    eraser = ThreadPoolExecutor(1, "reame-forget")
 
     @router.post("/warm")
     async def warm_prefix(body: WarmRequest, tenant: Tenant, request: Request) -> Warmed:
@@ -49,7 +46,7 @@ def memory_routes(service: Service, defaults: Defaults) -> APIRouter:
         """Erases what a user has left."""
         # The tag is in the body because it may be someone's address, and proxies log URLs.
         caller = caller_of(request.scope)
-        erasing = eraser.submit(engine.forget, body.tag, tenant=None if caller.admin else caller.tenant)
-        return Forgotten(erased=await asyncio.wrap_future(erasing))
+        erasing = partial(engine.forget, body.tag, tenant=None if caller.admin else caller.tenant)
+        return Forgotten(erased=await service.storage.run(caller.tenant, erasing))
 
     return router

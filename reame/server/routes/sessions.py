@@ -1,15 +1,15 @@
 """The routes under /v1/sessions."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
 
-from reame.engine import Engine
 from reame.protocol.replies import Deleted, ReplyObject
 from reame.server.auth import Tenant
 from reame.server.router import new_router
+from reame.server.service import Service
+from reame.server.tenant_threads import TenantThreads
 from reame.sessions.sessions import Session
 
 # Enough to overlap one session's wait for the disk with another's for the model.
@@ -37,11 +37,11 @@ class SessionObject(ReplyObject):
         )
 
 
-def session_routes(engine: Engine) -> APIRouter:
-    router = new_router("/v1/sessions")
+def session_routes(service: Service) -> APIRouter:
+    router, engine = new_router("/v1/sessions"), service.engine
     # Saving and loading wait for their turn at the model, perhaps for minutes. On FastAPI's own threads,
     # enough of them would hold up every other route that needs one.
-    transfers = ThreadPoolExecutor(_TRANSFER_THREADS, "reame-sessions")
+    transfers = TenantThreads("reame-sessions", _TRANSFER_THREADS)
 
     @router.post("")
     def create_session(tenant: Tenant) -> SessionObject:
@@ -53,18 +53,18 @@ def session_routes(engine: Engine) -> APIRouter:
 
     @router.post("/{session_id}/save")
     async def save_session(session_id: str, tenant: Tenant) -> SessionObject:
-        saving = transfers.submit(engine.sessions.save, session_id, tenant=tenant)
-        return SessionObject.of(await asyncio.wrap_future(saving))
+        saving = partial(engine.sessions.save, session_id, tenant=tenant)
+        return SessionObject.of(await transfers.run(tenant, saving))
 
     @router.post("/{session_id}/load")
     async def load_session(session_id: str, tenant: Tenant) -> SessionObject:
         """Goes back to the session's last save."""
-        loading = transfers.submit(engine.sessions.load, session_id, tenant=tenant)
-        return SessionObject.of(await asyncio.wrap_future(loading))
+        loading = partial(engine.sessions.load, session_id, tenant=tenant)
+        return SessionObject.of(await transfers.run(tenant, loading))
 
     @router.delete("/{session_id}")
-    def delete_session(session_id: str, tenant: Tenant) -> Deleted:
-        engine.sessions.delete(session_id, tenant=tenant)
+    async def delete_session(session_id: str, tenant: Tenant) -> Deleted:
+        await service.storage.run(tenant, partial(engine.sessions.delete, session_id, tenant=tenant))
         return Deleted(id=session_id, object="session.deleted")
 
     return router
