@@ -96,12 +96,15 @@ def test_a_safety_identifier_tags_an_uploaded_file(engine, hosted):
 
 def test_store_false_keeps_a_request_off_the_disk_and_still_reuses_ram(engine, hosted, is_cached):
     engine.tasks.open("t").teach([(prose(n, 20), "ab"[n % 2]) for n in range(10, 16)])
+    stored, replies = respond(hosted, OTHER), engine._runtime.memory.tiers.disk.replies
+    flush(engine)
+    before = replies.totals()
     hosted.chat(SECRET, store=False, n=2, temperature=1)
-    respond(hosted, SECRET, store=False, previous_response_id=respond(hosted, OTHER).id)
+    respond(hosted, SECRET, store=False, previous_response_id=stored.id)
     hosted.chat(SECRET, store=False, task="t")
     assert hosted.chat(SECRET, store=False).usage.prompt_tokens_details.cached_tokens > len(SECRET)
     assert (is_cached(SECRET), is_cached(OTHER)) == (False, True)
-    assert engine._runtime.memory.tiers.disk.replies.totals().entries == 1
+    assert replies.totals() == before
 
 
 def test_store_false_is_refused_in_a_session(hosted):
