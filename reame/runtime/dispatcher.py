@@ -89,9 +89,7 @@ class Dispatcher:
         first = replace(first, stream=stream, group=Group(len(first.prompt.tokens)) if count > 1 else None)
         submissions = [
             self._choice(
-                prompt,
-                replace(first, access=first.access and replace(first.access)),
-                options.for_choice(index),
+                prompt, replace(first, access=first.access and CacheAccess(origin)), options.for_choice(index)
             )
             for index in range(count)
         ]
@@ -141,7 +139,6 @@ class Dispatcher:
     ) -> Submission:
         length = len(encoded.tokens)
         self._check_length(prompt, length)
-        access.ram_only = not options.store
         room = self._context - length
         scored = options.logprobs is not None or options.prompt_logprobs
         return Submission(

@@ -53,6 +53,10 @@ class Submission:
     on_end: Callable[[Reply | None], None] = lambda reply: None
     """Runs before the caller learns the outcome. None is a failure."""
 
+    def __post_init__(self) -> None:
+        if self.access and not self.options.store:
+            self.access.ram_only = True
+
     def request(self, request_id: int, sources: Sequence[_native.DraftSource]) -> _native.Request:
         options, group, chat = self.options, self.group, self.prompt.chat
         stops = () if options.must_call else options.stop  # They could only cut the call short.

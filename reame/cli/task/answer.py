@@ -21,7 +21,7 @@ def answer_by_task(settings: Settings, name: str, words: str | None, encoding: s
     if isinstance(prompt, str) and len((template := Template(prompt)).columns) == 1:
         text = template.fill({template.columns[0]: text})
     with load_engine(settings) as engine:
-        answer = engine.tasks.get(name).answer(text)
+        answer = engine.tasks.get(name).answer(text, user=terminal.TAG)
     print(answer.text, flush=True)
     for field, found in answer.fields.items():
         confidence = "" if found.confidence is None else f", confidence {found.confidence:.2f}"
