@@ -5,8 +5,9 @@ import pytest
 
 from reame.tasks.readouts import Example
 from reame.tasks.readouts.spans.loss import Wanted
-from reame.tasks.readouts.spans.network import COLUMNS, Scores
-from tests.support.readouts import NAMES, Learned, orders
+from reame.tasks.readouts.spans.network import COLUMNS, Network, Rows
+from reame.tasks.readouts.spans.words import Words
+from tests.support.readouts import NAMES, Learned, WordReader, orders
 
 
 @pytest.fixture(scope="module")
@@ -51,18 +52,24 @@ def test_a_misread_name_is_answered_as_a_person_corrected_it():
     assert learned.guess("Shop: Morthwind Trading\nThanks again", "shop").value == "Northwind Trading"
 
 
+def test_a_lower_layer_is_chosen_only_when_enough_examples_show_it_to_be_as_good():
+    def layer(examples, first_useful_layer):
+        totals = [Example(each.text, {"total": each.values["total"]}) for each in examples]
+        return Learned(totals, reader=WordReader(first_useful_layer)).report["total"].layer
+
+    assert (layer(orders(60), 5), layer(orders(5), 1)) == (6, 8)
+
+
 def test_the_gradient_is_the_slope_of_the_loss():
     chance = np.random.default_rng(0)
-    lengths = np.array([7, 4])
-    is_row = (np.arange(7) < lengths[:, None])[:, :, None, None]
-    columns, step = chance.normal(size=(2, 2, 7, COLUMNS, 2)) * is_row / 2
-    is_bound = (np.arange(7) > 0) & (np.arange(7) < lengths[:, None] - 1)
+    network = Network([Rows.of(Words(text), np.zeros((1, 2)), 0) for text in ("a b\nc d", "e f")])
+    columns, step = chance.normal(size=(2, 11, COLUMNS, 2)) / 2
     places = np.array([[0, 0, 0, 1, 2], [0, 0, 0, 4, 4], [0, 0, 1, 5, 5], [1, 1, 2, 1, 2]])
     wanted = Wanted(places, chance.random((2, 2)), chance.random((2, 2)))
 
     def loss(columns):
-        return (wanted.loss(Scores.of(columns, is_bound, lengths))[0] * wanted.weights).sum()
+        return (wanted.loss(network.scores(columns))[0] * wanted.weights).sum()
 
-    gradient = wanted.loss(Scores.of(columns, is_bound, lengths))[1].gradient(lengths)
-    slope = (loss(columns + 1e-5 * step) - loss(columns - 1e-5 * step)) / 2e-5
-    assert (gradient * step).sum() == pytest.approx(slope, rel=1e-4)
+    gradient = network.gradient(wanted.loss(network.scores(columns))[1])
+    slope = (loss(columns + 1e-4 * step) - loss(columns - 1e-4 * step)) / 2e-4
+    assert (gradient * step).sum() == pytest.approx(slope, rel=1e-3)

@@ -9,13 +9,11 @@ from reame.tasks.readouts.arrays import Array
 from reame.tasks.readouts.examples import Field
 from reame.tasks.readouts.spans.lessons import STEP, Inputs
 from reame.tasks.readouts.spans.loss import Wanted
-from reame.tasks.readouts.spans.network import COLUMNS, Scores
+from reame.tasks.readouts.spans.network import COLUMNS, Network, Scores
 
 _BATCH_ROWS = 120
 _RATE = 8.0
-_LONGEST_STEP = 1.0
 _TRAIT_SIZE = 0.15  # Beside a state of length 1.
-_DROPOUT = 0.0
 
 
 @dataclass(frozen=True)
@@ -28,45 +26,30 @@ class Settings:
 @dataclass(frozen=True)
 class Batch:
     features: Array
-    """[texts * rows, len(used)]: the states, and then a column for each trait that these texts have."""
+    """[rows, len(used)]: the states, and then a column for each trait that these texts have."""
     used: Array
     """The rows of the weights that they multiply."""
-    is_bound: Array
-    lengths: Array
+    network: Network
 
     @staticmethod
     def of(inputs: Sequence[Inputs], with_traits: bool) -> "Batch":
-        lengths = np.array([len(each.states) for each in inputs])
-        is_row = np.arange(lengths.max()) < lengths[:, None]
-        width = inputs[0].states.shape[1]
+        states = np.vstack([each.states for each in inputs])
         numbers = np.vstack([each.traits for each in inputs]) * with_traits
-        traits, columns = np.unique(numbers, return_inverse=True)
-        features = np.zeros((len(numbers), width + len(traits)), np.float32)
-        np.multiply(
-            np.vstack([each.states for each in inputs]), np.float32(STEP / width**0.5), features[:, :width]
-        )
+        (rows, width), (traits, columns) = states.shape, np.unique(numbers, return_inverse=True)
+        features = np.zeros((rows, width + len(traits)), np.float32)
+        np.multiply(states, np.float32(STEP / width**0.5), features[:, :width])
         for column in columns.reshape(numbers.shape).T:
-            features[np.arange(len(numbers)), width + column] += _TRAIT_SIZE
-        is_bound = np.zeros_like(is_row)
-        is_bound[is_row] = np.concatenate([each.lesson.rows.is_bound for each in inputs])
-        return Batch(features, np.append(np.arange(width), width + traits), is_bound, lengths)
-
-    @property
-    def is_row(self) -> Array:
-        is_row: Array = np.arange(self.lengths.max()) < self.lengths[:, None]
-        return is_row
+            features[np.arange(rows), width + column] += _TRAIT_SIZE
+        network = Network([each.lesson.rows for each in inputs])
+        return Batch(features, np.append(np.arange(width), width + traits), network)
 
     def scores(self, weights: Array) -> Scores:
         """`weights` are those that are used."""
-        columns = np.zeros((*self.is_bound.shape, *weights.shape[1:]), np.float32)
-        columns[self.is_row] = (self.features @ weights.reshape(len(weights), -1)).reshape(
-            -1, *weights.shape[1:]
-        )
-        return Scores.of(columns, self.is_bound, self.lengths)
+        columns = self.features @ weights.reshape(len(weights), -1)
+        return self.network.scores(columns.reshape(-1, *weights.shape[1:]))
 
     def gradient(self, of_scores: Scores) -> Array:
-        columns = of_scores.gradient(self.lengths)[self.is_row]
-        columns[np.abs(columns) < 1e-12] = 0  # Products of such numbers are subnormal, and very slow.
+        columns = self.network.gradient(of_scores)
         gradient: Array = self.features.T @ columns.reshape(len(columns), -1)
         return gradient.reshape(-1, *columns.shape[1:])
 
@@ -79,20 +62,16 @@ class Descent:
     settings: Settings
     folds: int
 
-    def run(self, weights: Array, batches: Sequence[Sequence[Inputs]], rate: float = 1) -> Array:
+    def run(self, weights: Array, batches: Sequence[Sequence[Inputs]]) -> Array:
+        """Steps shrink to nothing over the second half, and none is longer than the rate."""
         weights = weights.copy()
-        random = np.random.default_rng(0)
         for step, inputs in enumerate(batches):
             batch = Batch.of(inputs, self.settings.traits)
-            if _DROPOUT:
-                batch.features[:] *= (
-                    random.integers(0, 256, batch.features.shape, np.uint8) >= 256 * _DROPOUT
-                ) * np.float32(1 / (1 - _DROPOUT))
             used = weights[batch.used]
             gradient = batch.gradient(self.wanted(inputs).loss(batch.scores(used))[1])
-            size = rate * _RATE * min(1, 2 * (1 - step / len(batches)))
+            size = _RATE * min(1, 2 * (1 - step / len(batches)))
             lengths = np.sqrt(np.einsum("wch,wch->h", gradient, gradient))
-            gradient *= (size / np.maximum(1, lengths / _LONGEST_STEP)).astype(np.float32)
+            gradient *= (size / np.maximum(1, lengths)).astype(np.float32)
             used *= np.float32(1 - size * self.settings.penalty)
             weights[batch.used] = np.subtract(used, gradient, used)
         return weights

@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from reame.tasks.readouts.choosing import first_as_good
+from reame.tasks.readouts.arrays import Array
+from reame.tasks.readouts.choosing import first_proven
 from reame.tasks.readouts.equality import same_value
 from reame.tasks.readouts.examples import Example, Field
 from reame.tasks.readouts.results import Doubt
@@ -18,10 +19,11 @@ from reame.tasks.readouts.spans.network import Scores
 from reame.tasks.readouts.states import Layout, States
 from reame.tasks.readouts.validation import Draft, Validation, contradiction, shown
 
-_FOLDS, _PASSES, _LEAST_BATCHES = 5, 4, 200
+_FOLDS, _PASSES, _LEAST_BATCHES = 5, 3, 120
 # Choosing compares shorter fits, on a sample.
-_TRIAL_FOLDS, _TRIAL_BATCHES, _TRIAL_ROWS = 3, 120, 12_000
-_PENALTIES = (0.0001, 0.001)
+_TRIAL_FOLDS, _TRIAL_BATCHES, _TRIAL_ROWS = 3, 60, 12_000
+_AS_GOOD = 0.005  # The share of answers that a lower layer may cost.
+_STRONG_PENALTY = 0.0005
 _REPEATS, _REVIEWED = 4, 24  # Of an example that is added; and of earlier ones, lest they be forgotten.
 _CONTRADICTING = 0.9
 
@@ -43,17 +45,17 @@ class SpanFitting:
         weights = untrained(inputs[0], len(encoding.traits), descent.folds * len(self.fields))
         weights = descent.run(weights, batches(inputs, _PASSES, _LEAST_BATCHES))
 
-        copiers = [Copier.of(field, index, lessons) for index, field in enumerate(self.fields)]
-        by_fold = []
-        for fold in range(descent.folds):
-            seen = [lesson for lesson in lessons if lesson.index % descent.folds != fold]
-            by_fold.append([replace(c, corrections={}).taught(i, seen) for i, c in enumerate(copiers)])
+        untaught = [Copier.untaught(field, index, lessons) for index, field in enumerate(self.fields)]
+        by_fold = [
+            _taught(untaught, [lesson for lesson in lessons if lesson.index % descent.folds != fold])
+            for fold in range(descent.folds)
+        ]
         drafts = [
             _drafts(by_fold[lesson.index % descent.folds], lesson, scores)
             for lesson, (scores, _) in zip(lessons, descent.held_out(weights, inputs), strict=True)
         ]
         mean = np.mean(np.split(weights, descent.folds, axis=2), axis=0)
-        return SpanHead(settings, encoding, mean, tuple(copiers), self._validate(lessons, drafts))
+        return SpanHead(settings, encoding, mean, _taught(untaught, lessons), self._validate(lessons, drafts))
 
     def extend(self, head: SpanHead, known: int) -> SpanHead:
         """Goes on from a fit of the first examples. Its answers to the others count as held out."""
@@ -68,7 +70,7 @@ class SpanFitting:
         sample = np.random.default_rng(known).permutation(known)[: _REVIEWED + 2 * len(lessons)]
         reviewed = self._inputs(head.encoding, self._lessons(sample.tolist()))
         weights = descent.run(head.weights, batches(added * _REPEATS + reviewed, 1, 1))
-        copiers = tuple(copier.taught(index, lessons) for index, copier in enumerate(head.copiers))
+        copiers = _taught(head.copiers, lessons)
         validations = zip(head.validations, self._validate(lessons, drafts), strict=True)
         return replace(
             head, weights=weights, copiers=copiers, validations=tuple(a + b for a, b in validations)
@@ -85,7 +87,7 @@ class SpanFitting:
             return encoding, self._inputs(encoding, sample)
 
         @cache
-        def loss(settings: Settings) -> float:
+        def errors(settings: Settings) -> Array:
             (encoding, inputs), descent = (
                 encoded(settings.layer),
                 Descent(self.fields, settings, _TRIAL_FOLDS),
@@ -94,11 +96,12 @@ class SpanFitting:
             weights = descent.run(weights, batches(inputs, 0, _TRIAL_BATCHES))
             losses = np.array([losses for _, losses in descent.held_out(weights, inputs)])
             # The chance of a wrong answer, which one wild miss cannot outweigh as it would a logarithm.
-            return float((-np.expm1(-losses) * [lesson.weights for lesson in sample]).sum(axis=1).mean())
+            return np.asarray((-np.expm1(-losses) * [lesson.weights for lesson in sample]).mean(axis=1))
 
-        best = first_as_good(map(Settings, self.layout.layers), loss)
-        best = first_as_good((best, replace(best, traits=False)), loss)
-        return first_as_good((replace(best, penalty=penalty) for penalty in _PENALTIES), loss)
+        *lower, highest = map(Settings, self.layout.layers)
+        best = first_proven(lower, highest, errors, _AS_GOOD)
+        best = first_proven([replace(best, traits=False)], best, errors)
+        return first_proven([replace(best, penalty=_STRONG_PENALTY)], best, errors)
 
     def _lessons(self, indices: Iterable[int]) -> list[Lesson]:
         return [
@@ -117,6 +120,10 @@ class SpanFitting:
             _validation(field, index, [(a, b[index]) for a, b in zip(lessons, drafts, strict=True)])
             for index, field in enumerate(self.fields)
         )
+
+
+def _taught(copiers: Sequence[Copier], lessons: Sequence[Lesson]) -> tuple[Copier, ...]:
+    return tuple(copier.taught(index, lessons) for index, copier in enumerate(copiers))
 
 
 def _drafts(copiers: Sequence[Copier], lesson: Lesson, scores: Scores) -> list[Draft]:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from reame import _native
 from reame.tasks.readouts.arrays import Array
 from reame.tasks.readouts.spans.copier import Copier
 from reame.tasks.readouts.spans.descent import Settings, as_readout
 from reame.tasks.readouts.spans.lessons import Encoding
-from reame.tasks.readouts.spans.network import COLUMNS, Rows, Scores
+from reame.tasks.readouts.spans.network import COLUMNS, Network, Rows
 from reame.tasks.readouts.spans.words import Words
 from reame.tasks.readouts.validation import Draft, Validation
 
@@ -34,8 +32,7 @@ class SpanHead:
         columns = token_scores[rows.tokens]
         columns[0] = 0
         columns += self._parts[1][self.encoding.numbers(rows) * self.settings.traits].sum(axis=1)
-        shaped = columns.reshape(1, len(columns), COLUMNS, -1)
-        scores = Scores.of(shaped, rows.is_bound[None], np.array([len(columns)]))
+        scores = Network([rows]).scores(columns.reshape(len(columns), COLUMNS, -1))
         return [copier.draft(words, scores, head) for head, copier in enumerate(self.copiers)]
 
     @cached_property

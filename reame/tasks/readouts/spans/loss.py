@@ -8,7 +8,7 @@ from reame.tasks.readouts.arrays import Array
 from reame.tasks.readouts.spans.network import NEVER, Scores
 
 _LEAST = 1e-9  # Of a text's whole weight. Sums that are got by subtracting are not exact below it.
-_FLOOR = -60  # Lower logarithms would become subnormal numbers, which are very slow.
+_FLOOR = -40  # Lower logarithms would lead to subnormal numbers, which are very slow.
 
 
 @dataclass(frozen=True)
