@@ -1,0 +1,1 @@
+"""Measures tasks on public data."""
