@@ -11,7 +11,7 @@ import reame.models
 from benchmarks.report import spread
 from benchmarks.texts.problems import problem
 from reame import Engine
-from reame.decide.conclave import final_result
+from reame.decide.results import ProseReader
 
 SIZES = (1, 5)
 
@@ -42,7 +42,7 @@ def main() -> None:
                     asked = {"conclave": size, "cache_salt": str(size), "temperature": 0, "max_tokens": 160}
                     reply = engine.chat([{"role": "user", "content": question}], **asked)
                     seconds[size].append(time.perf_counter() - start)
-                    right[size] += final_result(reply.text, is_json=False) == str(answer)
+                    right[size] += ProseReader(question).result(reply.text).value == str(answer)
                     tokens[size] += reply.usage.completion_tokens
 
     print("| Candidates | Right | Tokens generated | Seconds in all |\n|---|---|---|---|")

@@ -254,6 +254,23 @@ class Constraint:
     def mask(self, logits: numpy.typing.NDArray[numpy.float32]) -> None: ...
     def rollback(self, count: int) -> None: ...
 
+class LabelTree:
+    def __init__(
+        self,
+        nodes: collections.abc.Sequence[collections.abc.Sequence[int]],
+        weights: collections.abc.Sequence[collections.abc.Sequence[float]],
+        ends: collections.abc.Sequence[int],
+    ) -> None: ...
+
+class LabelSearch:
+    def __init__(
+        self, tree: LabelTree, bias: collections.abc.Sequence[float], margin: float, most_branches: int
+    ) -> None: ...
+    @property
+    def logprobs(self) -> list[float]: ...
+    @property
+    def scores(self) -> list[float]: ...
+
 class Lexicon:
     @staticmethod
     def of_bytes() -> Lexicon: ...
@@ -402,7 +419,7 @@ class Tier(enum.Enum):
     priority = ...
 
 class Scoring:
-    def __init__(self, *, likeliest: int = 0, watched: collections.abc.Sequence[int] = []) -> None: ...
+    def __init__(self, *, likeliest: int = 0) -> None: ...
 
 class Request:
     def __init__(
@@ -427,6 +444,7 @@ class Request:
         sources: collections.abc.Sequence[DraftSource] = [],
         constraint: Constraint | None = None,
         reading: Reading | None = None,
+        search: LabelSearch | None = None,
     ) -> None: ...
 
 class Load:

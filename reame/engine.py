@@ -20,6 +20,7 @@ from reame.host.cores import confined_to
 from reame.memory.ownership import DEFAULT_TENANT, digest
 from reame.reply import Classification, Reply, Usage
 from reame.request.keywords import Keywords, LabelKeywords
+from reame.request.labels import Labels
 from reame.request.messages import Conversation, MessageDict, read_messages
 from reame.request.options import Options
 from reame.request.prompts import Prompt, ReadPrompt, TokenIds, read_prompt, read_token_ids
@@ -78,6 +79,7 @@ class Engine:
         self.name = model.name
         self.fingerprint = f"fp_{digest(model.numerics)[:6].hex()}"
         """Changes whenever the same weights might give other last bits."""
+        self.kv_type = settings.kv_cache_type
         self.parallel = settings.parallel
         """How many requests run at once."""
         runtime = Runtime(model, settings, own_sources)
@@ -110,10 +112,8 @@ class Engine:
         """Starts `n` answers that share one prefill. The first is what `submit` would give."""
         return self._start_choices(read_prompt(prompt), options, stream, n)
 
-    def classify(
-        self, prompt: Prompt, labels: Sequence[str], **options: Unpack[LabelKeywords]
-    ) -> Classification:
-        """Scores every label as the start of the answer."""
+    def classify(self, prompt: Prompt, labels: Labels, **options: Unpack[LabelKeywords]) -> Classification:
+        """`labels` is a list, or a dict from each label to its description."""
         return _classification(_result(self.submit(prompt, labels=_some(labels), **options)))
 
     def map(self, prompts: Iterable[Prompt], **options: Unpack[Keywords]) -> Iterator[Reply]:
@@ -182,7 +182,7 @@ class Engine:
             await asyncio.gather(*ahead, return_exceptions=True)
 
     async def aclassify(
-        self, prompt: Prompt, labels: Sequence[str], **options: Unpack[LabelKeywords]
+        self, prompt: Prompt, labels: Labels, **options: Unpack[LabelKeywords]
     ) -> Classification:
         return _classification(
             await _await_result(lambda: self.submit(prompt, labels=_some(labels), **options))
@@ -264,7 +264,7 @@ def _raw(prompt: object) -> str | list[int]:
     return read
 
 
-def _some(labels: Sequence[str]) -> Sequence[str]:
+def _some(labels: Labels) -> Labels:
     if labels is None or len(labels) == 0:
         raise RequestError("Invalid labels: there must be two or more.", "labels")
     return labels

@@ -32,6 +32,14 @@ class Generation:
         """Stops the request, whose reply then has the `finish_reason` "cancelled". Returns at once."""
         self._cancel()
 
+    @property
+    def failed(self) -> bool:
+        return isinstance(self._feed.outcome, ReameError)
+
+    def when_done(self, call: Callable[[Reply | ReameError], None]) -> None:
+        """`call` may run on the engine's own thread, and so must not wait for the engine."""
+        self._feed.when_done(call)
+
     def result(self) -> Reply:
         self._feed.wait(past=None)
         return self._reply()
@@ -89,20 +97,30 @@ class Feed:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._pieces: list[Piece] = []
-        self._outcome: Reply | ReameError | None = None
+        self.outcome: Reply | ReameError | None = None
         self._sleepers: list[asyncio.Future[None]] = []
+        self._callbacks: list[Callable[[Reply | ReameError], None]] = []
 
     def write(self, piece: Piece, outcome: Reply | ReameError | None = None) -> None:
         """An `outcome` ends the feed."""
         with self._changed:
             if piece:
                 self._pieces.append(piece)
-            self._outcome = outcome
+            self.outcome = outcome
             self._changed.notify_all()
             for sleeper in self._sleepers:
                 with suppress(RuntimeError):  # Its loop has closed.
                     sleeper.get_loop().call_soon_threadsafe(_wake, sleeper)
             self._sleepers.clear()
+        while outcome is not None and self._callbacks:
+            self._callbacks.pop(0)(outcome)
+
+    def when_done(self, call: Callable[[Reply | ReameError], None]) -> None:
+        with self._changed:
+            if self.outcome is None:
+                self._callbacks.append(call)
+                return
+        call(self.outcome)
 
     def wait(self, past: int | None) -> list[Piece]:
         """The pieces after the first `past`, once there are any or it has ended. None waits for the end."""
@@ -121,12 +139,12 @@ class Feed:
 
     def reply(self) -> Reply:
         """Only once it has ended."""
-        if isinstance(self._outcome, ReameError):
-            raise copy.copy(self._outcome)  # Each reader gets a traceback of its own.
-        return cast(Reply, self._outcome)
+        if isinstance(self.outcome, ReameError):
+            raise copy.copy(self.outcome)  # Each reader gets a traceback of its own.
+        return cast(Reply, self.outcome)
 
     def _ready(self, past: int | None) -> bool:
-        return self._outcome is not None or (past is not None and len(self._pieces) > past)
+        return self.outcome is not None or (past is not None and len(self._pieces) > past)
 
 
 def _wake(sleeper: "asyncio.Future[None]") -> None:

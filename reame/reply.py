@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -135,6 +135,8 @@ class Reply:
     classification: Classification | None = None
     answer: Answer | None = None
     """Of a task."""
+    confidences: dict[str, float] = field(default_factory=dict)
+    """Under a schema, how sure the model was of each value, by its path, as in `items[0].price`."""
     _model: ClassVar[type[BaseModel] | None] = None
     """Set on an instance by `parsed_as`. As a field it would be in every `asdict`."""
 

@@ -25,18 +25,18 @@ void bind_engine(py::module_& module) {
         .value("priority", Tier::kPriority)
         .finalize();
 
-    py::class_<Scoring>(module, "Scoring")
-        .def(py::init<int, Tokens>(), py::kw_only(), "likeliest"_a = 0, "watched"_a = py::list());
+    py::class_<Scoring>(module, "Scoring").def(py::init<int>(), py::kw_only(), "likeliest"_a = 0);
 
     py::class_<Request>(module, "Request")
         .def(py::init<RequestId, Tokens, Root, bool, int, SamplingOptions, std::vector<std::string>, Tokens,
                       bool, bool, std::optional<Scoring>, int, Tier, std::string, std::uint64_t,
-                      std::vector<int>, DraftSources, Nullable<Constraint>, std::optional<Reading>>(),
+                      std::vector<int>, DraftSources, Nullable<Constraint>, std::optional<Reading>,
+                      Nullable<LabelSearch>>(),
              py::kw_only(), "id"_a, "prompt"_a, "root"_a, "stored"_a = true, "max_tokens"_a, "sampling"_a,
              "stops"_a = py::list(), "shown"_a = py::list(), "ignore_eos"_a = false, "stream"_a = false,
              "scoring"_a = py::none(), "scored_from"_a = 0, "tier"_a = Tier::kDefault, "tenant"_a = "",
              "group"_a = 0, "checkpoints"_a = py::list(), "sources"_a = py::list(),
-             "constraint"_a = py::none(), "reading"_a = py::none());
+             "constraint"_a = py::none(), "reading"_a = py::none(), "search"_a = py::none());
 
     py::class_<Load>(module, "Load")
         .def_readonly("running", &Load::running)

@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.h"
 #include "sampling/constraint.h"
+#include "sampling/label_search.h"
 #include "sampling/options.h"
 
 namespace reame::bindings {
@@ -33,6 +34,16 @@ void bind_sampling(py::module_& module) {
                 self.mask({logits.mutable_data(), static_cast<std::size_t>(logits.size())});
             },
             "logits"_a.noconvert());
+
+    py::classh<LabelTree>(module, "LabelTree")
+        .def(py::init<std::vector<Tokens>, std::vector<std::vector<float>>, const std::vector<int>&>(),
+             "nodes"_a, "weights"_a, "ends"_a);
+
+    py::classh<LabelSearch>(module, "LabelSearch")
+        .def(py::init<std::shared_ptr<const LabelTree>, std::vector<float>, float, int>(), "tree"_a, "bias"_a,
+             "margin"_a, "most_branches"_a)
+        .def_property_readonly("logprobs", &LabelSearch::logprobs)
+        .def_property_readonly("scores", &LabelSearch::scores);
 }
 
 }  // namespace reame::bindings

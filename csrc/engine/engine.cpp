@@ -87,7 +87,8 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
         const auto checkpoint = sequence->checkpoints.upper_bound(computed);
         const bool pauses = !limits.rewinds && checkpoint != sequence->checkpoints.end();
         const auto& reading = sequence->request.reading;
-        const int end = reading && !sequence->secluded ? reading->prefix : sequence->length();
+        const int end =
+            sequence->secluded ? sequence->length() : sequence->prefix().value_or(sequence->length());
         inputs.push_back({.slot = sequence->slot,
                           .root = sequence->request.root,
                           .tokens = sequence->tokens,
@@ -96,7 +97,7 @@ Batch Engine::assemble(const Ready& sequences, int prefill_tokens) const {
                           .reusable = static_cast<int>(sequence->reusable().size()),
                           .scores = sequence->scores_prompt(),
                           .generates = sequence->tokens_left() > 0,
-                          .reads = sequence->secluded,
+                          .reads = reading && sequence->secluded,
                           .whole = !limits.causal,
                           .draft = sequence->draft.tokens,
                           .passed_over = sequence->passed_over});
@@ -171,6 +172,7 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
         if (share.samples) speculator_.verify(sequence, share);
         scheduler_.precedence().charge(sequence.request, share.tokens + share.drafted);
         sequence.reached = std::max(sequence.reached, resident_.length(sequence.slot));
+        if (sequence.request.search && !sequence.scores_prompt()) next_branch(sequence);
     }
     for (const auto& share : batch.shares) {
         if (share.samples && sequences[share.input]->finish) speculator_.settle(*sequences[share.input]);
@@ -181,6 +183,21 @@ void Engine::score_prompt(Sequence& sequence, const Batch::Share& share, int beg
     while (sequence.scores_prompt() && sequence.scored <= begin + share.tokens) {
         sequence.score(backend_->logits(share.first_entry + sequence.scored - 1 - begin));
     }
+}
+
+/// A search runs its branches one after another in one slot. A recurrent model cannot go back to the end of
+/// the prompt, and takes it over again from the copy that was kept when the slot was secluded.
+void Engine::next_branch(Sequence& sequence) {
+    const auto branch = sequence.request.search->next();
+    if (!branch) {
+        sequence.finish = FinishReason::kLength;
+        return;
+    }
+    const int prompt = static_cast<int>(sequence.request.prompt.size());
+    if (sequence.secluded) resident_.truncate(sequence.slot, backend_->limits().rewinds ? prompt : 0);
+    sequence.tokens.resize(prompt);
+    sequence.tokens.insert(sequence.tokens.end(), branch->begin(), branch->end());
+    sequence.scored = prompt + 1;
 }
 
 /// True when a request has finished.
@@ -240,8 +257,14 @@ void Engine::check(const Request& request) const {
     }
     if (const auto& scoring = request.scoring;
         scoring && (request.scored_from < 1 || request.scored_from > std::ssize(request.prompt) ||
-                    scoring->likeliest < 0 || !std::ranges::all_of(scoring->watched, known))) {
+                    scoring->likeliest < 0)) {
         throw std::invalid_argument("a request asks for scores that do not exist");
+    }
+    if (request.search &&
+        (request.max_tokens != 0 || request.scoring || request.reading ||
+         !request.search->tree().suits(backend_->vocabulary(),
+                                       backend_->limits().sequence_tokens - std::ssize(request.prompt)))) {
+        throw std::invalid_argument("a request asks for labels that cannot be scored");
     }
     if (request.reading && (request.max_tokens != 0 || request.scoring ||
                             !request.reading->suits(request.prompt, backend_->limits()))) {

@@ -62,6 +62,7 @@ private:
     void run(const Ready& sequences, const Batch& batch);
     void accept(const Ready& sequences, const Batch& batch);
     void score_prompt(Sequence& sequence, const Batch::Share& share, int begin);
+    void next_branch(Sequence& sequence);
     bool emit();
     void fail(Sequence& sequence, const std::string& error);
     void fail_running(const std::string& error);

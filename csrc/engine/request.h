@@ -4,6 +4,7 @@
 #include "engine/reading.h"
 #include "prefix/resident.h"
 #include "sampling/constraint.h"
+#include "sampling/label_search.h"
 #include "sampling/sampler.h"
 #include "sampling/scores.h"
 
@@ -36,7 +37,8 @@ struct Request {
     std::vector<int> checkpoints;
     DraftSources sources;
     std::shared_ptr<Constraint> constraint;
-    std::optional<Reading> reading;  ///< With it, `max_tokens` is zero.
+    std::optional<Reading> reading;       ///< With it, `max_tokens` is zero.
+    std::shared_ptr<LabelSearch> search;  ///< Likewise. It scores branches that follow the prompt.
 };
 
 /// Whether `a` may make `b` wait. A tier orders a tenant's own requests, and buys no more of the model.

@@ -136,13 +136,12 @@ void Scheduler::catch_up(Sequence& sequence) {
     resident_.adopt(sequence.slot, match);
     sequence.skip_to(match.length);
     // Whoever computed those blocks has just saved them. A request for the prompt alone wants to be sure.
-    if (sequence.request.max_tokens == 0) return;
+    if (sequence.request.max_tokens == 0 && !sequence.request.search) return;
     sequence.saved = std::max(sequence.saved, match.length - (match.length % limits_.block_tokens));
 }
 
 bool Scheduler::ends_prefix(const Sequence& sequence) const {
-    return sequence.request.reading && !sequence.secluded && !sequence.parked &&
-           resident_.length(sequence.slot) == sequence.request.reading->prefix;
+    return !sequence.secluded && !sequence.parked && resident_.length(sequence.slot) == sequence.prefix();
 }
 
 void Scheduler::seclude(Sequence& sequence) {

@@ -10,7 +10,7 @@ Sequence::Sequence(Request from)
       tokens(request.prompt),
       sampler(request.sampling),
       text(request.stops),
-      scored(request.scored_from),
+      scored(request.search ? length() : request.scored_from),
       checkpoints(request.checkpoints.begin(), request.checkpoints.end()) {
     if (request.root) chain.push_back(*request.root);
 }
@@ -33,7 +33,12 @@ void Sequence::append(Token token, const Vocabulary& vocabulary) {
 }
 
 void Sequence::score(std::span<const float> logits) {
-    if (request.scoring) scores.add(tokens[scored++], logits, *request.scoring);
+    if (request.search) {
+        request.search->observe({tokens.begin() + std::ssize(request.prompt), tokens.begin() + scored++},
+                                logits);
+    } else if (request.scoring) {
+        scores.add(tokens[scored++], logits, *request.scoring);
+    }
 }
 
 void Sequence::skip_to(int length) {

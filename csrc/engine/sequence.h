@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <limits>
 #include <list>
@@ -32,11 +33,18 @@ struct Sequence {
     [[nodiscard]] int length() const { return static_cast<int>(tokens.size()); }
     [[nodiscard]] int tokens_left() const { return request.max_tokens - tally.generated; }
     [[nodiscard]] bool scores_prompt() const {
-        return request.scoring && scored < std::ssize(request.prompt);
+        return request.search ? scored <= length() : request.scoring && scored < std::ssize(request.prompt);
+    }
+    /// How many tokens it computes before it is secluded, if it ever is.
+    [[nodiscard]] std::optional<int> prefix() const {
+        if (request.search) return static_cast<int>(request.prompt.size());
+        return request.reading ? std::optional(request.reading->prefix) : std::nullopt;
     }
     /// The tokens whose KV may come from a cache: those before the first whose logits or states are wanted.
     [[nodiscard]] std::span<const Token> reusable() const {
         if (request.reading) return std::span(tokens).first(request.reading->prefix);
+        if (request.search)
+            return std::span(request.prompt).first(std::min(scored - 1, prefix().value_or(0)));
         return std::span(tokens).first(scores_prompt() ? scored - 1
                                                        : length() - (request.max_tokens > 0 ? 1 : 0));
     }
@@ -45,7 +53,7 @@ struct Sequence {
     [[nodiscard]] Key space() const;
 
     Request request;
-    Tokens tokens;  ///< The prompt, then what was generated.
+    Tokens tokens;  ///< The prompt, then what was generated or the branch that is being scored.
     Sampler sampler;
     StopStrings text;
     Draft draft;
@@ -56,7 +64,7 @@ struct Sequence {
     Slot slot = -1;
     Slot fork = -1;         ///< The slot as it was before this pass, on a model that cannot rewind.
     bool parked = false;    ///< It has a slot, and waits for a `Supply`.
-    bool secluded = false;  ///< It reads, and is past its prefix: its slot is neither shared nor saved.
+    bool secluded = false;  ///< It is past its prefix: its slot is neither shared nor saved.
     bool preempted = false;
     int overtaken = 0;       ///< How many later requests were admitted before it.
     int passed_over = 0;     ///< The passes since its prompt last came first in one.

@@ -40,4 +40,15 @@ float confidence(std::span<const float> logits, Token likeliest) {
     return 1 / total;
 }
 
+double log_sum_exp(std::span<const float> logits) {
+    // A quarter of a million logits this far below the highest add a few millionths to the result.
+    constexpr float kNegligible = -25;
+    const float highest = logits[likeliest(logits)];
+    double total = 0;
+    for (const float logit : logits) {
+        if (logit - highest > kNegligible) total += std::exp(logit - highest);
+    }
+    return highest + std::log(total);
+}
+
 }  // namespace reame

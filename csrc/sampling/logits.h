@@ -10,4 +10,7 @@ namespace reame {
 /// The probability of the likeliest token, at a temperature of 1. Good to about a percent.
 [[nodiscard]] float confidence(std::span<const float> logits, Token likeliest);
 
+/// What to subtract from a logit to make it a log probability.
+[[nodiscard]] double log_sum_exp(std::span<const float> logits);
+
 }  // namespace reame

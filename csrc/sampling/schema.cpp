@@ -1,10 +1,12 @@
 #include "sampling/schema.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <stdexcept>
 
 #include "model/deep_stack.h"
+#include "sampling/runaway.h"
 
 namespace reame {
 namespace {
@@ -32,20 +34,15 @@ std::string reason(std::string_view error) { return std::string(error.substr(0, 
 
 class SchemaConstraint final : public Constraint {
 public:
-    SchemaConstraint(std::shared_ptr<const SchemaCompiler> compiler, SchemaCompiler::Matcher matcher)
-        : compiler_(std::move(compiler)), matcher_(std::move(matcher)) {}
+    SchemaConstraint(std::shared_ptr<const SchemaCompiler> compiler, SchemaCompiler::Matcher matcher,
+                     bool allows_prose)
+        : compiler_(std::move(compiler)), matcher_(std::move(matcher)), allows_prose_(allows_prose) {}
 
     void mask(std::span<float> logits) override {
-        api().matcher_compute_mask(matcher_.get());
-        check();
-        const std::uint32_t* bits = api().matcher_get_mask(matcher_.get());
-        const auto has = [&](std::uint32_t token) { return (bits[token / 32] >> (token % 32) & 1U) != 0; };
+        const std::vector<bool> allowed = allowed_tokens();
         const Token size = lexicon().vocabulary().size();
-        const bool complete = has(size);
         for (Token token = 0; token < std::ssize(logits); ++token) {
-            const bool allowed =
-                (token < size && has(token)) || (complete && lexicon().ends_generation(token));
-            if (!allowed) logits[token] = -std::numeric_limits<float>::infinity();
+            if (token >= size || !allowed[token]) logits[token] = -std::numeric_limits<float>::infinity();
         }
     }
 
@@ -57,14 +54,17 @@ public:
         if (!fits) return false;
         // The mask allows forced text in one spelling, whereas any is valid.
         if (const Tokens next = forced(); !next.empty() && next.front() != token) return false;
+        if (watching() && runs_away(token) && !allowed_tokens()[token]) return false;
         api().matcher_consume_token(matcher_.get(), token);
         check();
+        watch_.add(lexicon().text(token));
         return true;
     }
 
     void rollback(int count) override {
         api().matcher_rollback(matcher_.get(), count);
         check();
+        watch_.rollback(count);
     }
 
     Tokens forced() override {
@@ -78,12 +78,67 @@ public:
 
     bool finished() override {
         check();  // A matcher that failed has stopped too.
-        return api().matcher_is_stopped(matcher_.get());
+        if (api().matcher_is_stopped(matcher_.get())) return true;
+        if (!watching() || !api().matcher_is_accepting(matcher_.get())) return false;
+        const std::vector<bool> allowed = allowed_tokens();  // A lone number may have all its digits.
+        for (Token token = 0; token < std::ssize(allowed); ++token) {
+            if (allowed[token] && !lexicon().ends_generation(token)) return false;
+        }
+        return true;
     }
 
 private:
     [[nodiscard]] const llguidance::Api& api() const { return compiler_->api(); }
     [[nodiscard]] const Lexicon& lexicon() const { return compiler_->lexicon(); }
+
+    /// Those that the schema allows. Any that run away are left out, unless the schema allows no other.
+    [[nodiscard]] std::vector<bool> allowed_tokens() {
+        api().matcher_compute_mask(matcher_.get());
+        check();
+        const std::uint32_t* bits = api().matcher_get_mask(matcher_.get());
+        const auto has = [&](std::uint32_t token) { return (bits[token / 32] >> (token % 32) & 1U) != 0; };
+        std::vector<bool> fitting(lexicon().vocabulary().size());
+        const bool complete = has(fitting.size());
+        for (Token token = 0; token < std::ssize(fitting); ++token) {
+            fitting[token] = has(token) || (complete && lexicon().ends_generation(token));
+        }
+        if (!watching()) return fitting;
+
+        std::vector<bool> calm = fitting;
+        for (Token token = 0; token < std::ssize(calm); ++token)
+            calm[token] = calm[token] && !runs_away(token);
+        return std::ranges::find(calm, true) == calm.end() ? fitting : calm;
+    }
+
+    [[nodiscard]] bool watching() const {
+        return watch_.alert() && (!allows_prose_ || watch_.text().starts_with('{'));
+    }
+
+    /// A number's last digit must leave it within its bounds. It may have more if it cannot end without them.
+    [[nodiscard]] bool runs_away(Token token) {
+        switch (watch_.judge(lexicon().text(token))) {
+            case RunawayWatch::Verdict::kFine:
+                return false;
+            case RunawayWatch::Verdict::kLastDigit:
+                return !value_may_end_after({token});
+            case RunawayWatch::Verdict::kTooLong:
+                return value_may_end_after({}) || !value_may_end_after({token});
+            case RunawayWatch::Verdict::kLoops:
+                break;
+        }
+        return true;
+    }
+
+    [[nodiscard]] bool value_may_end_after(const Tokens& tokens) {
+        const Tokens end_of_text{lexicon().vocabulary().size()};
+        const std::array closers{lexicon().spell(","), lexicon().spell("}"), lexicon().spell("]"),
+                                 end_of_text};
+        return std::ranges::any_of(closers, [&](Tokens closed) {
+            closed.insert(closed.begin(), tokens.begin(), tokens.end());
+            return api().matcher_validate_tokens(matcher_.get(), closed.data(), closed.size()) ==
+                   std::ssize(closed);
+        });
+    }
 
     void check() const {
         if (const char* error = api().matcher_get_error(matcher_.get())) {
@@ -93,6 +148,8 @@ private:
 
     std::shared_ptr<const SchemaCompiler> compiler_;
     SchemaCompiler::Matcher matcher_;
+    bool allows_prose_;
+    RunawayWatch watch_;
 };
 
 }  // namespace
@@ -137,7 +194,7 @@ SchemaCompiler::Matcher SchemaCompiler::compile(const std::string& schema, const
 
 std::unique_ptr<Constraint> Schema::start() const {
     SchemaCompiler::Matcher copy(compiler_->api().clone_matcher(unused_.get()), unused_.get_deleter());
-    return std::make_unique<SchemaConstraint>(compiler_, std::move(copy));
+    return std::make_unique<SchemaConstraint>(compiler_, std::move(copy), allows_prose_);
 }
 
 }  // namespace reame

@@ -16,7 +16,7 @@ public:
     [[nodiscard]] const Lexicon& lexicon() const { return *lexicon_; }
     [[nodiscard]] const llguidance::Api& api() const { return api_; }
 
-    /// `kind` is "json_schema", or "lark" for a grammar around schemas. Throws `std::invalid_argument`.
+    /// `kind` is "json_schema", or "lark" for an object or else prose. Throws `std::invalid_argument`.
     [[nodiscard]] Matcher compile(const std::string& schema, const std::string& kind) const;
 
 private:
@@ -29,13 +29,16 @@ private:
 class Schema {
 public:
     Schema(std::shared_ptr<const SchemaCompiler> compiler, const std::string& text, const std::string& kind)
-        : compiler_(std::move(compiler)), unused_(compiler_->compile(text, kind)) {}
+        : compiler_(std::move(compiler)),
+          unused_(compiler_->compile(text, kind)),
+          allows_prose_(kind == "lark") {}
 
     [[nodiscard]] std::unique_ptr<Constraint> start() const;
 
 private:
     std::shared_ptr<const SchemaCompiler> compiler_;
     SchemaCompiler::Matcher unused_;  ///< Each constraint has a copy.
+    bool allows_prose_;
 };
 
 }  // namespace reame

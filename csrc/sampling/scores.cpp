@@ -1,7 +1,6 @@
 #include "sampling/scores.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "sampling/logits.h"
@@ -9,18 +8,13 @@
 namespace reame {
 
 void Scores::add(Token token, std::span<const float> logits, const Scoring& scoring) {
-    const float highest = logits[likeliest(logits)];
-    double total = 0;
-    for (const float logit : logits) total += std::exp(logit - highest);
-    const double normaliser = highest + std::log(total);
+    const double normaliser = log_sum_exp(logits);
     const auto logprob = [&](Token each) { return static_cast<float>(logits[each] - normaliser); };
 
-    Tokens others = scoring.watched;
-    const auto vocabulary = std::views::iota(Token{0}, static_cast<Token>(logits.size()));
-    others.resize(others.size() + std::min<std::size_t>(scoring.likeliest, logits.size()));
+    Tokens others(std::min<std::size_t>(scoring.likeliest, logits.size()));
     // Ties go to the lowest id, as they do in a greedy draw.
     std::ranges::partial_sort_copy(
-        vocabulary, std::span(others).subspan(scoring.watched.size()),
+        std::views::iota(Token{0}, static_cast<Token>(logits.size())), others,
         [&](Token a, Token b) { return logits[a] > logits[b] || (logits[a] == logits[b] && a < b); });
 
     tokens.push_back(token);

@@ -7,7 +7,6 @@ namespace reame {
 /// Which tokens to score at each position, beside the one that stands there.
 struct Scoring {
     int likeliest = 0;
-    Tokens watched;  ///< These come first, in this order.
 };
 
 /// The model's own log probabilities, before any temperature, penalty or constraint. A row to a position.

@@ -11,6 +11,9 @@ from reame.batch.sources import erase_source, is_traced, note_sources
 from reame.batch.work import Answer, Request
 from reame.config.private_files import write_private
 from reame.errors import ReameError, StorageError
+from reame.files.rows import Json
+from reame.protocol.answer_key import AnswerKey
+from reame.request.schemas import is_json
 
 log = logging.getLogger("reame")
 
@@ -89,6 +92,7 @@ def open_answer_log(folder: Path, model: str) -> Iterator[AnswerLog]:
         write_private(path, b"", append=True)
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.executescript(_SET_UP)
+            _adopt(database, AnswerKey.read(model))
             yield AnswerLog(database, path, model)
     except sqlite3.OperationalError as error:
         raise StorageError(f"Cannot keep the job's answers in {path}: {error}.") from error
@@ -113,6 +117,28 @@ def erase_file(folder: Path, tag: str) -> bool:
 def has_untraced_answers(folder: Path) -> bool:
     """Whether some were stored without a note of the file that they came from."""
     return (folder / _FILE).exists() and not is_traced(folder / _FILE)
+
+
+def _adopt(database: sqlite3.Connection, key: AnswerKey) -> None:
+    """Answers were once stored under the weights alone. Those that still hold get the whole key."""
+    if not key.scoring or key.defaults:
+        return
+
+    def still_holds(text: str) -> bool:
+        body = json.loads(text)
+        is_alike = body.get("system_fingerprint", key.fingerprint) == key.fingerprint
+        return is_alike and "choices" in body and all(map(_is_free_text, body["choices"]))
+
+    database.create_function("still_holds", 1, still_holds)
+    query = "UPDATE OR IGNORE answers SET model = ? WHERE model = ? AND still_holds(body)"
+    database.execute(query, [str(key), key.weights])
+
+
+def _is_free_text(choice: Json) -> bool:
+    message = choice.get("message", {})
+    text = message.get("content") or choice.get("text", "")
+    is_chosen = choice.get("classification") or choice.get("conclave") or message.get("tool_calls")
+    return not (is_chosen or is_json(text) or text.startswith(("{", "[")))
 
 
 def _is_sound(path: Path) -> bool:

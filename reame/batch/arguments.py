@@ -28,7 +28,11 @@ class Arguments:
     output: Path | None
     review: Path | None
     sample: int | None
-    expect: str | None
+    expect: Sequence[str] = ()
+    """The columns that hold right answers."""
+    truths: Path | None = None
+    """The table that has those columns, if the input is a folder."""
+    precision: float | None = None
     prompt: str | None
     system: str | None
     sampling: Json
@@ -47,6 +51,10 @@ class Arguments:
             check_writable(path)
             if path.exists() and self.path.exists() and path.samefile(self.path):
                 raise ConfigError(f"{path} is the input, which would be overwritten. Choose another name.")
+            if path.exists() and self.truths and path.samefile(self.truths):
+                raise ConfigError(f"{path} holds the right answers, which would be overwritten.")
+        if self.precision is not None and not 0 < self.precision <= 1:
+            raise ConfigError("--precision is a share between 0 and 1, such as 0.95.")
         if self.output and self.review and len(self.written) == 1:
             raise ConfigError("--review and -o name the same file.")
 
@@ -59,7 +67,8 @@ class Arguments:
         return {path.resolve() for path in (self.output, self.review) if path}
 
     def input(self, wanted: Sequence[str], note: Callable[[str], None]) -> Input:
-        return Input(self.path, wanted, self.encoding, self.sheet, self.header, skip=self.written, note=note)
+        skipped = self.written | ({self.truths.resolve()} if self.truths else set())
+        return Input(self.path, wanted, self.encoding, self.sheet, self.header, skip=skipped, note=note)
 
     @contextmanager
     def claiming_files(self) -> Iterator[Files]:

@@ -17,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from reame.batch.work import IN_FLIGHT_FACTOR, Answer, Answers, Request
 from reame.errors import ConfigError, GenerationError
+from reame.protocol.answer_key import AnswerKey
 
 log = logging.getLogger("reame")
 
@@ -155,7 +156,7 @@ class ClusterWorker:
     def _handle_start(self, machine: _Machine, model: str, parallel: int, context: int) -> None:
         self.model = self.model or model
         self.context = self.context or context
-        if model == self.model:
+        if AnswerKey.read(model).may_share_a_job_with(AnswerKey.read(self.model)):
             machine.places = IN_FLIGHT_FACTOR * parallel
         else:
             self._drop(machine, "its model has other weights than the first to start")

@@ -13,9 +13,11 @@ from reame.batch.job import Job
 from reame.batch.plan import JobPlan, RowRequest
 from reame.batch.question import Question, as_text
 from reame.batch.results import Layout, judge
-from reame.batch.review import reviewing
+from reame.batch.review import reviewing, with_thresholds
 from reame.batch.tally import Tally
 from reame.batch.template import Template
+from reame.batch.truths import truths_for
+from reame.decide.thresholds import PRECISION
 from reame.errors import ConfigError
 from reame.files.folders import tags_within
 from reame.files.inputs.delimited import Dialect
@@ -68,16 +70,15 @@ class Prompted:
             schema=defaults.pop("schema", None),
             conclave=defaults.pop("conclave", 1),
             defaults=defaults,
-            expect=arguments.expect,
         )
-        self._accuracy = None if arguments.expect is None else Accuracy(self._question, arguments.expect)
-        self._input = arguments.input(self._question.columns, note)
+        self._truths = truths_for(self._question, arguments, note)
+        self._input = arguments.input([*self._question.template.columns, *self._truths.columns], note)
 
     def entries(self) -> Iterator[RowRequest]:
         return map(self._entry, self._input.rows())
 
     def _entry(self, row: Row) -> RowRequest:
-        entry = self._question.entry(row)
+        entry = replace(self._question.entry(row), expected=self._truths.of(row))
         if not self._input.holds_documents:
             return replace(entry, doubt=row.doubt) if row.doubt else entry
         file, folder = row.fields["file"], self._input.path
@@ -87,6 +88,7 @@ class Prompted:
         )
 
     def advise(self, plan: JobPlan) -> Iterator[str]:
+        yield from self._truths.warnings()
         for name, column in Layout(self._question, plan.columns).renamed.items():
             yield f"A column {name!r} is there already, so the new one is {column!r}."
         better, moved = self._question.template.cached_order()
@@ -102,20 +104,19 @@ class Prompted:
     def deliver(self, plan: JobPlan, job: Job, files: Files) -> Tally:
         layout, tally, dialect = Layout(self._question, plan.columns), Tally(), self._input.dialect
         style = Style(dialect or Dialect(), text_columns=plan.columns if dialect else ())
+        accuracy = Accuracy(self._question, self._truths.fields, self._arguments.precision or PRECISION)
         with ExitStack() as stack:
+            results = (judge(self._question, row, answer) for row, answer in job.outcomes())
+            reviewed = stack.enter_context(with_thresholds(results, accuracy))
             review = files.review and stack.enter_context(reviewing(files.review, layout, style))
             write = files.output and stack.enter_context(files.output.writing(layout.columns, style))
-            for row, answer in job.outcomes():
-                result = judge(self._question, row, answer)
-                tally.add(row.name, result.error, is_doubtful=bool(result.doubts))
+            for result in reviewed:
+                tally.add(result.row.name, result.error, is_doubtful=bool(result.doubts))
                 if write:
                     write(layout.record(result), marked=bool(result.doubts))
                 if review:
                     review(result)
-                if self._accuracy:
-                    self._accuracy.add(result)
-        if self._accuracy:
-            tally.accuracy = list(self._accuracy.report())
+        tally.accuracy, tally.warnings = accuracy.report(), list(accuracy.warnings())
         return tally
 
 
@@ -123,7 +124,8 @@ class Requests:
     def __init__(self, arguments: Arguments, note: Callable[[str], None]) -> None:
         self._arguments = arguments
         self._input = arguments.input([], note)
-        for_rows = {"system": arguments.system, "review": arguments.review, "expect": arguments.expect}
+        for_rows: Json = {"system": arguments.system, "review": arguments.review}
+        for_rows |= {"expect": arguments.expect or arguments.truths, "precision": arguments.precision}
         for_rows |= {name: arguments.sampling.get(name) for name in ("labels", "schema")}
         if stray := [name for name, value in for_rows.items() if value is not None]:
             raise ConfigError(

@@ -14,6 +14,7 @@ from reame.files.rows import Json
 from reame.generation import Generation
 from reame.host import usable_cores
 from reame.memory.ownership import DEFAULT_TENANT
+from reame.protocol.answer_key import AnswerKey
 from reame.protocol.choices import ChatExchange, CompletionExchange
 from reame.protocol.embeddings import EmbeddingExchange, EmbeddingRequest
 from reame.protocol.endpoints import CHAT, EMBEDDINGS, RESPONSES
@@ -42,7 +43,7 @@ class EngineWorker:
         account: Account | None = None,
         max_queue: int | None = None,
     ) -> None:
-        self.model = engine.model_key
+        self.model = str(AnswerKey.of(engine, defaults))
         self.parallel = engine.parallel
         self.context = engine.context_length
         self._engine = engine

@@ -8,7 +8,7 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from reame.batch.scratch import scratch
@@ -38,7 +38,8 @@ class RowRequest:
     error: str = ""
     document: str = ""
     """The part of the prompt that is the row's own."""
-    expected: str = ""
+    expected: dict[str, str] = field(default_factory=dict)
+    """The right answers that are known, by field."""
     doubt: str = ""
     """Why a person should look at the row, whatever its answer."""
     file: str = ""

@@ -1,32 +1,41 @@
 """What is asked of every row of a table or a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from reame.batch.plan import RowRequest
 from reame.batch.template import Template
 from reame.batch.work import Request
 from reame.config.text import with_line_feeds
+from reame.decide.checking.shapes import Shape
+from reame.decide.confidence import WHOLE
 from reame.errors import RequestError
 from reame.files.rows import Json, Row, dump_json, listed, matching
 from reame.protocol.endpoints import CHAT
+from reame.request.labels import INPUT, Labels
+
+LABEL = "label"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
     template: Template
     system: str | None = None
-    labels: Sequence[str] = ()
+    labels: Labels = ()
     schema: Json | None = None
     conclave: int = 1
     defaults: Json
     """Further fields of each request."""
-    expect: str | None = None
-    """The column that holds the right answers."""
+
+    @cached_property
+    def schema_fields(self) -> list[str]:
+        return Shape.of(self.schema or {}).field_names
 
     @property
-    def columns(self) -> list[str]:
-        return self.template.columns + ([self.expect] if self.expect else [])
+    def fields(self) -> list[str]:
+        """The parts of an answer that are each right or wrong."""
+        return [LABEL] if self.labels else self.schema_fields or [WHOLE]
 
     def entry(self, row: Row) -> RowRequest:
         try:
@@ -34,24 +43,18 @@ class Question:
         except RequestError as error:
             return RowRequest(row.fields, error=str(error))
         return RowRequest(
-            row.fields,
-            self.request(self.template.fill(values)),
-            document="\n".join(values.values()),
-            expected=self.expected(row),
+            row.fields, self.request(self.template.fill(values)), document="\n".join(values.values())
         )
 
     def prompt(self, row: Row) -> str:
         return self.template.fill(self._values(row))
 
-    def expected(self, row: Row) -> str:
-        known = matching(self.expect, row.fields) if self.expect else []
-        return as_text(row.fields[known[0]]) if known else ""
-
     def request(self, prompt: str) -> Request:
         opening = [] if self.system is None else [{"role": "system", "content": self.system}]
         body: Json = {"messages": [*opening, {"role": "user", "content": prompt}], "conclave": self.conclave}
         if self.labels:
-            body["labels"] = list(self.labels)
+            body["labels"] = dict(self.labels) if isinstance(self.labels, Mapping) else list(self.labels)
+            body["label_template"] = self.template.fill(dict.fromkeys(self.template.columns, INPUT))
         elif self.schema is not None:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": self.schema}}
         else:  # Or a server's own --schema or --labels would apply.

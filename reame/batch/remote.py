@@ -12,6 +12,7 @@ from reame.batch.address import Address
 from reame.batch.work import Answer, Answers, Request, answer_concurrently
 from reame.errors import ConfigError, GenerationError
 from reame.files.rows import Json
+from reame.protocol.answer_key import HEADER, AnswerKey
 
 log = logging.getLogger("reame")
 
@@ -36,12 +37,13 @@ class RemoteWorker:
         self._missed = False
         try:
             served = self._send("GET", "/v1/models", is_patient=False).body["data"][0]
-            self.model: str = served["id"]
+            self.name: str = served["id"]
+            self.model: str = served["answer_key"]
             self.context: int = served["max_model_len"]
         except (OSError, http.client.HTTPException) as error:
             raise ConfigError(f"Cannot reach {url}: {error}.") from None
         except (LookupError, TypeError):
-            raise ConfigError(f"{url} does not answer as Reame does.") from None
+            raise ConfigError(f"{url} does not answer as this version of Reame does.") from None
 
     def compute(self, requests: Iterable[Request]) -> Answers:
         self._ended.clear()
@@ -71,8 +73,6 @@ class RemoteWorker:
                 self._note_absence()
             elif answer.status != _QUEUE_FULL:
                 self._missed = False
-                if (model := answer.body.get("model", self.model)) != self.model:
-                    raise GenerationError(f"{self._url} now serves {model}, and no longer {self.model}.")
                 return answer
             self._ended.wait(_RETRY_SECONDS)
         raise GenerationError(f"{self._url} has stopped answering.")
@@ -93,6 +93,11 @@ class RemoteWorker:
         if answer.status in _NOT_LET_IN:
             hint = " Give it with --api-key or REAME_API_KEY." if answer.status == 401 else ""
             raise ConfigError(f"{self._url} refuses the job: {answer.error.partition(' Send it')[0]}{hint}")
+        key = response.getheader(HEADER)
+        if body and key and not AnswerKey.read(key).may_share_a_job_with(AnswerKey.read(self.model)):
+            raise GenerationError(
+                f"{self._url} now has another model or other settings. Run the command again to start over."
+            )
         return answer
 
 

@@ -1,19 +1,26 @@
 """What an answer adds to its row, and the reasons to doubt it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from reame.batch.plan import Planned
-from reame.batch.question import Question
+from reame.batch.question import LABEL, Question, as_text
 from reame.batch.work import Answer
 from reame.decide.checking import check
-from reame.decide.checking.shapes import Shape
-from reame.files.rows import Json, parse_json, unused_name
+from reame.files.rows import Json, dump_json, parse_json, unused_name
 
-# Below this, the model gives the other labels more than one chance in five.
-LEAST_CONFIDENCE = 0.8
-_LABEL_COLUMNS = ("label", "confidence", "runner_up")
+_LABEL_COLUMNS = (LABEL, "confidence", "runner_up")
+
+
+@dataclass
+class Value:
+    """What an answer says of one of the question's fields."""
+
+    text: str
+    confidence: float | None = None
+    is_flagged: bool = False
+    """It is to be checked, whatever its confidence."""
 
 
 @dataclass
@@ -23,8 +30,7 @@ class Result:
     """Our columns, under their usual names."""
     parsed: Any = None
     """The answer under a schema."""
-    confidence: float | None = None
-    """A label's probability, or the winner's share of a vote."""
+    values: dict[str, Value] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
     sureness: float = 1
     """It only puts the rows to check in order."""
@@ -42,8 +48,23 @@ class Result:
         self.doubts.append(error)
         self.sureness = -1  # Below even a row of which nothing was found.
 
+    def hold_to(self, thresholds: Mapping[str, float]) -> None:
+        """Doubts each value whose confidence is below its field's threshold."""
+        low = {
+            name: value.confidence
+            for name, value in self.values.items()
+            if value.confidence is not None and value.confidence < thresholds[name] and not value.is_flagged
+        }
+        if low:
+            runner_up = self.added.get("runner_up")
+            self.doubt(
+                f"low confidence: {f'it may be {runner_up}' if runner_up else ', '.join(low)}",
+                min(low.values()),
+            )
+
 
 def judge(question: Question, row: Planned, answer: Answer | None) -> Result:
+    """Finds every reason for doubt but a low confidence, whose threshold may come from other rows."""
     result = Result(row)
     if answer is None or answer.error:
         result.fail(answer.error if answer else row.entry.error)
@@ -54,42 +75,65 @@ def judge(question: Question, row: Planned, answer: Answer | None) -> Result:
     result.added["output"] = choice["message"]["content"]
     if found := choice.get("classification"):
         _add_label(result, found)
+    elif question.schema is not None:
+        _add_fields(result, question, choice.get("confidences", {}))
+    else:
+        result.values[question.fields[0]] = Value(as_text(result.added["output"]))
+        if choice["finish_reason"] == "length":
+            result.doubt("cut short by the token limit", 0.5)
     if vote := choice.get("conclave"):
         _add_vote(result, vote)
-    is_cut = choice["finish_reason"] == "length"
-    if question.schema is not None:
-        _add_fields(result, question.schema)
-    elif is_cut:
-        result.doubt("cut short by the token limit", 0.5)
     return result
 
 
 def _add_label(result: Result, found: Json) -> None:
-    confidence = result.confidence = round(found["confidence"], 4)
+    confidence = round(found["confidence"], 4)
     result.added |= {name: found[name] for name in _LABEL_COLUMNS} | {"confidence": confidence}
-    if confidence < LEAST_CONFIDENCE:
-        result.doubt(f"low confidence: it may be {found['runner_up']}", confidence)
+    result.values[LABEL] = Value(found["label"], confidence)
 
 
 def _add_vote(result: Result, vote: Json) -> None:
     consensus, counted = vote["consensus"], vote["counted"]
     result.added["consensus"] = consensus
-    result.confidence = consensus / counted
+    split = [name for name, agreed in vote["fields"].items() if agreed < counted]
+    for name, value in result.values.items():
+        if value.confidence is None:
+            value.confidence = consensus / counted
+        value.is_flagged |= consensus < counted and (name in split or not split)
     if consensus < counted:
-        split = ", ".join(name for name, agreed in vote["fields"].items() if agreed < counted)
-        result.doubt(f"split vote: {consensus} of {counted}{split and f', on {split}'}", result.confidence)
+        where = f", on {', '.join(split)}" if split else ""
+        result.doubt(f"split vote: {consensus} of {counted}{where}", consensus / counted)
 
 
-def _add_fields(result: Result, schema: Json) -> None:
+def _add_fields(result: Result, question: Question, confidences: Mapping[str, float]) -> None:
     try:
-        result.parsed = parse_json(result.added["output"])
+        written = parse_json(result.added["output"])
     except (ValueError, RecursionError):
         result.fail("The answer was cut short. Raise --max-tokens or --ctx, or give strings a maxLength.")
         return
-    found = check(result.parsed, schema, result.row.entry.document)
+    result.parsed, found, guesses = check(written, question.schema or {}, result.row.entry.document)
+    if result.parsed != written:
+        result.added["output"] = dump_json(result.parsed)
     missing = result.added["not_found"] = [path for path, is_there in found.items() if not is_there]
-    if missing:
-        result.doubt(f"not in the document: {', '.join(missing)}", 1 - len(missing) / len(found))
+    if kept := [path for path in missing if not any(_is_within(path, guess) for guess in guesses)]:
+        result.doubt(f"not in the document: {', '.join(kept)}", 1 - len(kept) / len(found))
+    for path, guess in guesses.items():
+        result.doubt(f"{path} is left empty, since the document lacks the guess {dump_json(guess)}", 0.9)
+
+    members = result.parsed if isinstance(result.parsed, dict) else {}
+    for name in question.fields:
+        is_whole = not question.schema_fields
+        # A field that was left out has no tokens to go by.
+        confidence = min(confidences.values(), default=None) if is_whole else confidences.get(name)
+        is_flagged = any(is_whole or _is_within(path, name) for path in missing)
+        value = Value(as_text(result.parsed if is_whole else members.get(name)), confidence, is_flagged)
+        result.values[name] = value
+        if name in guesses:
+            value.confidence = None
+
+
+def _is_within(path: str, outer: str) -> bool:
+    return path == outer or path.startswith((f"{outer}.", f"{outer}["))
 
 
 class Layout:
@@ -102,13 +146,18 @@ class Layout:
         ours = ["output", *_LABEL_COLUMNS * bool(question.labels), *["consensus"] * (question.conclave > 1)]
         ours += ["error"] if question.schema is None else ["not_found", "error"]
         self._ours = {name: self._add(name, len(self.columns)) for name in ours}
-        fields = Shape.of(question.schema or {}).field_names
-        self._fields = {name: self._add(name, 1 - len(ours)) for name in fields}
+        self._fields = {name: self._add(name, 1 - len(ours)) for name in question.schema_fields}
+        rated = question.fields if question.schema is not None else ()
+        self._confidences = {name: self._add(f"{name}_confidence", -1) for name in rated}
 
     def record(self, result: Result) -> Json:
         parsed = result.parsed if isinstance(result.parsed, dict) else {}
         added = {self._ours[name]: value for name, value in result.added.items()}
         added |= {column: parsed.get(name) for name, column in self._fields.items()}
+        added |= {
+            column: result.values[name].confidence if name in result.values else None
+            for name, column in self._confidences.items()
+        }
         blank = {column: None for name, column in self._ours.items() if name != "error"}
         values = blank | added
         return result.row.entry.fields | {name: values[name] for name in self.columns if name in values}

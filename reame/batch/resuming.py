@@ -16,7 +16,7 @@ from reame.files.folders import path_tags
 from reame.files.outputs.receipts import Receipt
 from reame.memory.ownership import DEFAULT_TENANT, digest, hash_tag
 
-_FACTS = {"recipe": "The prompt or an option", "model_key": "The model"}
+_FACTS = {"recipe": "The prompt or an option", "model_key": "The model, its settings or the scoring"}
 _RECEIPTS = "has_receipts"
 # A job marks its record as used once its output and its review list are written.
 _WRITING_SECONDS = 10

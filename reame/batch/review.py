@@ -1,10 +1,11 @@
 """The rows that a person should check, least sure first."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from reame.batch.accuracy import Accuracy
 from reame.batch.results import Result
 from reame.batch.scratch import scratch
 from reame.files.outputs import OutputFile, Style
@@ -15,6 +16,23 @@ class Columns(Protocol):
     columns: list[str]
 
     def record(self, result: Result) -> Json: ...
+
+
+@contextmanager
+def with_thresholds(results: Iterable[Result], accuracy: Accuracy) -> Iterator[Iterator[Result]]:
+    """Yields the results again, once `accuracy` has seen them all and so knows which confidences to doubt."""
+    with scratch("CREATE TABLE results (result BLOB)") as database:
+        for result in results:
+            accuracy.add(result)
+            database.execute("INSERT INTO results VALUES (?)", [pickle.dumps(result)])
+        thresholds = accuracy.thresholds()
+
+        def held(stored: bytes) -> Result:
+            result: Result = pickle.loads(stored)
+            result.hold_to(thresholds)
+            return result
+
+        yield (held(stored) for (stored,) in database.execute("SELECT result FROM results"))
 
 
 @contextmanager

@@ -15,7 +15,8 @@ class Tally:
     doubtful: int = 0
     first_errors: list[str] = field(default_factory=list)
     accuracy: list[str] = field(default_factory=list)
-    """The lines of the report against the expected column, if there is one."""
+    """The lines of the report against the expected columns, if there are any."""
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, name: str, error: str, *, is_doubtful: bool = False) -> None:
         self.rows += 1
@@ -30,6 +31,7 @@ class Tally:
         if self.doubtful or arguments.review:
             where = f"listed in {arguments.review}" if arguments.review else "which --review FILE would list"
             yield (f"{rows(self.doubtful)} to check, {where}.")
+        yield from self.warnings
         if self.failed:
             yield ("\n  ".join([f"reame: {rows(self.failed)} failed.", *self.first_errors]))
 

@@ -17,6 +17,7 @@ from reame.cli.host import bench, doctor, tune
 from reame.cli.list import list_models
 from reame.cli.pull import pull
 from reame.cli.read import read
+from reame.cli.repeats import RefusingRepeats
 from reame.cli.run import run
 from reame.cli.task import task
 from reame.cli.warm import warm
@@ -25,7 +26,11 @@ from reame.errors import ReameError
 __all__ = ["main"]
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=RefusingRepeats,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 app.command("list")(list_models)
 app.command()(pull)

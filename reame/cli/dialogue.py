@@ -59,6 +59,9 @@ class Dialogue:
                 f"{name}={n}/{vote.counted}" for name, n in vote.fields.items() if n < vote.counted
             ]:
                 terminal.note(f"Fields in doubt: {', '.join(doubtful)}")
+        if reply.confidences:
+            rated = [f"{path}={chance:.2f}" for path, chance in reply.confidences.items() if "[" not in path]
+            terminal.note(f"Confidence: {', '.join(rated)}")
         terminal.note(terminal.summary(reply))
 
     def clear(self) -> None:

@@ -12,7 +12,7 @@ from reame.cli.dialogue import Dialogue
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.loading import load_engine, named_model
 from reame.cli.read import Encoding
-from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
+from reame.cli.sampling import BestOf, Label, Labels, MaxTokens, Schema, Seed, System, read_sampling
 from reame.cli.task.answer import answer_by_task
 from reame.config import Settings, load_settings
 from reame.config.settings import SPECS
@@ -41,6 +41,7 @@ def run(
     best_of: BestOf = None,
     schema: Schema = None,
     labels: Labels = None,
+    label: Label = None,
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="Answer by this task, from its examples.")
     ] = None,
@@ -66,6 +67,7 @@ def run(
         best_of=best_of,
         schema=schema,
         labels=labels,
+        label=label,
     )
 
     if task is not None:

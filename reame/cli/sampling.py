@@ -18,12 +18,22 @@ BestOf = Annotated[
 ]
 Schema = Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON Schema that answers must fit.")]
 Labels = Annotated[
-    str | None, typer.Option(metavar="A,B,C", help="Answer with the likeliest of these, and its confidence.")
+    list[str] | None,
+    typer.Option(metavar="A,B,C", help="Answer with the likeliest of these, and its confidence."),
+]
+Label = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=MEANING", help="A label with a description. May be repeated."),
 ]
 
 
 def read_sampling(
-    *, best_of: int | None, schema: Path | None, labels: str | None, **numbers: float | None
+    *,
+    best_of: int | None,
+    schema: Path | None,
+    labels: list[str] | None,
+    label: list[str] | None,
+    **numbers: float | None,
 ) -> dict[str, Any]:
     """The engine's options. A bad flag is refused now, and not after a download or in every request."""
     from reame.request.options import Options
@@ -31,8 +41,8 @@ def read_sampling(
     options: dict[str, Any] = numbers | {"conclave": best_of}
     if schema is not None:
         options["schema"] = read_schema(schema)
-    if labels is not None:
-        options["labels"] = _split(labels)
+    if labels or label:
+        options["labels"] = _read_labels(labels or [], label or [])
     try:
         Options.parse(options)
     except RequestError as error:
@@ -40,11 +50,22 @@ def read_sampling(
     return options
 
 
-def _split(labels: str) -> list[str]:
-    """As a line of CSV, so that a label in quotes may hold a comma."""
-    terminal.check_text(labels, "--labels")
-    lines = csv.reader(labels.splitlines(), skipinitialspace=True)
-    found = [label.strip() for line in lines for label in line if label.strip()]
-    if len(found) < 2:
+def split_list(values: list[str], flag: str) -> list[str]:
+    """Each as a line of CSV, so that an item in quotes may hold a comma."""
+    text = "\n".join(values)
+    terminal.check_text(text, flag)
+    lines = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [item.strip() for line in lines for item in line if item.strip()]
+
+
+def _read_labels(lists: list[str], described: list[str]) -> list[str] | dict[str, str]:
+    names = split_list(lists, "--labels")
+    meanings: dict[str, str] = {}
+    for each in described:
+        terminal.check_text(each, "--label")
+        name, _, meaning = map(str.strip, each.partition("="))
+        if meanings.setdefault(name, meaning) != meaning:
+            raise ConfigError(f"--label describes {name!r} twice.")
+    if len({*names, *meanings}) < 2:
         raise ConfigError("--labels takes two or more, with commas between them: --labels billing,bug,other.")
-    return found
+    return dict.fromkeys(names, "") | meanings if meanings else names

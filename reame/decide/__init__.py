@@ -1,1 +1,4 @@
 """Choosing an answer, and knowing how far to trust it."""
+
+SCORING_VERSION = "2"
+"""Of labels, JSON and votes. An answer that was stored under another is computed again."""

@@ -1,13 +1,10 @@
 """The Conclave: several candidates answer, and their results are put to a vote."""
 
-import json
-import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
+from reame.decide.results import ProseReader, Result, canonical, of_json, read_json, words
 from reame.reply import Reply, Vote
 from reame.request.options import Options
 
@@ -19,11 +16,6 @@ _MOST_HEAT_STEPS = 4
 _SEED_STEP = 2**32
 # The last number of an answer that was cut short is not its result.
 _WHOLE = {"stop", "tool_calls"}
-
-_NUMBER = re.compile(
-    r"((?<![\w)])[-\N{MINUS SIGN}])?(\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.(\d+))?"
-)
-_WORD = re.compile(r"\w+")
 
 
 def candidates(options: Options) -> list[Options]:
@@ -44,70 +36,53 @@ class Conclave:
     """Votes are counted from the shortest answer up, which is the order in which candidates that advance
     together finish. Drafts may change the real order, but so they cannot change the outcome."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, question: str = "") -> None:
         self._options = options
+        self._prose = ProseReader(question)
 
     def enough(self, replies: Sequence[Reply | None]) -> int | None:
-        counted, decided = self._count(replies, _WHOLE)
-        if not decided:
+        counted, leaders = self._count(replies, _WHOLE)
+        if 2 * len(leaders) <= self._options.conclave:
             return None
         return max(len(reply.tokens) for reply in counted) if self._options.deterministic else 0
 
     def conclude(self, replies: Sequence[Reply]) -> Reply:
-        counted = self._count(replies, _WHOLE)[0] or self._count(replies, {"length"})[0]
-        votes = Counter(map(self._result, counted))
-        consensus = max(votes.values())
-        leaders = [reply for reply in counted if votes[self._result(reply)] == consensus]
-        winner = leaders[0] if consensus > 1 else _medoid(counted)
+        counted, leaders = self._count(replies, _WHOLE)
+        if not counted:
+            counted, leaders = self._count(replies, {"length"})
+        winner = leaders[0] if len(leaders) > 1 else _medoid(counted)
         vote = Vote(
-            consensus=consensus,
+            consensus=len(leaders),
             of=self._options.conclave,
             counted=len(counted),
             fields=_agreement(winner, counted) if self._options.json_schema else {},
         )
         return replace(winner, vote=vote)
 
-    def _count(self, replies: Sequence[Reply | None], endings: set[str]) -> tuple[list[Reply], bool]:
-        """The replies that it takes to reach a majority, in the order of the members, or else all."""
+    def _count(self, replies: Sequence[Reply | None], endings: set[str]) -> tuple[list[Reply], list[Reply]]:
+        """The replies that it takes to reach a majority, or else all, and the most of those that agree.
+
+        Both are in the order of the members.
+        """
         finished = {i: reply for i, reply in enumerate(replies) if reply and reply.finish_reason in endings}
-        votes: Counter[str] = Counter()
-        counted = []
-        decided = False
+        camps: list[dict[int, Result]] = []
         for index in sorted(finished, key=lambda index: len(finished[index].tokens)):
-            counted.append(index)
-            votes[result := self._result(finished[index])] += 1
-            if decided := 2 * votes[result] > self._options.conclave:
+            result = self._result(finished[index])
+            # "5" agrees with "5 km" and with "5 m", which do not agree with each other.
+            camp = next((camp for camp in camps if all(map(result.agrees_with, camp.values()))), {})
+            if not camp:
+                camps.append(camp)
+            camp[index] = result
+            if 2 * len(camp) > self._options.conclave:
                 break
-        return [finished[index] for index in sorted(counted)], decided
+        counted = sorted(index for camp in camps for index in camp)
+        leaders = max(sorted(camps, key=min), key=len, default={})
+        return [finished[index] for index in counted], [finished[index] for index in sorted(leaders)]
 
-    def _result(self, reply: Reply) -> str:
+    def _result(self, reply: Reply) -> Result:
         if reply.tool_calls:
-            return str([(call.name, final_result(call.arguments, is_json=True)) for call in reply.tool_calls])
-        return final_result(reply.text, is_json=self._options.json_schema is not None)
-
-
-def final_result(text: str, *, is_json: bool) -> str:
-    """Equal for two answers that say the same in the end."""
-    if is_json:
-        with suppress(ValueError, RecursionError):  # It may have been cut short.
-            return _canonical(_read(text))
-    elif numbers := _NUMBER.findall(text):
-        sign, whole, fraction = numbers[-1]
-        number = f"{whole.replace(',', '').lstrip('0') or 0}.{fraction}".rstrip("0").rstrip(".")
-        return f"-{number}" if sign and number != "0" else number
-    return " ".join(_WORD.findall(text.casefold())) or text.strip()
-
-
-def _read(text: str) -> Any:
-    return json.loads(text, parse_float=lambda number: _whole_if_it_is(float(number)))
-
-
-def _whole_if_it_is(number: float) -> float:
-    return int(number) if number.is_integer() else number
-
-
-def _canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True)
+            return Result(str([(call.name, of_json(call.arguments).value) for call in reply.tool_calls]))
+        return self._prose.result(reply.text) if self._options.json_schema is None else of_json(reply.text)
 
 
 def _agreement(winner: Reply, counted: Sequence[Reply]) -> dict[str, int]:
@@ -117,13 +92,13 @@ def _agreement(winner: Reply, counted: Sequence[Reply]) -> dict[str, int]:
 
 def _fields(reply: Reply) -> dict[str, str]:
     with suppress(ValueError, RecursionError):
-        if isinstance(answer := _read(reply.text), dict):
-            return {name: _canonical(value) for name, value in answer.items()}
+        if isinstance(answer := read_json(reply.text), dict):
+            return {name: canonical(value) for name, value in answer.items()}
     return {}
 
 
 def _medoid(replies: Sequence[Reply]) -> Reply:
     """The reply whose words have most in common with the others', by Jaccard's index."""
-    bags = [set(_WORD.findall(reply.text.casefold())) for reply in replies]
+    bags = [set(words(reply.text)) for reply in replies]
     likeness = [sum(len(bag & other) / (len(bag | other) or 1) for other in bags) for bag in bags]
     return replies[likeness.index(max(likeness))]

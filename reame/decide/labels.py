@@ -1,65 +1,135 @@
-"""Chooses among labels by their probabilities, which takes one prefill and no decoding."""
+"""Chooses among labels by how much likelier a text makes each of them than other texts do."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reame import _native
 from reame.errors import RequestError
 from reame.reply import Classification, Piece, Reply
-from reame.request.prompts import ReadPrompt
+from reame.request import logprobs
 
 Path = tuple[int, ...]
 
-
-def spell(labels: Sequence[str], prompt: ReadPrompt, tokenizer: _native.Tokenizer) -> dict[str, Path]:
-    """Each label's tokens, as they would follow the prompt."""
-    space = " " if isinstance(prompt, str) and prompt[-1:].strip() else ""
-    spellings = {label: tuple(tokenizer.encode(space + label, begins=False)) for label in labels}
-    if not all(spellings.values()) or len(set(spellings.values())) < len(labels):
-        raise RequestError("Invalid labels: this model's tokenizer cannot tell them all apart.", "labels")
-    return spellings
+# Texts that say nothing, or nothing in particular. What the model makes of them is its bias.
+_IDLE_TEXTS = (
+    "",
+    "N/A",
+    "We met on Tuesday and talked about it for an hour.",
+    "Thanks, that was really great!",
+    "This is terrible, and I want it fixed.",
+)
+_MOST_LABELS_AS_TEXTS = 5
+# A label this far behind has a twentieth of the leader's chance. Its last tokens hardly ever make that up.
+_MARGIN = 3.0
+_MOST_BRANCHES = 12
+# How much a label's words count, each taken as the start of the answer, against its tokens in their order.
+_SHARE_OF_WORDS = 0.5
+_REST = -1
 
 
 class LabelTree:
-    """The labels form a tree of tokens. Each member follows one branch, and scores all that forks from it."""
+    """The labels as one tree of tokens, and what each of its nodes counts for each label."""
 
-    def __init__(self, spellings: Mapping[str, Path]) -> None:
-        self._spellings = spellings
-        self.watched = sorted({token for path in spellings.values() for token in path})
-        self._forks: dict[Path, set[int]] = {}
-        for path in spellings.values():
-            for depth, token in enumerate(path):
-                self._forks.setdefault(path[:depth], set()).add(token)
-        self.branches = [
-            path
-            for path, tokens in self._forks.items()
-            if not any((*path, token) in self._forks for token in tokens)
-        ]
+    def __init__(
+        self, spellings: Mapping[str, str], tokenizer: _native.Tokenizer, *, space: str, corrected: bool
+    ) -> None:
+        def encode(text: str) -> Path:
+            return tuple(tokenizer.encode(space + text, begins=False))
+
+        self.corrected = corrected
+        """Whether the model's bias is taken off its scores."""
+        self.paths = {label: encode(text) for label, text in spellings.items()}
+        if not all(self.paths.values()) or len(set(self.paths.values())) < len(spellings):
+            raise RequestError("Invalid labels: this model's tokenizer cannot tell them all apart.", "labels")
+        self.depth = max(map(len, self.paths.values())) - 1
+        """The most tokens that follow the prompt into the model."""
+        self._texts = list(spellings.values())
+
+        forks = {path[:depth] for path in self.paths.values() for depth in range(len(path))}
+        # "bug" must not go on into "bug report".
+        ends = [(*path, _REST) if path in forks else path for path in self.paths.values()]
+        lines = [[end[: depth + 1] for depth in range(len(end))] for end in ends]
+        # Without the correction, common words would win.
+        words = [{encode(word)[:1] for word in text.split()} - {()} for text in self._texts if corrected]
+        self.nodes = sorted(set().union(*lines, *words))
+        weights = self._marking(lines)
+        if corrected:
+            shares = _SHARE_OF_WORDS * np.array([len(text.split()) > 1 for text in self._texts])
+            weights += shares * (_by_rarity(self._marking(words)) - weights)
+        self._native = _native.LabelTree(self.nodes, weights.tolist(), list(map(self.nodes.index, ends)))
+
+    @property
+    def probes(self) -> list[str]:
+        """The texts from which the bias is estimated: idle ones, and then some of the labels themselves."""
+        return [*_IDLE_TEXTS, *self._texts[:: math.ceil(len(self._texts) / _MOST_LABELS_AS_TEXTS)]]
+
+    def search(self, bias: Sequence[float] | None) -> _native.LabelSearch:
+        return _native.LabelSearch(self._native, bias or [0] * len(self.nodes), _MARGIN, _MOST_BRANCHES)
+
+    def survey(self) -> _native.LabelSearch:
+        """A search that leaves out nothing."""
+        return _native.LabelSearch(self._native, [0] * len(self.nodes), math.inf, len(self.paths))
+
+    def _marking(self, chosen: Sequence[Sequence[Path] | set[Path]]) -> NDArray[np.float64]:
+        """A row for each node and a column for each label, with ones where the label has the node."""
+        rows = {node: row for row, node in enumerate(self.nodes)}
+        marks = np.zeros((len(rows), len(chosen)))
+        for column, nodes in enumerate(chosen):
+            marks[[rows[node] for node in nodes], column] = 1
+        return marks
+
+
+def _by_rarity(words: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Weights for the words of each label, which count by how far they stand out from all the labels' words.
+
+    A word that many labels have counts little. Weights have length 1, so that no number of words is favoured.
+    """
+    labels_with = words.sum(axis=1, keepdims=True)
+    weights = words * np.log(words.shape[1] / np.maximum(labels_with, 1))
+    weights /= np.maximum(np.linalg.norm(weights, axis=0), np.finfo(float).tiny)
+    average = (labels_with > 0) / np.count_nonzero(labels_with)
+    return np.asarray(weights + average * (1 - weights.sum(axis=0)))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The decision for one text."""
+
+    tree: LabelTree
+    search: _native.LabelSearch
 
     def enough(self, replies: Sequence[Reply | None]) -> None:
         return None
 
     def conclude(self, replies: Sequence[Reply]) -> Reply:
-        after: dict[Path, dict[int, float]] = {}
-        for branch, reply in zip(self.branches, replies, strict=True):
-            assert reply.logprobs is not None
-            for depth, row in enumerate(reply.logprobs.top_values.tolist()):
-                after[branch[:depth]] = dict(zip(self.watched, row, strict=True))
-
-        scores = np.array([self._score(path, after) for path in self._spellings.values()])
+        scores = np.array(self.search.scores)
         shares = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
-        ranked = dict(sorted(zip(self._spellings, shares, strict=True), key=lambda each: -each[1]))
+        ranked = dict(sorted(zip(self.tree.paths, shares, strict=True), key=lambda each: -each[1]))
         label, runner_up, *_ = ranked
         found = Classification(
             label=label, confidence=ranked[label], runner_up=runner_up, probabilities=ranked
         )
-        reply = Reply.of(Piece(label), self._spellings[label], "stop", replies[0].usage, replies[0].timings)
+        reply = Reply.of(Piece(label), self.tree.paths[label], "stop", replies[0].usage, replies[0].timings)
         return replace(reply, classification=found)
 
-    def _score(self, path: Path, after: Mapping[Path, Mapping[int, float]]) -> float:
-        """The log probability that the answer starts with a label, and does not go on into a longer one."""
-        starts = sum(after[path[:depth]][token] for depth, token in enumerate(path))
-        goes_on = sum(np.exp(after[path][token]) for token in self._forks.get(path, ()))
-        return float(starts + np.log(np.maximum(1 - goes_on, np.finfo(np.float32).eps)))
+
+@dataclass(frozen=True)
+class Bias:
+    """The decision for a tree's probes. The `logprobs` of its reply are the bias of each node."""
+
+    tree: LabelTree
+    surveys: Sequence[_native.LabelSearch]
+
+    def enough(self, replies: Sequence[Reply | None]) -> None:
+        return None
+
+    def conclude(self, replies: Sequence[Reply]) -> Reply:
+        idle, labels = np.split(np.array([each.logprobs for each in self.surveys]), [len(_IDLE_TEXTS)])
+        # Idle texts alone would hold it against "other" or "not spam" that it is their right answer.
+        bias = (idle.mean(axis=0) + np.median(labels, axis=0)) / 2
+        rows = logprobs.from_lists([node[-1] for node in self.tree.nodes], bias, [], [])
+        return Reply.of(Piece(logprobs=rows), (), "stop", replies[0].usage, replies[0].timings)

@@ -39,12 +39,18 @@ class Decisions(ReplyObject):
     classification: Classification | MISSING = MISSING
     fields: dict[str, FieldAnswer] | MISSING = MISSING
     task_version: str | MISSING = MISSING
+    confidences: dict[str, float] | MISSING = MISSING
 
 
 def decisions_of(reply: Reply) -> dict[str, Any]:
     """The fields of `Decisions`."""
     of_task = {"fields": reply.answer.fields, "task_version": reply.answer.version} if reply.answer else {}
-    return {"conclave": reply.vote or MISSING, "classification": reply.classification or MISSING, **of_task}
+    return {
+        "conclave": reply.vote or MISSING,
+        "classification": reply.classification or MISSING,
+        "confidences": reply.confidences or MISSING,
+        **of_task,
+    }
 
 
 class PromptTokensDetails(ReplyObject):

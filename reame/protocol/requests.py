@@ -30,7 +30,7 @@ class Defaults:
     conclave: int | None = None
     system: str | None = None
     schema: dict[str, Any] | None = None
-    labels: list[str] | None = None
+    labels: list[str] | dict[str, str] | None = None
 
     def fill(self, options: EngineOptions) -> EngineOptions:
         usual: EngineOptions = {
@@ -166,7 +166,8 @@ class PromptFields(WireObject):
     """The fields that shape a chat's prompt, and so belong to warming too."""
 
     response_format: ResponseFormat | None = None
-    labels: Annotated[list[str], Field(fail_fast=True)] | None = None
+    labels: Annotated[list[str], Field(fail_fast=True)] | dict[str, str] | None = None
+    label_template: str | None = None
     tools: Annotated[list[ChatTool], Field(fail_fast=True)] | None = None
     tool_choice: str | dict[str, Any] | None = None
     reasoning_effort: Effort | None = None
@@ -179,7 +180,7 @@ class PromptFields(WireObject):
         return options | thinking_options(self.reasoning_effort, self.chat_template_kwargs)
 
 
-_UNCHANGED = ("labels", "tools", "tool_choice")
+_UNCHANGED = ("labels", "label_template", "tools", "tool_choice")
 
 
 class ChoicesRequest(GenerationRequest, PromptFields):

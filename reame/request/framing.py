@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reame.request import tools
+from reame.request import labels, tools
 from reame.request.messages import Conversation
 from reame.request.options import Options
 
@@ -18,6 +18,8 @@ class Frame:
     """Earlier calls and their results are shown as ordinary text."""
     plain_tools: tuple[tools.Tool, ...] = ()
     """Those that the answer may call in the plain form."""
+    lead: str = ""
+    """The words with which the answer is made to start."""
 
 
 def frame(conversation: Conversation, options: Options, *, knows_tools: bool) -> Frame:
@@ -38,9 +40,8 @@ def frame(conversation: Conversation, options: Options, *, knows_tools: bool) ->
         conversation = conversation.instructed(tools.instruction(options.tools))
     if options.json_schema not in (None, _ANY_OBJECT):
         conversation = conversation.instructed(f"Answer in JSON that fits this schema: {options.json_schema}")
-    if not all(label in (conversation.system or "") for label in options.labels):
-        labels = ", ".join(options.labels)
-        conversation = conversation.instructed(f"Answer with exactly one of these labels: {labels}.")
+    if options.labels:
+        conversation = labels.listing(conversation, options.labels)
     return Frame(
         conversation=conversation,
         template_options={
@@ -53,6 +54,7 @@ def frame(conversation: Conversation, options: Options, *, knows_tools: bool) ->
         },
         plain_history=not template_shows,
         plain_tools=() if own_form else callable_tools,
+        lead=labels.LEAD if options.labels else "",
     )
 
 

@@ -21,6 +21,7 @@ class LabelKeywords(TypedDict, total=False):
     repeat_penalty: float | None
     max_tokens: int | None
     ignore_eos: bool | None
+    label_template: str | None
     system: str | None
     suffix: str | None
     tool_choice: str | Mapping[str, Any] | None
@@ -43,6 +44,6 @@ class Keywords(LabelKeywords, total=False):
     logprobs: int | None
     prompt_logprobs: bool | None
     conclave: int | None
-    labels: Sequence[str] | None
+    labels: Sequence[str] | Mapping[str, str] | None
     tools: Sequence[Mapping[str, Any]] | None
     thinking: bool | None

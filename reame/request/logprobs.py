@@ -24,6 +24,10 @@ class Logprobs:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def narrowed(self, width: int) -> "Logprobs":
+        """With only that many top tokens in each row."""
+        return Logprobs(self.tokens, self.values, self.top_tokens[:, :width], self.top_values[:, :width])
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Logprobs) and all(
             np.array_equal(ours, theirs, equal_nan=True)

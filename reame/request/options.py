@@ -1,17 +1,19 @@
 """The options of a request, and their limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from reame.errors import RequestError
 from reame.memory.ownership import DEFAULT_TENANT
+from reame.request.labels import INPUT
 from reame.request.sampling import Accepts, Sampling
 from reame.request.schemas import schema_of, to_json
 from reame.request.tools import Tool, read_tools
 
 _Label = Annotated[str, Field(min_length=1, max_length=200)]
+_Description = Annotated[str, Field(max_length=2000)]
 _Tenant = Annotated[str, Field(pattern=r"^[^\s()]{1,64}$")]
 _Text = Annotated[str, Field(min_length=0)]  # A limit makes pydantic check its Unicode.
 MOST_SEQUENCES = 128
@@ -43,7 +45,12 @@ class Options(Sampling):
     logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
     prompt_logprobs: bool = False
     conclave: Annotated[int, Field(ge=1, le=32)] = 1
-    labels: Annotated[tuple[_Label, ...], Field(max_length=MOST_SEQUENCES)] = ()
+    labels: Annotated[dict[_Label, _Description], Accepts(Sequence[str] | Mapping[str, str])] = Field(
+        default={}, max_length=MOST_SEQUENCES
+    )
+    """Each with its description, which may be empty."""
+    label_template: _Text = ""
+    """The last message or the raw prompt, with `{input}` in place of the text that is labelled."""
 
     system: _Text = ""
     suffix: _Text = ""
@@ -99,12 +106,16 @@ class Options(Sampling):
             raise ValueError(f"{taken[0]} is set from the request itself")
         return {name: to_json(value) for name, value in given.items()}
 
-    @field_validator("labels")
+    @field_validator("labels", mode="before")
     @classmethod
-    def _leave_a_choice(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        if len(labels) == 1 or len(set(labels)) < len(labels):
+    def _leave_a_choice(cls, given: Any) -> dict[str, str]:
+        if isinstance(given, str) or not isinstance(given, Collection):
+            raise ValueError("it must be a list, or a dict from labels to their descriptions")
+        if not all(isinstance(label, str) for label in given):
+            raise ValueError("every label must be text")
+        if len(given) == 1 or len(set(given)) < len(given):
             raise ValueError("there must be two or more, all different")
-        return labels
+        return dict(given) if isinstance(given, Mapping) else dict.fromkeys(given, "")
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> "Options":
@@ -122,6 +133,11 @@ class Options(Sampling):
         for name, excluded in _EXCLUSIONS.items():
             if name in chosen and (others := [other for other in excluded if other in chosen]):
                 raise RequestError(f"Invalid {name}: it cannot be combined with {others[0]}.", name)
+        if self.label_template and not (self.labels and INPUT in self.label_template):
+            raise RequestError(
+                f"Invalid label_template: it needs labels, and {INPUT} in place of the text.",
+                "label_template",
+            )
         if self.max_tokens == 0 and not self.prompt_logprobs:
             raise RequestError("Invalid max_tokens: it must be at least 1.", "max_tokens")
         if self.must_call and not self.callable_tools:

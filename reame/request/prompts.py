@@ -73,7 +73,10 @@ class Encoder:
         if options.suffix:
             return Encoded(self._encode_gap(prompt, options.suffix))
         if isinstance(prompt, str):
-            prompt = self.tokenizer.encode(prompt, begins=not history)
+            # A space at the end belongs to the label's first token.
+            prompt = self.tokenizer.encode(
+                prompt.rstrip(" ") if options.labels else prompt, begins=not history
+            )
         self.check_tokens(prompt, "prompt")
         return Encoded([*history, *prompt])
 
@@ -92,6 +95,17 @@ class Encoder:
         with _blaming_messages():
             return self.tokenizer.knows_tools()
 
+    @cached_property
+    def _before_answer(self) -> str:
+        """A space if the template, or the tokenizer after a marker such as `[/INST]`, puts one there."""
+        asked = [Message("user", _UNLIKE[0])]
+        bare = Frame(conversation=Conversation(asked))
+        opening, answered = (
+            self.tokenizer.decode(self._render(bare, messages).tokens)
+            for messages in (asked, [*asked, Message("assistant", "Answer"), *asked])
+        )
+        return " " if answered.startswith(opening + b" Answer") else ""
+
     def _encode_gap(self, prefix: str | list[int], suffix: str) -> list[int]:
         if not isinstance(prefix, str):
             raise RequestError("Invalid suffix: it needs a prompt that is text.", "suffix")
@@ -104,6 +118,8 @@ class Encoder:
     def _encode_chat(self, framed: Frame) -> Encoded:
         chat = self._render(framed, framed.conversation.messages)
         tokens = chat.tokens
+        if framed.lead:
+            tokens = [*tokens, *self.tokenizer.encode(self._before_answer + framed.lead, begins=False)]
         checkpoints = self._checkpoints(framed, tokens) if self.wants_checkpoints else ()
         return Encoded(tokens, checkpoints, chat if chat.has_parts else None, framed.plain_tools)
 

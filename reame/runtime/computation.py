@@ -42,6 +42,7 @@ class Run:
         self.outcome: Outcome | None = None
         self.stopped = False
         """It was told to stop, so its being cancelled does not mean that the engine has closed."""
+        self._scores: list[logprobs.Logprobs | None] = []
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._reader = AnswerReader(submission.prompt, several_calls=submission.options.parallel_tool_calls)
 
@@ -65,11 +66,21 @@ class Run:
         elif event.reason is _native.FinishReason.cancelled and not self.stopped:
             self.outcome = GenerationError("The engine was closed before this request had finished.")
         else:
-            self.outcome = _computed(self.submission, Piece.join(self.pieces), event)
+            self.outcome = self._assessed(_computed(self.submission, Piece.join(self.pieces), event))
+
+    def _assessed(self, reply: Reply) -> Reply:
+        if not self.submission.assess or reply.tool_calls or not (scores := logprobs.join(self._scores)):
+            return reply
+        return replace(reply, confidences=self.submission.assess(reply.text, scores))
 
     def _logprobs(self, scores: _native.Scores) -> logprobs.Logprobs | None:
         rows = logprobs.from_lists(scores.tokens, scores.logprobs, scores.other_tokens, scores.other_logprobs)
         options = self.submission.options
+        if self.submission.assess:  # For that, more was scored than the caller asked for.
+            self._scores.append(rows)
+            if options.logprobs is None and not options.prompt_logprobs:
+                return None
+            rows = rows and rows.narrowed(options.logprobs or 0)
         if self.pieces or not options.prompt_logprobs:
             return rows
         width = options.logprobs or 0 if rows is None else rows.top_tokens.shape[1]

@@ -1,11 +1,12 @@
 """Turns a caller's prompt and options into submissions, or refuses them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from reame import _native
-from reame.decide import conclave, labels
+from reame.decide import conclave, confidence
 from reame.errors import RequestError
 from reame.generation import Generation
 from reame.memory.kv.preload import Outdated
@@ -18,13 +19,15 @@ from reame.request.messages import Conversation
 from reame.request.options import Options, check_choices
 from reame.request.overflow import Overflow
 from reame.request.prompts import Encoded, Encoder, ReadPrompt
+from reame.runtime.classifier import Classifier
 from reame.runtime.runner import Runner
 from reame.runtime.submission import Group, Submission
 
 # The options that decide where a prompt is stored, and what its tokens are.
 _WARMING = {
     *("user", "cache_salt", "tenant"),
-    *("system", "schema", "labels", "tools", "tool_choice", "thinking", "chat_template_kwargs"),
+    *("system", "schema", "tools", "tool_choice", "thinking", "chat_template_kwargs"),
+    *("labels", "label_template"),
 }
 # Far more than text has on average, so that a prompt that fits is hardly ever tokenised twice.
 _CHARACTERS_A_TOKEN = 16
@@ -52,6 +55,7 @@ class Dispatcher:
         constraints: Constraints,
         memory: Memory,
         runner: Runner,
+        piece: Callable[[int], bytes],
         context: int,
         trained_context: int | None,
     ) -> None:
@@ -59,6 +63,9 @@ class Dispatcher:
         self._constraints = constraints
         self._memory = memory
         self._runner = runner
+        self._assess = partial(confidence.confidences, piece=piece)
+        self._classifier = Classifier(encoder, runner, memory.tiers, self._check_length)
+        memory.eraser.listeners.append(lambda _: self._classifier.forget())
         self._context = context
         self._trained_context = trained_context
 
@@ -80,20 +87,16 @@ class Dispatcher:
         origin = self._origin(options)
         if options.session is not None:
             with begin_turn(options.session, prompt, origin, options) as turn:
-                submission = self._choice(
-                    prompt, self._submission(prompt, turn.encoded, options, turn.access), options
-                )
-                return [self._runner.submit(replace(submission, stream=stream, on_end=turn.end))]
+                submission = self._submission(prompt, turn.encoded, options, turn.access)
+                return self._start(prompt, [replace(submission, stream=stream, on_end=turn.end)])
 
         first = self._submission(prompt, self._encoder.encode(prompt, options), options, CacheAccess(origin))
         first = replace(first, stream=stream, group=Group(len(first.prompt.tokens)) if count > 1 else None)
-        submissions = [
-            self._choice(
-                prompt, replace(first, access=first.access and CacheAccess(origin)), options.for_choice(index)
-            )
+        choices = [
+            replace(first, options=options.for_choice(index), access=first.access and CacheAccess(origin))
             for index in range(count)
         ]
-        return self._runner.submit_together(submissions)
+        return self._start(prompt, choices)
 
     def generate_within(
         self, outer: CacheAccess, prompt: Conversation, given: Mapping[str, object]
@@ -161,32 +164,29 @@ class Dispatcher:
                 )
         return tokens[: self._context]
 
-    def _choice(self, prompt: ReadPrompt, submission: Submission, options: Options) -> Submission:
+    def _start(self, prompt: ReadPrompt, choices: Sequence[Submission]) -> list[Generation]:
+        options = choices[0].options
+        if options.labels:
+            return [self._classifier.submit(prompt, each, self._origin(options).root) for each in choices]
+        return self._runner.submit_together([self._choice(prompt, each) for each in choices])
+
+    def _choice(self, prompt: ReadPrompt, submission: Submission) -> Submission:
         """One answer, which may take several sequences."""
-        if options.conclave == 1 and not options.labels:
+        options = submission.options
+        if options.conclave == 1:
             return self._sequence(submission, options)
-        length = len(submission.prompt.tokens)
-        member = replace(submission, stream=False, group=submission.group or Group(length))
-        if not options.labels:
-            members = [self._sequence(member, each) for each in conclave.candidates(options)]
-            return replace(submission, options=options, members=members, decision=conclave.Conclave(options))
-        spellings = labels.spell(options.labels, prompt, self._encoder.tokenizer)
-        self._check_length(prompt, length + max(map(len, spellings.values())) - 1)
-        tree = labels.LabelTree(spellings)
-        members = [
-            replace(
-                member,
-                prompt=member.prompt._replace(tokens=[*member.prompt.tokens, *branch]),
-                max_tokens=1,
-                scoring=_native.Scoring(watched=tree.watched),
-                scored_from=length,
-            )
-            for branch in tree.branches
-        ]
-        return replace(submission, members=members, decision=tree)
+        group = submission.group or Group(len(submission.prompt.tokens))
+        member = replace(submission, stream=False, group=group)
+        members = [self._sequence(member, each) for each in conclave.candidates(options)]
+        question = prompt.messages[-1].content if isinstance(prompt, Conversation) else prompt
+        decision = conclave.Conclave(options, question if isinstance(question, str) else "")
+        return replace(submission, members=members, decision=decision)
 
     def _sequence(self, submission: Submission, options: Options) -> Submission:
         constraint = self._constraints.start(options, submission.prompt, self._origin(options).root)
+        if options.json_schema is not None:
+            scoring = _native.Scoring(likeliest=max(options.logprobs or 0, confidence.RIVALS))
+            submission = replace(submission, scoring=scoring, assess=self._assess)
         return replace(submission, options=options, constraint=constraint)
 
     def _refuse_flood(self, prompt: ReadPrompt, options: Options) -> None:

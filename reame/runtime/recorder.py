@@ -46,9 +46,9 @@ class Recorder:
             return
         memory, origin = self._memory, access.origin
         self._claim_blocks(submission, reply.tokens)
-        if not reply.tokens or reply.finish_reason == "cancelled":
+        if not (reply.tokens or replay_key) or reply.finish_reason == "cancelled":
             return
-        if self._archives:
+        if self._archives and reply.tokens:
             memory.tries.add(access, submission.prompt.tokens, reply.tokens)
         if replay_key:
             stored = to_stored(reply)
@@ -84,8 +84,9 @@ class Recorder:
             memory.tiers.annotate(access, lambda store: store.replies.touch([replay_key], origin, hit=True))
 
     def _claim_blocks(self, submission: Submission, generated: Sequence[int]) -> None:
-        if submission.access:  # The last token of an answer does not go through the model.
-            self._memory.blocks.claim(submission.access, [*submission.prompt.tokens, *generated[:-1]])
+        if submission.access:  # Neither labels nor the last token of an answer leave KV behind.
+            computed = () if submission.options.labels else generated[:-1]
+            self._memory.blocks.claim(submission.access, [*submission.prompt.tokens, *computed])
 
 
 def _cost_of(timings: Timings) -> RequestCost:

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any, cast
 
 from reame import _native
+from reame.decide import SCORING_VERSION
 from reame.memory.ownership import digest
 from reame.memory.text.replies import StoredReply
 from reame.reply import Classification, Piece, Reply, Vote
@@ -15,10 +16,13 @@ from reame.runtime.submission import Submission
 
 def replay_key(submission: Submission) -> bytes | None:
     """Equal only for submissions whose replies are. None for one that may not be replayed."""
-    if not (submission.access and submission.max_tokens and submission.options.deterministic):
+    options = submission.options
+    if not (submission.access and (submission.max_tokens or submission.decision) and options.deterministic):
         return None
     prompt = _native.chain_hash(submission.access.origin.root, submission.prompt.tokens)
-    return digest("reply", prompt, str(submission.max_tokens), submission.options.what_shapes_the_answer())
+    is_scored = options.labels or options.json_schema or options.tools or options.conclave > 1
+    shaping = options.what_shapes_the_answer() + (SCORING_VERSION if is_scored else "")
+    return digest("reply", prompt, str(submission.max_tokens), shaping)
 
 
 def to_stored(reply: Reply) -> StoredReply:
@@ -28,6 +32,7 @@ def to_stored(reply: Reply) -> StoredReply:
         "tool_calls": reply.tool_calls,
         "vote": reply.vote and asdict(reply.vote),
         "classification": reply.classification and asdict(reply.classification),
+        "confidences": reply.confidences,
     }
     return StoredReply(
         text=reply.text,
@@ -55,4 +60,5 @@ def from_stored(submission: Submission, stored: StoredReply) -> Reply:
         ),
         vote=Vote(**extras["vote"]) if "vote" in extras else None,
         classification=Classification(**extras["classification"]) if "classification" in extras else None,
+        confidences=extras.get("confidences", {}),
     )

@@ -67,7 +67,13 @@ class Runtime:
         constraints = Constraints(model.backend, model.tokenizer)
         self.memory.eraser.listeners.append(lambda _: constraints.forget())
         self._dispatcher = Dispatcher(
-            encoder, constraints, self.memory, self.runner, context, model.trained_context
+            encoder,
+            constraints,
+            self.memory,
+            self.runner,
+            model.backend.piece,
+            context,
+            model.trained_context,
         )
         self.memory.start(self._dispatcher.recompute)
         drafting.prepare()

@@ -8,6 +8,7 @@ from typing import Protocol
 from reame import _native
 from reame.memory.tiers import CacheAccess
 from reame.reply import Reply
+from reame.request.logprobs import Logprobs
 from reame.request.options import Options
 from reame.request.prompts import Encoded
 
@@ -44,6 +45,9 @@ class Submission:
     constraint: _native.Constraint | None = None
     scoring: _native.Scoring | None = None
     scored_from: int = 0
+    search: _native.LabelSearch | None = None
+    assess: Callable[[str, Logprobs], dict[str, float]] | None = None
+    """Gives the reply its `confidences`, from its text and the scores of its tokens."""
     stream: bool = False
     idle: bool = False
     group: Group | None = None
@@ -79,4 +83,5 @@ class Submission:
             checkpoints=self.prompt.checkpoints,
             sources=sources,
             constraint=self.constraint,
+            search=self.search,
         )

@@ -7,11 +7,13 @@ from starlette.middleware import Middleware
 
 from reame.batch.background.runner import BatchRunner
 from reame.config import Settings
+from reame.protocol.answer_key import AnswerKey
 from reame.protocol.requests import Defaults
 from reame.server import openapi
 from reame.server.auth import BearerAuth
 from reame.server.dashboard import dashboard_routes
 from reame.server.errors import add_error_handlers
+from reame.server.keyed_answers import KeyedAnswers
 from reame.server.keys import Keys
 from reame.server.known_sites import KnownSitesOnly
 from reame.server.request_log import RequestLog
@@ -30,12 +32,14 @@ from reame.server.shares import TenantShares
 
 def create_app(service: Service, defaults: Defaults, settings: Settings) -> FastAPI:
     """Serve it within `with app.state.batches`, which resumes the unfinished batches and stops them."""
+    answer_key = str(AnswerKey.of(service.engine, defaults))
     # The outermost comes first. A browser asks about CORS without its key.
     guards = [
         Middleware(RequestLog),
         Middleware(KnownSitesOnly, settings),
         Middleware(BearerAuth, Keys(settings)),
         Middleware(TenantShares),
+        Middleware(KeyedAnswers, answer_key),
     ]
     # /openapi.json is among the status routes. FastAPI's own pages would load scripts from another site.
     app = FastAPI(
@@ -57,7 +61,7 @@ def create_app(service: Service, defaults: Defaults, settings: Settings) -> Fast
         batch_routes(batches),
         embedding_routes(service),
         token_routes(service, defaults),
-        status_routes(service),
+        status_routes(service, answer_key),
         dashboard_routes(service.engine),
     ):
         app.include_router(routes)

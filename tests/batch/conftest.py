@@ -21,13 +21,21 @@ def parrot(monkeypatch):
     return worker
 
 
+def overriding(args):
+    """A test may replace a flag of its usual job by giving it again, which the command would refuse."""
+    for flag in ("-o", "--prompt", "--system", "--max-tokens", "--review"):
+        while args.count(flag) > 1:
+            del args[args.index(flag) : args.index(flag) + 2]
+    return args
+
+
 @pytest.fixture
 def batch(capsys):
     """Runs `reame batch` in this process, so what the command would print as an error is raised."""
 
     def run(*args):
         capsys.readouterr()
-        status = app(["batch", *map(str, args)], standalone_mode=False)
+        status = app(["batch", *overriding([*map(str, args)])], standalone_mode=False)
         printed = capsys.readouterr()
         return SimpleNamespace(status=status or 0, out=printed.out, err=printed.err)
 

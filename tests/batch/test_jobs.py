@@ -57,7 +57,7 @@ def test_another_prompt_or_model_is_noticed(batch, parrot):
     batch(*JOB)
     assert "The prompt or an option has changed" in batch(*JOB, "--system", "Be brief.").err
     parrot.model = "another"
-    assert "The model has changed" in batch(*JOB, "--system", "Be brief.").err
+    assert "The model, its settings or the scoring has changed" in batch(*JOB, "--system", "Be brief.").err
     assert parrot.asked == ["a"] * 3
 
 
@@ -123,7 +123,18 @@ def test_fields_become_columns_and_doubtful_ones_are_reviewed(batch, parrot):
     flags = ("--prompt", "Eve is an example. {title}", "--schema", "schema.json", "--best-of", 3)
     batch(*JOB, *flags, "--review", "check.jsonl")
     first = read_csv(OUT)[0]
-    assert list(first) == ["id", "title", "output", "name", "total", "consensus", "not_found", "error"]
+    assert list(first) == [
+        "id",
+        "title",
+        "output",
+        "name",
+        "total",
+        "consensus",
+        "not_found",
+        "name_confidence",
+        "total_confidence",
+        "error",
+    ]
     assert (first["name"], first["total"], first["not_found"]) == ("Ann", "1234.5", "")
     assert [(row["row"], row["why"][:32]) for row in read_lines(Path("check.jsonl"))] == [
         (4, "The answer was cut short. Raise "),

@@ -72,7 +72,11 @@ def test_a_server_labels_the_rows_as_its_engine_would_even_with_a_short_queue(ba
     with scripted_engine() as engine, hosting(engine, api_key="key", max_queue=1) as server:
         batch(*JOB, "--labels", 'a, "b, c"', "--server", f"{server.url}/v1", "--api-key", "key")
         for row in (rows := read_csv(Path("out.csv"))):
-            found = engine.classify([{"role": "user", "content": f"Tag: {row['title']}"}], ["a", "b, c"])
+            found = engine.classify(
+                [{"role": "user", "content": f"Tag: {row['title']}"}],
+                ["a", "b, c"],
+                label_template="Tag: {input}",
+            )
             assert (row["label"], row["runner_up"]) == (found.label, found.runner_up)
             assert float(row["confidence"]) == round(found.confidence, 4)
     assert len(rows) == 12

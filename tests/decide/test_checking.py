@@ -1,10 +1,11 @@
 import pytest
 
 from reame.decide.checking import check
+from reame.decide.checking.agreement import agree
 
 
 def is_found(value, text):
-    return check(value, {}, text)["output"]
+    return check(value, {}, text).found["output"]
 
 
 @pytest.mark.parametrize(
@@ -66,4 +67,43 @@ def test_what_was_chosen_from_a_list_is_not_looked_for():
         "$defs": {"l": line},
     }
     answer = {"kind": "bill", "paid": True, "note": None, "to": "Eve", "lines": [{"size": 2, "count": 2}]}
-    assert check(answer, schema, "For Eve") == {"to": True, "lines[0].count": False}
+    assert check(answer, schema, "For Eve").found == {"to": True, "lines[0].count": False}
+
+
+@pytest.mark.parametrize(
+    "nullable",
+    [
+        {"type": ["string", "null"]},
+        {"anyOf": [{"type": "string"}, {"type": "null"}]},
+        {"$ref": "#/$defs/maybe"},
+    ],
+)
+def test_a_guess_gives_way_to_null_wherever_null_is_allowed(nullable):
+    person = {"type": ["object", "null"], "properties": {"name": {"type": "string"}, "phone": nullable}}
+    schema = {
+        "properties": {"to": person, "copies": {"items": person}, "city": {"type": "string"}},
+        "$defs": {"maybe": {"type": ["null", "string"]}},
+    }
+    eve, bob = ({"name": name, "phone": "0123456789"} for name in ("Eve", "Bob"))
+    checked = check({"to": eve, "copies": [bob], "city": "Rome"}, schema, "For Eve")
+    assert checked.answer == {"to": {"name": "Eve", "phone": None}, "copies": [None], "city": "Rome"}
+    assert checked.guesses == {"to.phone": "0123456789", "copies[0]": bob}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected", "alike"),
+    [
+        ("15.4", "RM 15.40", True),
+        ("15.4", "RM15.40", True),
+        ("1234.5", "1.234,50 €", True),
+        ("-5", "-$5.00", True),
+        ("true", "Yes", True),
+        ("Acme Sdn. Bhd.", "ACME SDN BHD", True),
+        ("15.4", "RM 154", False),
+        ("5", "-$5.00", False),
+        ("5 EUR", "5 USD", False),
+        ("1", "A1", False),
+    ],
+)
+def test_an_answer_agrees_with_a_truth_however_that_is_spelt(given, expected, alike):
+    assert agree(given, expected) is alike

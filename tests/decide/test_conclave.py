@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reame.decide.conclave import Conclave, candidates, final_result
+from reame.decide.conclave import Conclave, candidates
+from reame.decide.results import ProseReader, of_json
 from reame.reply import Piece, Reply, Vote
 from reame.request.options import Options
 from reame.request.prompts import Encoded
@@ -16,14 +17,17 @@ PROMPT = "A question that is long enough to be worth sharing between the candida
 DIGIT = 'root ::= [a-z]{0,12} " " [12]'
 
 
-def conclave_of(count, **options):
-    order = Submission(prompt=Encoded([1], []), options=Options.parse(options), max_tokens=9, visit=None)
-    return Conclave([order] * count)
+def conclave_of(count, question="", **options):
+    return Conclave(Options.parse(options | {"conclave": count}), question)
 
 
 def said(*texts):
-    accounts = free_of_cost(conclave_of(1).members[0], 0)
+    accounts = free_of_cost(Submission(prompt=Encoded([1]), options=Options(), max_tokens=9, access=None), 0)
     return [text and Reply.of(Piece(text), list(text.encode()), "stop", *accounts) for text in texts]
+
+
+def agree(one, other, question=""):
+    return conclave_of(2, question).conclude(said(one, other)).vote.consensus == 2
 
 
 @pytest.mark.parametrize(
@@ -32,24 +36,75 @@ def said(*texts):
         ("First 3, so the total is 1,200.0.", "1200"),
         ("$1200", "1200"),
         ("It fell to -007.50 degrees", "-7.5"),
-        ("10-5", "5"),
         ("-0.0", "0"),
         ("about .5", "0.5"),
-        ("1,2,3", "3"),
         ("100", "100"),
+        ("1,5", "1.5"),
+        ("2.5 million", "2500000"),
         ("It is 12. Done", "12"),
+        ("12 * 14 = 168. There are **168** bottles in 14 crates.", "168"),
         ("  Yes, PARIS! ", "yes paris"),
     ],
 )
-def test_the_result_is_the_last_number_normalised(text, result):
-    assert final_result(text, is_json=False) == result
+def test_a_question_for_a_number_has_that_number_as_its_result(text, result):
+    assert ProseReader("A crate holds 12. How many are in 14 crates?").result(text).value == result
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Approve order 125", "Reject order 125"),
+        ("Approve it. The total is 125.", "Reject it. The total is 125."),
+        ("I approve, since the total is 125", "I reject, since the total is 125"),
+    ],
+)
+def test_a_number_that_is_only_mentioned_is_not_the_result(one, other):
+    assert not agree(one, other, "What shall we do with this order?")
+
+
+@pytest.mark.parametrize("question", ["", "How much is it, or when?"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("2024-03-05", "2023-11-05"),
+        ("It is 5 March 2024.", "It is 6 April 2024."),
+        ("1,5", "2,5"),
+        ("1 500", "2 500"),
+        ("9:30", "10:30"),
+        ("1/4", "3/4"),
+        ("1.2.3", "2.2.3"),
+        ("5 EUR", "$5"),
+        ("5 million", "5 billion"),
+        ("-5", "5"),
+        ("Yes, it is 5.", "No, it is 5."),
+        ("It is 5", "It isn't 5"),
+    ],
+)
+def test_dates_and_amounts_are_compared_whole(one, other, question):
+    assert not agree(one, other, question)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("2024-03-05", "The date is March 5th, 2024."),
+        ("1,5", "1.50"),
+        ("RM 15.40", "15.4"),
+        ("168", "Twelve in each, so 12 * 14 = 168 bottles."),
+        ("The answer is 7.", "There are 7 apples"),
+    ],
+)
+def test_a_result_agrees_however_it_is_spelt(one, other):
+    assert agree(one, other)
+
+
+def test_a_bare_number_does_not_make_two_units_agree():
+    assert conclave_of(3).conclude(said("5", "5 m", "5 km")).vote.consensus == 2
 
 
 def test_json_is_compared_by_value():
-    assert final_result('{"b": 1.0, "a": "\\u00e9"}', is_json=True) == final_result(
-        '{"a":"é","b":1}', is_json=True
-    )
-    assert final_result('{"a": 1, "b": 2}', is_json=True) != final_result('{"a": 2, "b": 2}', is_json=True)
+    assert of_json('{"b": 1.0, "a": "\\u00e9"}') == of_json('{"a":"é","b":1}')
+    assert of_json('{"a": 1, "b": 2}') != of_json('{"a": 2, "b": 2}')
 
 
 def test_the_first_candidate_is_untouched_and_the_others_are_warmer_and_repeatable():
@@ -68,7 +123,7 @@ def test_the_rest_may_stop_only_once_there_is_a_majority():
 
 
 def test_answers_that_were_cut_short_vote_only_when_all_were():
-    conclave = conclave_of(3, temperature=0)
+    conclave = conclave_of(3, "How many?", temperature=0)
     cut = [
         replace(reply, finish_reason="length")
         for reply in said("12 times 1", "so, 12 times 1", "12 times 14")
@@ -123,14 +178,14 @@ def test_candidates_share_a_prefill_and_their_passes_on_a_single_seat(rewinds):
 
 def test_a_majority_stops_the_rest():
     # The first candidate is greedy, and so never leaves the loop that the others do.
-    grammar = 'root ::= "a"* "7"'
+    grammar = 'root ::= "a"* "=7"'
     asked = {"temperature": 0, "max_tokens": 50_000, "grammar": grammar}
     backend = scripted_backend(cells=100_000, script=[ord("a")] * 60_000)
     [[logits]] = [backend.run([(1, 0, 0, True)])]
     backend.truncate(0, 0)
-    nearly = float(logits[ord("a")] - logits[ord("7")]) - 3
+    nearly = float(logits[ord("a")] - logits[ord("=")]) - 3
     with scripted_engine(backend, speculation="off") as engine:
-        reply = engine.complete("?", conclave=3, logit_bias={ord("7"): nearly}, **asked)
+        reply = engine.complete("?", conclave=3, logit_bias={ord("="): nearly}, **asked)
     assert (reply.vote.consensus, reply.vote.of, reply.text[-1]) == (2, 3, "7")
     assert reply.usage.completion_tokens < 40_000
 

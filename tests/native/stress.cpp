@@ -75,7 +75,7 @@ Request plain_request(RequestId id) {
     request.sampling.seed = id;
     request.stops = {"abc", "1.2"};
     if (below(5) == 0) request.constraint = digits_after_colon();
-    if (below(4) == 0) request.scoring = Scoring{below(4), {}};
+    if (below(4) == 0) request.scoring = Scoring{below(4)};
     request.scored_from = below(2) == 0 ? 1 : static_cast<int>(request.prompt.size());
     return request;
 }

@@ -34,6 +34,7 @@ CHANGES = {
     "parallel_tool_calls": False,
 }
 IN_THE_PROMPT = {"system", "suffix", "tools", "thinking", "chat_template_kwargs"}
+WITH_LABELS = {"label_template"}
 
 
 @pytest.mark.parametrize("options", [GREEDY, SEEDED], ids=["greedy", "seeded"])
@@ -56,7 +57,10 @@ def test_a_reply_is_replayed_streamed_or_not_and_after_a_restart(options):
 
 def test_every_option_that_can_change_the_answer_is_a_miss():
     options = {field.alias or name for name, field in Options.model_fields.items()}
-    assert options - set(CHANGES) == {"user", "session", "prediction", "service_tier"} | IN_THE_PROMPT
+    assert (
+        options - set(CHANGES)
+        == {"user", "session", "prediction", "service_tier"} | IN_THE_PROMPT | WITH_LABELS
+    )
     with start(replay=True) as engine:
         engine.complete(PROMPT, **SEEDED)
         for name, value in CHANGES.items():

@@ -14,9 +14,9 @@ from tests.support.server import Server
 
 
 @contextmanager
-def hosting(engine, most_connections=1024, **given):
+def hosting(engine, most_connections=1024, defaults=None, **given):
     settings = load_settings({"port": 0, **given})
-    app = create_app(Service(engine), Defaults(), settings)
+    app = create_app(Service(engine), defaults or Defaults(), settings)
     web = uvicorn.Server(configure(app, most_connections))
     with listen(settings) as listener, app.state.batches:
         server = Server(None, None, url_of(listener), settings.api_key)

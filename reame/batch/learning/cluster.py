@@ -16,6 +16,7 @@ from reame.batch.local import cluster_engine
 from reame.batch.work import Answer, Answers, Request
 from reame.config import Settings
 from reame.engine import Engine
+from reame.protocol.answer_key import AnswerKey
 from reame.tasks.examples import GivenExample
 from reame.tasks.report import Report
 from reame.tasks.stored import StoredTask
@@ -32,7 +33,7 @@ class _Machine:
     parallel = 1
 
     def __init__(self, engine: Engine, user: str) -> None:
-        self.model = engine.model_key
+        self.model = str(AnswerKey.of(engine))
         self.context = engine.context_length
         self._engine = engine
         self._user = user

@@ -13,6 +13,7 @@ from reame.batch.learning.columns import column_for, our_column
 from reame.batch.plan import RowRequest
 from reame.batch.question import Question, as_text
 from reame.batch.template import Template
+from reame.batch.truths import Truths
 from reame.errors import ConfigError, RequestError
 from reame.files.documents import DocumentReader
 from reame.files.folders import path_tags, tags_within
@@ -75,7 +76,7 @@ class RowReader:
         template: Template,
         fields: Sequence[str],
         *,
-        expect: str | None = None,
+        truths: Truths | None = None,
         documents: Path | None = None,
     ) -> None:
         """`documents` is where a table's `file` column is looked for, before the table's own folder."""
@@ -83,10 +84,11 @@ class RowReader:
         if whole := head.exported_text:
             template = Template(f"{{{whole}}}")
         self._opens_files = head.lists_documents and bool(matching("text", template.columns))
-        self._question = Question(template=template, defaults={}, expect=expect)
+        self._question = Question(template=template, defaults={})
+        self._truths = truths or Truths(self._question, ())
         wanted = [
             "file" if self._opens_files and matching(name, ["text"]) else name
-            for name in self._question.columns
+            for name in [*template.columns, *self._truths.columns]
         ]
         wanted += [name for name in fields if column_for(name, head.columns)]
         self.source = replace(source, wanted=list(dict.fromkeys(wanted)))
@@ -127,7 +129,7 @@ class RowReader:
             prompt = read_task_text(self._question.prompt(row), "The row's text")
         except RequestError as error:
             return replace(entry, file=file, error=str(error))
-        return replace(entry, prompt=prompt, expected=self._question.expected(row))
+        return replace(entry, prompt=prompt, expected=self._truths.of(row))
 
     def _tags_of(self, file: str, folder: Path) -> tuple[str, ...]:
         return tags_within(folder, file) + (tuple(path_tags(folder)) if self._opens_files else ())

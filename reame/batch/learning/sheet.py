@@ -1,7 +1,7 @@
 """A job's input: which of its rows teach the task, and which the task has to answer."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from reame.answer import FieldAnswer
@@ -18,7 +18,7 @@ from reame.memory.ownership import digest
 
 class Sheet:
     def __init__(
-        self, reader: RowReader, rows: JobPlan, defined: Defined, expect: str | None, sample: int | None
+        self, reader: RowReader, rows: JobPlan, defined: Defined, expect: Sequence[str], sample: int | None
     ) -> None:
         """`rows` holds what the reader gave."""
         self._rows = rows
@@ -28,7 +28,7 @@ class Sheet:
         self.style = self.layout.style(reader.source.dialect)
         self.held_out: set[int] = set()
         """The rows that test the task, and so cannot teach it."""
-        self._tested = column_for(expect, defined.fields) if expect else None
+        self._tested = [name for column in expect if (name := column_for(column, defined.fields))]
         if self._tested:
             numbers = (planned.number for planned, row in self if self._is_labelled(row))
             self.held_out = set(heapq.nsmallest(sample or len(rows), numbers, key=lambda n: digest(str(n))))
@@ -58,8 +58,8 @@ class Sheet:
                     sources=row.sources,
                 )
 
-    def expected(self, planned: Planned) -> str:
-        return planned.entry.expected if not self._tested or planned.number in self.held_out else ""
+    def expected(self, planned: Planned) -> dict[str, str]:
+        return planned.entry.expected if not self._tested or planned.number in self.held_out else {}
 
     def given(self, row: TaskRow, lessons: Lessons) -> dict[str, FieldAnswer]:
         """A row's own cells stay just as they are."""
@@ -68,5 +68,5 @@ class Sheet:
         return {name: given(value) for name, value in (lessons.known(row.prompt) | kept).items()}
 
     def _is_labelled(self, row: TaskRow) -> bool:
-        cell = row.cells.get(self._tested or "")
-        return bool(row.prompt and row.expected and cell and cell.standing > Standing.TEACHER)
+        cells = (row.cells.get(name) for name in self._tested if name in row.expected)
+        return bool(row.prompt) and any(cell and cell.standing > Standing.TEACHER for cell in cells)

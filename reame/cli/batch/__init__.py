@@ -9,12 +9,23 @@ from reame.cli import terminal
 from reame.cli.batch import learning_flags
 from reame.cli.flags import SERVER_ONLY, ConfigFile, Model, parse_flags, with_setting_flags
 from reame.cli.read import INPUT_HELP, Encoding, HeaderLine, Sheet
-from reame.cli.sampling import BestOf, Labels, MaxTokens, Schema, Seed, System, read_sampling
+from reame.cli.sampling import (
+    BestOf,
+    Label,
+    Labels,
+    MaxTokens,
+    Schema,
+    Seed,
+    System,
+    read_sampling,
+    split_list,
+)
 from reame.config import load_settings
 from reame.config.settings import SPECS
 from reame.errors import ConfigError
 
 _FOR_A_SERVER = ("api_key", "parallel", "private", "retain")
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".jsonl", ".json")
 
 
 @with_setting_flags(without=set(SERVER_ONLY) - {"api_key"})
@@ -50,6 +61,7 @@ def batch(
     teacher_timeout: learning_flags.TeacherTimeout = None,
     system: System = None,
     labels: Labels = None,
+    label: Label = None,
     schema: Schema = None,
     best_of: BestOf = None,
     review: Annotated[
@@ -59,7 +71,8 @@ def batch(
         int | None, typer.Option(metavar="N", min=1, help="Try N rows, and say how long the rest will take.")
     ] = None,
     expect: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Report the accuracy against this column.")
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="Check against these columns or, for a folder, this table."),
     ] = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Have a running Reame compute, and load no model.")
@@ -88,7 +101,7 @@ def batch(
 
     if source is None:
         model, source = None, model
-    for flag, text in {"--prompt": prompt, "--system": system, "--expect": expect}.items():
+    for flag, text in {"--prompt": prompt, "--system": system}.items():
         terminal.check_text(text, flag)
     given = parse_flags(flags)
     settings = load_settings({"model": model, **given}, config)
@@ -111,6 +124,7 @@ def batch(
         best_of=best_of,
         schema=schema,
         labels=labels,
+        label=label,
     )
     learning = learning_flags.read(learn, examples, task, precision, sampling)
     teacher_flags = learning_flags.read_teacher(
@@ -118,12 +132,19 @@ def batch(
     )
     if learning and output and not review:
         review = output.with_stem(f"{output.stem}.review")
+    tables = [each for each in expect or () if each.lower().endswith(_TABLES)]
+    if len(tables) > 1:
+        raise ConfigError("--expect takes one file of right answers.")
+    if precision is not None and not (expect or learning):
+        raise ConfigError("--precision needs right answers to go by. Name them with --learn or --expect.")
     arguments = Arguments(
         source=source,
         output=output,
         review=review,
         sample=sample,
-        expect=expect,
+        expect=split_list([each for each in expect or () if each not in tables], "--expect"),
+        truths=Path(tables[0]).expanduser() if tables else None,
+        precision=precision,
         prompt=prompt,
         system=system,
         sampling={name: value for name, value in sampling.items() if value is not None},

@@ -10,7 +10,7 @@ from pathlib import Path
 from reame.batch.answer_log import AnswerLog, open_answer_log
 from reame.batch.arguments import Arguments
 from reame.batch.job import Job
-from reame.batch.learning.comparison import Comparison, compared_field
+from reame.batch.learning.comparison import Comparison
 from reame.batch.learning.defining import Defined, TaskFlags, define
 from reame.batch.learning.delivery import Delivery
 from reame.batch.learning.example_files import read_examples
@@ -24,9 +24,11 @@ from reame.batch.learning.teacher_form import TeacherForm
 from reame.batch.learning.teaching import Teaching, is_ready, version_before_teaching
 from reame.batch.learning.workers import TaskWorker
 from reame.batch.plan import JobPlan, planning
+from reame.batch.question import Question
 from reame.batch.resuming import claiming, clean_up
 from reame.batch.store import JobStore, add_tags
 from reame.batch.tally import rows
+from reame.batch.truths import truths_for
 from reame.cli import terminal
 from reame.cli.batch.learning_flags import Learning
 from reame.cli.batch.places import Place
@@ -97,7 +99,7 @@ class _Steps:
 
     def read(self, learning: Learning) -> None:
         """All that is wrong with the files is found here, before anything is stored or downloaded."""
-        arguments, expect = self._arguments, self._arguments.expect
+        arguments = self._arguments
         flags = TaskFlags(
             learn=learning.columns,
             prompt=arguments.prompt,
@@ -110,11 +112,16 @@ class _Steps:
         source = arguments.input([], terminal.note)
         source.skip = {*source.skip, *(path.resolve() for path in learning.examples)}
         self._defined = defined = define(known, flags, source)
-        if expect is not None:
-            self._comparison = Comparison(defined.template, compared_field(defined, expect), expect)
-        reader = RowReader(source, defined.template, defined.fields, expect=expect)
+        schema = {"properties": {name: {} for name in defined.fields}}
+        question = Question(template=defined.template, schema=schema, defaults={})
+        truths = truths_for(question, arguments, terminal.note)
+        if truths.fields:
+            self._comparison = Comparison(question, truths.fields)
+        reader = RowReader(source, defined.template, defined.fields, truths=truths)
         plan = self._stack.enter_context(planning(reader.rows()))
-        self.sheet = Sheet(reader, plan, defined, expect, arguments.sample)
+        self.sheet = Sheet(reader, plan, defined, truths.columns, arguments.sample)
+        for warning in truths.warnings():
+            terminal.note(warning)
         if guesses := reader.cells.guesses:
             terminal.note(f"Answering anew what Reame had guessed in the input: {counted(guesses, 'cell')}.")
         columns = [*plan.columns, *self._read_examples(learning.examples, reader.folder)]
@@ -127,9 +134,9 @@ class _Steps:
         note_lessons(lessons, lessons.teach(), self._place.name)
         if self.sheet.held_out and not (lessons.examples or self._teacher):
             raise ConfigError(
-                f"--expect tests on the rows that have {self._arguments.expect!r}, which leaves none to "
-                "learn from. Add --examples, or a --sample of fewer rows. Without --expect, Reame says what "
-                "accuracy to expect."
+                f"--expect tests on the rows that have {listed(self._arguments.expect)}, which leaves none "
+                "to learn from. Add --examples, or a --sample of fewer rows. Without --expect, Reame says "
+                "what accuracy to expect."
             )
         return lessons
 

@@ -28,7 +28,8 @@ TaskName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Keep the examples under this name, and use those kept.")
 ]
 Precision = Annotated[
-    float | None, typer.Option(metavar="P", help="How often a sure answer must be right. Default: 0.95.")
+    float | None,
+    typer.Option(metavar="P", help="How often a sure answer must be right: 0.9, or 0.95 for a task."),
 ]
 Teacher = Annotated[
     str | None, typer.Option(metavar="URL", help="Send the rows that are not sure to this OpenAI API.")
@@ -67,10 +68,11 @@ def read(
         terminal.check_text(column, "--learn")
     if learn or task is not None or (examples and sampling.get("schema")):
         shaping = {name: value for name, value in sampling.items() if name not in ("schema", "labels")}
+        shaping["label"] = isinstance(sampling.get("labels"), dict) or None
         refuse_beside_task(shaping, "--learn" if learn else "--task")
         return Learning(learn or (), [path.expanduser() for path in examples or ()], task, precision)
-    if examples or precision is not None:
-        raise _needs_learning("--examples" if examples else "--precision")
+    if examples:
+        raise _needs_learning("--examples")
     return None
 
 

@@ -11,6 +11,7 @@ from reame.cli.task.finding import existing, exists
 from reame.config import Settings
 from reame.config.home import home
 from reame.errors import ReameError
+from reame.protocol.answer_key import AnswerKey
 from reame.tasks.definition import Definition, DefinitionKeywords, read_name
 from reame.tasks.store import TaskStore
 from reame.tasks.stored import StoredTask
@@ -60,4 +61,4 @@ class Place:
         else:
             with load_engine(self._settings) as engine:
                 live = engine.tasks.get(self.name) if self.name else engine.tasks.scratch(task.snapshot())
-                yield LocalTaskWorker(live, engine.model_key, user)
+                yield LocalTaskWorker(live, str(AnswerKey.of(engine)), user)

@@ -40,11 +40,16 @@ def run_job(
         folder = stack.enter_context(claiming(store, arguments))
         add_tags(folder, map(hash_tag, [*arguments.tags, *plan.users]))
         worker = stack.enter_context(worker_of())
-        for what in record_changes(store, folder.name, recipe=arguments.recipe, model_key=worker.model):
-            terminal.note(f"{what} has changed since the last run, whose answers are therefore not used.")
+        changes = record_changes(store, folder.name, recipe=arguments.recipe, model_key=worker.model)
         answer_log = stack.enter_context(open_answer_log(folder, worker.model))
 
         job = whole = Job(plan, answer_log)
+        for what in changes:
+            terminal.note(
+                f"{what} has changed since the last run. Only answers that still hold are used."
+                if whole.answered
+                else f"{what} has changed since the last run, whose answers are therefore not used."
+            )
         if arguments.sample:
             plan.keep_sample(arguments.sample)
             job = Job(plan, answer_log)

@@ -34,8 +34,8 @@ def _local(settings: Settings) -> Iterator[Worker]:
 
 def connect(url: str, settings: Settings) -> RemoteWorker:
     worker = RemoteWorker(url, settings.api_key, settings.parallel)
-    if settings.model and source_of(stored_name(settings.model)) != source_of(worker.model):
-        raise ConfigError(f"{url} serves {worker.model}, and not {settings.model}. Name that one, or none.")
+    if settings.model and source_of(stored_name(settings.model)) != source_of(worker.name):
+        raise ConfigError(f"{url} serves {worker.name}, and not {settings.model}. Name that one, or none.")
     return worker
 
 

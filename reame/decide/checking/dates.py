@@ -41,16 +41,24 @@ _MIDNIGHT = re.compile(r"[t ]00:00(:00)?z?$")
 
 
 def find(text: str) -> set[Day]:
-    # At every place, since a false match such as "12 on 03" may overlap a true one.
-    starts = [word.start() for word in re.finditer(r"\d+|[^\W\d_]+", text)]
-    matches = (spelling.match(text, start) for spelling in _SPELLINGS for start in starts)
-    return {day for match in matches if match for day in _days(match)}
+    return {day for match in _matches(text) for day in _days(match)}
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where the dates stand, from the first on. Some may overlap."""
+    return sorted(match.span() for match in _matches(text) if any(_days(match)))
 
 
 def readings(text: str) -> set[Day]:
     """None unless the whole text is a date."""
     matches = (spelling.fullmatch(_MIDNIGHT.sub("", text)) for spelling in _SPELLINGS)
     return {day for match in matches if match for day in _days(match)}
+
+
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    # At every place, since a false match such as "12 on 03" may overlap a true one.
+    starts = [word.start() for word in re.finditer(r"\d+|[^\W\d_]+", text)]
+    return filter(None, (spelling.match(text, start) for spelling in _SPELLINGS for start in starts))
 
 
 def _days(match: re.Match[str]) -> Iterator[Day]:

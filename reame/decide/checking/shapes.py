@@ -22,6 +22,17 @@ class Shape:
     def field_names(self) -> list[str]:
         return list(dict.fromkeys(name for each in self.schemas for name in each.get("properties", ())))
 
+    @property
+    def is_nullable(self) -> bool:
+        """Whether null is named, as a type or as a choice."""
+        types = (each.get("type", ()) for each in self.schemas)
+        has_list = any("enum" in each for each in self.schemas if each.get("type") != "null")
+        return self.offers(None) or any(kind == "null" or ("null" in kind and not has_list) for kind in types)
+
+    @property
+    def is_constant(self) -> bool:
+        return any("const" in each or len(each.get("enum", ())) == 1 for each in self.schemas[:1])
+
     def offers(self, value: object) -> bool:
         return any(value in each.get("enum", ()) or each.get("const", ...) == value for each in self.schemas)
 

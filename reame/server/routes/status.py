@@ -22,6 +22,8 @@ class Model(ReplyObject):
     created: int
     owned_by: str = "reame"
     max_model_len: int
+    answer_key: str
+    """Changes with anything on the server that shapes its answers."""
 
 
 class ModelList(ReplyObject):
@@ -38,10 +40,13 @@ class Health(ReplyObject):
     status: Literal["ok"] = "ok"
 
 
-def status_routes(service: Service) -> APIRouter:
+def status_routes(service: Service, answer_key: str) -> APIRouter:
     router = new_router()
     model = Model(
-        id=service.engine.name, created=int(time.time()), max_model_len=service.engine.context_length
+        id=service.engine.name,
+        created=int(time.time()),
+        max_model_len=service.engine.context_length,
+        answer_key=answer_key,
     )
 
     @router.get("/v1/models")
