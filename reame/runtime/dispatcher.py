@@ -106,7 +106,7 @@ class Dispatcher:
         self._refuse_flood(prompt, options)
         access = CacheAccess(replace(self._origin(options), tags=outer.origin.tags), within=outer)
         submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
-        return self._runner.submit(self._choice(prompt, submission, options))
+        return self._start(prompt, [submission])[0]
 
     def warm(self, prompt: ReadPrompt, given: Mapping[str, object], *, public: bool) -> Generation:
         options = Options.parse(given)
