@@ -1,1 +1,1 @@
-"""Benchmarks that fail when a path has become slower. docs/benchmarks.md explains them."""
+"""Benchmarks that fail when a path has become slower. docs/engine-benchmarks.md explains them."""
