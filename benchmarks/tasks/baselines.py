@@ -44,17 +44,21 @@ def tfidf(examples: Sequence[Row], kinds: Mapping[str, str], texts: Sequence[str
 def prompted(
     engine: Engine, examples: Sequence[Row], kinds: Mapping[str, str], texts: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """With a schema, the labels in the instruction, and two fixed examples as chat turns."""
+    chats, schemas = zip(*(chat_for(examples, kinds, text) for text in texts), strict=True)
+    replies = engine.map(chats, schema=schemas[0], temperature=0, max_tokens=200)
+    return [json.loads(reply.text) if reply.finish_reason == "stop" else {} for reply in replies]
+
+
+def chat_for(
+    examples: Sequence[Row], kinds: Mapping[str, str], text: str
+) -> tuple[list[Any], dict[str, Any]]:
+    """The messages and the schema. The instruction has the labels, and two fixed examples follow as turns."""
     properties = {name: _schema(kind, [each[name] for _, each in examples]) for name, kind in kinds.items()}
     schema = {"type": "object", "properties": properties, "required": [*kinds], "additionalProperties": False}
     turns = [("system", f"Answer with these fields of the user's text, as JSON: {json.dumps(properties)}")]
-    for text, values in examples[:_SHOWN_EXAMPLES]:
-        turns += [("user", text), ("assistant", json.dumps(values, ensure_ascii=False))]
-    chats: Any = [
-        [{"role": role, "content": said} for role, said in [*turns, ("user", text)]] for text in texts
-    ]
-    replies = engine.map(chats, schema=schema, temperature=0, max_tokens=200)
-    return [json.loads(reply.text) if reply.finish_reason == "stop" else {} for reply in replies]
+    for shown, values in examples[:_SHOWN_EXAMPLES]:
+        turns += [("user", shown), ("assistant", json.dumps(values, ensure_ascii=False))]
+    return [{"role": role, "content": said} for role, said in [*turns, ("user", text)]], schema
 
 
 def _schema(kind: str, values: Sequence[Any]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from reame.errors import RequestError
 from reame.tasks.readouts.arrays import Array
+from reame.tasks.readouts.blas import one_thread
 from reame.tasks.readouts.examples import Example, Field
 from reame.tasks.readouts.labels.fitting import LabelFitting, Labels
 from reame.tasks.readouts.labels.targets import Targets
@@ -38,12 +38,11 @@ def fit(
         previous = None
 
     texts = [example.text for example in examples]
-    layout = previous.layout if previous else Layout.of(reader, texts, [*chosen, *copied])
+    layout = previous.layout if previous else Layout.of(reader, texts, per_token=bool(copied))
     texts += [name for each in targets for name in each.names]
     states = reader.states(texts, layout)
 
-    # One thread leaves the other cores to requests, and gives the same sums on any number of cores.
-    with threadpool_limits(1, "blas"):
+    with one_thread:
         spans = labels = None
         if copied:
             fitting = SpanFitting(copied, examples, states, layout)
@@ -57,7 +56,7 @@ def fit(
                 spans.settings.layer if spans else layout.layers[len(layout.layers) // 2], False
             )
             compared = np.sort(np.random.default_rng(0).permutation(len(examples))[:LANDMARKS])
-            neighbours = Neighbours.of(pooling, pooling.rows(pooled, layout.layers), compared)
+            neighbours = Neighbours.of(pooling, pooling.rows(pooled, layout.layers), compared, len(examples))
     chosen_from = previous.chosen_from if previous else len(examples)
     return Readout(tuple(fields), layout, neighbours, labels, spans, fingerprints, chosen_from)
 

@@ -45,16 +45,17 @@ class Neighbours:
     least_likeness: float
 
     @staticmethod
-    def of(pooling: Pooling, rows: Array, examples: Array, names: Array | None = None) -> "Neighbours":
+    def of(pooling: Pooling, rows: Array, examples: Array, count: int) -> "Neighbours":
+        """The first `count` rows are examples, and any others are names."""
         scaler = Scaler.of(rows)
         directions = unit(scaler(rows[examples]))
         checked = examples[:: len(examples) // _CHECKED + 1]
         likeness = unit(scaler(rows[checked])) @ directions.T
         likeness[checked[:, None] == examples] = -1
         least = float(np.quantile(likeness.max(axis=1), _STRANGE, method="lower"))
-        if names is not None:
-            directions = np.vstack([directions, unit(scaler(names))])
-        return Neighbours(pooling, scaler, examples, directions, least)
+        return Neighbours(
+            pooling, scaler, examples, np.vstack([directions, unit(scaler(rows[count:]))]), least
+        )
 
     def likeness(self, rows: Array) -> Array:
         """The cosine of each row with each direction."""

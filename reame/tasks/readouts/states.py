@@ -9,10 +9,9 @@ import numpy as np
 
 from reame import _native
 from reame.tasks.readouts.arrays import Array
-from reame.tasks.readouts.examples import Field
 
 CLIP = 5.0
-_CUE_CHARACTERS = 40
+_PRIOR_ROWS = 10
 _TWICE_CHARACTERS = 300  # Longer texts give enough context, and reading them twice would cost too much.
 
 
@@ -50,14 +49,13 @@ class Layout:
     suffix: str = ""
 
     @staticmethod
-    def of(reader: Reader, texts: Sequence[str], fields: Sequence[Field]) -> "Layout":
-        per_token = any(field.is_copied for field in fields)
+    def of(reader: Reader, texts: Sequence[str], per_token: bool) -> "Layout":
         if not reader.causal:
-            return Layout(_layers(reader, 0.5, 0.8, 1), per_token)
+            # The suffix gives the passage's end a token of its own, even if the text has none.
+            return Layout(_layers(reader, 0.5, 0.8, 1), per_token, suffix="\n." * per_token)
         if not per_token:
-            # The upper layers' last state is the model's guess at what follows, so the fields' names help.
-            cue = ", ".join(field.name for field in fields)[:_CUE_CHARACTERS].replace("_", " ")
-            return Layout(_layers(reader, 0.25, 0.38, 0.5, 0.8, 0.9, 1), per_token, suffix=f"\n{cue}:")
+            # The top layers' last state is the model's guess at what follows, here a summary in one word.
+            return Layout(_layers(reader, 0.25, 0.38, 0.5, 0.8, 0.9, 1), per_token, suffix="\nTopic:")
         is_short = median(map(len, texts)) <= _TWICE_CHARACTERS
         return Layout(_layers(reader, 0.25, 0.38, 0.5), per_token, is_short, "\n")
 
@@ -78,9 +76,13 @@ class Scaler:
 
     @staticmethod
     def of(rows: Array) -> "Scaler":
-        spread = rows.std(axis=0)
-        floor = max(float(np.median(spread)) / 2, 1e-4)  # Some dimensions hold only rounding errors.
-        return Scaler(rows.mean(axis=0), 1 / np.maximum(spread, floor))
+        variance = rows.var(axis=0)
+        usual = max(float(np.median(variance)), 1e-8)
+        # A few rows say little about one dimension, and some dimensions hold only rounding errors.
+        variance = np.maximum(
+            (len(rows) * variance + _PRIOR_ROWS * usual) / (len(rows) + _PRIOR_ROWS), usual / 4
+        )
+        return Scaler(rows.mean(axis=0), 1 / np.sqrt(variance))
 
     def __call__(self, rows: Array) -> Array:
         scaled: Array = np.clip((rows - self.centre) * self.scale, -CLIP, CLIP)

@@ -1,6 +1,8 @@
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from reame.tasks.readouts import Example, Readout, most_varied
+from reame.tasks.readouts.blas import one_thread
 from tests.support.readouts import TOPICS, Learned, WordReader, orders, tickets
 
 
@@ -85,3 +87,16 @@ def test_the_most_varied_rows_cover_rare_kinds_and_skip_repeats():
     assert len(set(chosen)) == 6
     assert {examples[index].values["topic"] for index in chosen} == set(TOPICS)
     assert most_varied(["a", "", "A ", "b"]) == [0, 3]
+
+
+def test_fits_that_overlap_stay_on_one_thread_until_the_last_has_ended():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        with one_thread:
+            with one_thread:
+                pass
+            assert threads() == {1}
+        assert threads() == before

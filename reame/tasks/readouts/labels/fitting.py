@@ -94,7 +94,7 @@ class LabelFitting:
     def _compare(self, pooling: Pooling) -> tuple[Neighbours, Array]:
         rows = pooling.rows(self.states, self.layers)
         examples = self._landmarks[self._landmarks < self._count]
-        neighbours = Neighbours.of(pooling, rows[: self._count], examples, rows[self._count :])
+        neighbours = Neighbours.of(pooling, rows, examples, self._count)
         return neighbours, unit(neighbours.scaler(rows)) @ neighbours.directions.T
 
     def _sample(self) -> "LabelFitting":

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from reame.tasks.readouts.arrays import Array
 
-_JITTER = 1e-3  # Texts that are nearly the same would make the landmarks' kernel singular.
+_JITTER = 0.01  # Texts that are nearly the same would make the landmarks' kernel singular.
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from reame.tasks.readouts.arrays import Array
 from reame.tasks.readouts.examples import Field
@@ -12,6 +13,7 @@ from reame.tasks.readouts.spans.loss import Wanted
 from reame.tasks.readouts.spans.network import COLUMNS, Network, Scores
 
 _BATCH_ROWS = 120
+_LONG_ROWS = 1000
 _RATE = 8.0
 _TRAIT_SIZE = 0.15  # Beside a state of length 1.
 
@@ -25,33 +27,37 @@ class Settings:
 
 @dataclass(frozen=True)
 class Batch:
-    features: Array
-    """[rows, len(used)]: the states, and then a column for each trait that these texts have."""
+    states: Array
+    traits: sparse.csr_array
+    """With a column for each trait that these texts have."""
     used: Array
-    """The rows of the weights that they multiply."""
+    """The rows of the weights that the states and these traits multiply."""
     network: Network
 
     @staticmethod
     def of(inputs: Sequence[Inputs], with_traits: bool) -> "Batch":
         states = np.vstack([each.states for each in inputs])
+        width = states.shape[1]
         numbers = np.vstack([each.traits for each in inputs]) * with_traits
-        (rows, width), (traits, columns) = states.shape, np.unique(numbers, return_inverse=True)
-        features = np.zeros((rows, width + len(traits)), np.float32)
-        np.multiply(states, np.float32(STEP / width**0.5), features[:, :width])
-        for column in columns.reshape(numbers.shape).T:
-            features[np.arange(rows), width + column] += _TRAIT_SIZE
-        network = Network([each.lesson.rows for each in inputs])
-        return Batch(features, np.append(np.arange(width), width + traits), network)
+        present, columns = np.unique(numbers.ravel(), return_inverse=True)
+        starts = np.arange(len(numbers) + 1) * numbers.shape[1]
+        return Batch(
+            states * np.float32(STEP / width**0.5),
+            sparse.csr_array((np.full(numbers.size, _TRAIT_SIZE, np.float32), columns, starts)),
+            np.append(np.arange(width), width + present),
+            Network([each.lesson.rows for each in inputs]),
+        )
 
     def scores(self, weights: Array) -> Scores:
         """`weights` are those that are used."""
-        columns = self.features @ weights.reshape(len(weights), -1)
+        of_states, of_traits = np.split(weights.reshape(len(weights), -1), [self.states.shape[1]])
+        columns = self.states @ of_states + self.traits @ of_traits
         return self.network.scores(columns.reshape(-1, *weights.shape[1:]))
 
     def gradient(self, of_scores: Scores) -> Array:
         columns = self.network.gradient(of_scores)
-        gradient: Array = self.features.T @ columns.reshape(len(columns), -1)
-        return gradient.reshape(-1, *columns.shape[1:])
+        flat = columns.reshape(len(columns), -1)
+        return np.vstack([self.states.T @ flat, self.traits.T @ flat]).reshape(-1, *columns.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -119,4 +125,9 @@ def batches(inputs: Sequence[Inputs], passes: float, least: int) -> list[list[In
     )
     count = max(least, round(passes * len(inputs) / size))
     order = np.concatenate([random.permutation(len(inputs)) for _ in range(count * size // len(inputs) + 1)])
-    return [[inputs[index] for index in row] for row in order[: count * size].reshape(count, size)]
+    found = []
+    for row in order[: count * size].reshape(count, size):
+        # A long text goes alone, since those beside it would be padded to its length.
+        found += [[inputs[index]] for index in row if len(inputs[index].states) > _LONG_ROWS]
+        found.append([inputs[index] for index in row if len(inputs[index].states) <= _LONG_ROWS])
+    return [batch for batch in found if batch]

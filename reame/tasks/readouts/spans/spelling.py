@@ -14,7 +14,9 @@ from reame.decide.checking.document import plain
 from reame.tasks.readouts.equality import value_key
 from reame.tasks.readouts.examples import Field
 
-_AMOUNT = re.compile(r"(?P<before>[-(] ?(?:[^\w\s]|[a-z]{1,3})? ?)?(?P<digits>[\d.,' ]*\d)(?P<after>[-)])?")
+_AMOUNT = re.compile(
+    r"(?P<before>[-(] ?(?:[^\w\s]|[a-z]{1,3})? ?)?(?P<digits>[\d.,' ]{0,40}\d)(?P<after>[-)])?"
+)
 _DATE_FORMS = ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y-%m-%d %H:%M:%S")
 _FIRST_YEAR = 1969  # Of years with two digits, as in POSIX.
 
@@ -58,7 +60,7 @@ class Date:
                 days.append(date(*day))
         if not days:
             return None
-        first = int(re.findall(r"\d+", copied)[0])
+        first = int(re.findall(r"\d+", plain(copied))[0])
 
         def oddness(day: date) -> tuple[bool, bool, date]:
             in_order = first == (day.day if self.day_first else day.month)
