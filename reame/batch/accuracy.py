@@ -1,4 +1,4 @@
-"""What all of a job's answers show together: how often they are right, and how far to trust the rest."""
+"""Measures a job's answers against the known right ones, and finds how far to trust the others."""
 
 import math
 from collections import Counter

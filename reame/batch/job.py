@@ -1,4 +1,4 @@
-"""Computes what a plan asks for and the answer log lacks."""
+"""Computes those of a plan's requests that have no stored answer yet."""
 
 import time
 from collections.abc import Generator, Iterator

@@ -1,4 +1,4 @@
-"""A job's rows, and the distinct requests that they come to.
+"""A job's rows, and the distinct requests that are needed to answer them.
 
 The input is read once, so it may be edited or removed while the job runs.
 """

@@ -1,4 +1,4 @@
-"""Who computes a row. Requests and answers have OpenAI's form, so they can go to any process as they are."""
+"""The interface of whatever computes a row. Requests and answers have OpenAI's form, so they can be sent."""
 
 import json
 import threading

@@ -1,4 +1,4 @@
-"""What an answer comes to, so that two answers can be held against each other."""
+"""Reduces an answer to its result, such as a number or a JSON value, so that answers can be compared."""
 
 import json
 import re

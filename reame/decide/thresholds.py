@@ -1,4 +1,4 @@
-"""The confidence from which an answer needs no checking."""
+"""Finds the lowest confidence at which an answer needs no checking."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Whose an entry is, and which entries an erasure takes."""
+"""Who owns a cache entry, and which entries an erasure removes."""
 
 import hashlib
 from dataclasses import dataclass

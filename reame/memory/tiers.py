@@ -1,4 +1,4 @@
-"""The stores in RAM, on disk and of the fleet as one, written to on behalf of requests."""
+"""The cache's tiers (RAM, disk and the fleet's store), and which of them a request may write to."""
 
 import threading
 from collections.abc import Callable

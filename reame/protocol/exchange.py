@@ -1,4 +1,4 @@
-"""What a route that generates must say: how to start, and how to word what comes."""
+"""The interface of a route that generates: how it starts its generations, and how it formats their output."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,1 +1,1 @@
-"""Running requests: dispatch, those in flight, drafting, replay, recording and counts."""
+"""Running requests: submitting them, choosing their draft sources, and replaying or recording answers."""

@@ -1,4 +1,4 @@
-"""What is to be run."""
+"""A request that has been checked and tokenised, and is ready for the native engine."""
 
 import secrets
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Whose each API key is. A message about the key file names a line and quotes nothing of it."""
+"""Maps API keys to tenants. A message about the key file names the line, and never quotes it."""
 
 import hashlib
 import hmac

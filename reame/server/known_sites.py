@@ -1,4 +1,4 @@
-"""Keeps other sites' pages out.
+"""Refuses requests from other sites' web pages, by their Origin and Host headers.
 
 A browser sends their POSTs to a local server without asking it first, which `Origin` gives away. A site can
 also point its own name at 127.0.0.1 and so become the server's origin, which `Host` gives away.

@@ -1,4 +1,4 @@
-"""Sessions on disk. They are users' data, so unlike the cache they are synced, doubled and never evicted."""
+"""Sessions on disk. They are users' data, so they are synced, kept in two copies and never evicted."""
 
 import logging
 import math

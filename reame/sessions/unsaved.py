@@ -1,4 +1,4 @@
-"""The versions of sessions that are in RAM alone, and how much of it each tenant's take."""
+"""The versions of sessions that are only in RAM, and how much RAM they take for each tenant."""
 
 import sys
 import time

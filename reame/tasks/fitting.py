@@ -1,4 +1,4 @@
-"""From one version of a task to all that answers by it."""
+"""Fits one version of a task, and decides for each field whether the read-out or a prompt answers it."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How urgently a fit uses the model."""
+"""The priority at which a fit uses the model."""
 
 import threading
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`engine.tasks`, and the tasks that an engine has at work."""
+"""`engine.tasks`, and the learners of the tasks that an engine has opened."""
 
 import threading
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What --expect does for a task."""
+"""Compares a task's answers with the right ones that --expect names."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

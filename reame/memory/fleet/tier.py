@@ -1,4 +1,4 @@
-"""The store as one running model uses it: writes in the background, and a thread that keeps in touch."""
+"""The fleet's store as a tier of the cache: background writes, and a thread that polls the store."""
 
 import logging
 import math

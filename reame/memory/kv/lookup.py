@@ -1,4 +1,4 @@
-"""Finds and loads the longest stored prefix of a line of tokens, across the tiers."""
+"""Finds and loads the longest stored prefix of a sequence of tokens, across the tiers."""
 
 import sys
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Where the bytes of blocks lie. The index says which blocks there are."""
+"""Holds the bytes of blocks, in RAM or in files. The index says which blocks there are."""
 
 import os
 import re

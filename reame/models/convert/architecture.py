@@ -1,4 +1,4 @@
-"""What a family of models must tell for its checkpoint to be written as GGUF."""
+"""The interface that a family of models implements, so that its checkpoints can be written as GGUF."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
