@@ -41,6 +41,7 @@ def rows_of(content, wanted=("title",), name="in.csv"):
         f"Title\n\n{CLEAN}",
         f"```csv\n{CLEAN}```\n",
         f"Account,123,\nPeriod,March,\n\n{CLEAN}",
+        f"{CLEAN}Total,2 tickets,\n,,15\n",
         f"{CLEAN}Total,,2\n\nExported by the help desk\n",
         CLEAN.replace("\n2,", '\n\ufeff"ID","Title","Note"\n2,'),
         CLEAN.replace("Note\n", "Note\n[no],text,text\n"),
@@ -186,6 +187,17 @@ def test_two_exports_that_were_joined_keep_all_their_rows(wanted):
     assert "Skipped 1 line as a repeated header: line 17" in found.notes
 
 
+@pytest.mark.parametrize("between", ["", "ref,subject,team\n"])
+def test_rows_above_wider_ones_are_never_taken_for_a_title(between):
+    found = read(saved(f"id,title\n{numbered(15)}{between}{numbered(60, 16, ',late')}"))
+    assert (found.values[0], found.errors[:15]) == (["1", "ticket 1"], [""] * 15)
+    assert all("more cells than the header" in error for error in found.errors[15:])
+
+
+def test_stray_quotes_in_a_lone_column_leave_a_doubt():
+    assert "join 3 lines" in rows_of('title\n"Urgent\nfine\nnew monitor 27"\n')[0].doubt
+
+
 def test_a_later_export_may_have_its_columns_in_another_order():
     found = read(saved(f"ID,Title\n{numbered(60)}title,id\nlast,61\n"))
     assert (len(found.rows), found.fields[-1]) == (61, {"ID": "61", "Title": "last"})
@@ -210,14 +222,21 @@ def test_ditto_marks_lose_no_row(rows):
 
 @pytest.mark.parametrize(
     ("row", "is_doubtful"),
-    [('1,"Hello\nThanks, Ann"', False), ('Al,"1 Main St, Flat 2\nLeeds, UK"', False), ('Al,"a\nBo,b"', True)],
+    [
+        ('1,"Hello\nThanks, Ann"', False),
+        ('1,"Total\n12,50"', False),
+        ('Al,"1 Main St, Flat 2\nLeeds, UK"', False),
+        ('Al,"a\nBo,b"', True),
+    ],
 )
 def test_a_cell_of_several_lines_stays_whole(row, is_doubtful):
     [found] = rows_of(f"who,title\n{row}\n")
     assert (found.fields["title"], bool(found.doubt)) == (row.split('"')[1], is_doubtful)
 
 
-@pytest.mark.parametrize("cell", ['"' + "word, word\n" * 1000 + '"', "x" * 5000], ids=["quoted", "bare"])
+@pytest.mark.parametrize(
+    "cell", ['"' + "3,word\n" * 1000 + '"', "x" * 5000, '"' + "x" * 5000], ids=["quoted", "bare", "open"]
+)
 def test_a_cell_over_the_limit_fails_its_row_alone(monkeypatch, cell):
     monkeypatch.setattr(limits, "TEXT_BYTES", 1000)
     found = read(saved(f"id,title\n1,{cell}\n2,fine\n"))

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import zlib
 
 import openpyxl
 
@@ -32,35 +31,6 @@ def write_workbook(path, **sheets):
         for row in rows:
             sheet.append(row)
     book.save(path)
-    return path
-
-
-def write_pdf(path, *pages):
-    """A page is a line of text, or None for a picture, as a scanner makes it."""
-    pixel = zlib.compress(b"\0")
-    objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
-        b"<< /Type /Pages /Count %d /Kids [%s] >>"
-        % (len(pages), b" ".join(b"%d 0 R" % (5 + 2 * n) for n in range(len(pages)))),
-        b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
-        b"<< /Subtype /Image /Width 1 /Height 1 /ColorSpace /DeviceGray /BitsPerComponent 8 "
-        b"/Filter /FlateDecode /Length %d >>\nstream\n%s\nendstream" % (len(pixel), pixel),
-    ]
-    for text in pages:
-        uses = b"/XObject << /I 4 0 R >>" if text is None else b"/Font << /F 3 0 R >>"
-        drawn = b"/I Do" if text is None else b"BT /F 12 Tf 50 700 Td (%s) Tj ET" % text.encode("cp1252")
-        page = b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Resources << %s >> /Contents %d 0 R >>"
-        objects += [
-            page % (uses, len(objects) + 2),
-            b"<< /Length %d >>\nstream\n%s\nendstream" % (len(drawn), drawn),
-        ]
-    data, places = b"%PDF-1.4\n", b""
-    for number, body in enumerate(objects, start=1):
-        places += b"%010d 00000 n \n" % len(data)
-        data += b"%d 0 obj\n%s\nendobj\n" % (number, body)
-    size = len(objects) + 1
-    end = b"xref\n0 %d\n0000000000 65535 f \n%strailer\n<< /Size %d /Root 1 0 R >>\nstartxref\n%d\n%%%%EOF\n"
-    path.write_bytes(data + end % (size, places, size, len(data)))
     return path
 
 

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TextIO
 
 from reame.config.text import with_line_feeds
@@ -48,13 +49,12 @@ def records(file: TextIO, separator: str) -> Iterator[GridRow]:
     """From the file's start. A stray quote costs its own line, and does not swallow those after it."""
     csv.field_size_limit(4 * limits.TEXT_BYTES)  # Our own limit comes first.
     file.seek(0)
-    pieces = iter(partial(file.readline, limits.TEXT_BYTES + 1), "")
     taken: list[str] = []
     size, number, width = 0, 1, 0
 
     def lines(first: list[str]) -> Iterator[str]:
         nonlocal size
-        for source in (first, pieces):
+        for source in (first, _pieces(file)):
             for line in source:
                 # Fixed-width exports pad with NUL, and files that were joined each bring their mark.
                 taken.append(clean := line.replace("\0", "").removeprefix("\ufeff").removesuffix("\x1a"))
@@ -79,8 +79,7 @@ def records(file: TextIO, separator: str) -> Iterator[GridRow]:
                 taken.clear()
             return
         except _TooLong:
-            if quotes.judge(taken, [], separator, width) is not quotes.Verdict.ROWS:
-                count = len(taken) - 1 + _finish_record(taken, pieces)
+            if count := _skip_record(taken, file):
                 ending = f" It runs to line {number + count - 1}." * (count > 1)
                 yield GridRow(number, taken[0][:10_000].split(separator)).too_long(ending)
                 number, again, size = number + count, [], 0
@@ -97,16 +96,26 @@ def records(file: TextIO, separator: str) -> Iterator[GridRow]:
         size = 0
 
 
-def _finish_record(taken: list[str], pieces: Iterator[str]) -> int:
-    """Reads on to the end of a record that is too long to keep, and counts the lines that end meanwhile."""
-    is_open = bool(sum(piece.count('"') for piece in taken) % 2)
-    has_ended = taken[-1].endswith(("\n", "\r"))
-    count = int(has_ended)
-    while (is_open or not has_ended) and (piece := next(pieces, "")):
-        is_open ^= bool(piece.count('"') % 2)
-        has_ended = piece.endswith(("\n", "\r"))
-        count += has_ended
-    return count + (not has_ended)
+def _skip_record(taken: list[str], file: TextIO) -> int:
+    """Reads on to the end of a record that is too long to keep, and counts its lines.
+
+    If its quote is never closed, the lines after the first are rows. It then reads nothing, and gives 0.
+    """
+    resume = file.tell()
+    for is_quoted in [True] if len(taken) > 1 else [True, False]:  # A lone line ends whatever its quotes.
+        count, is_open = 0, False
+        for number, piece in enumerate(chain(taken, _pieces(file), ["\n"]), start=1):
+            is_open ^= is_quoted and bool(piece.count('"') % 2)
+            count += (has_ended := piece.endswith(("\n", "\r")))
+            if has_ended and not is_open and number >= len(taken):
+                return count
+        file.seek(resume)
+    return 0
+
+
+def _pieces(file: TextIO) -> Iterator[str]:
+    """Its lines, of which one that is over the limit comes in parts."""
+    return iter(partial(file.readline, limits.TEXT_BYTES + 1), "")
 
 
 def _checked(record: GridRow, encoding: str) -> GridRow:

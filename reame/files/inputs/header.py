@@ -25,7 +25,7 @@ class Header(NamedTuple):
     found: int
     """How many of the wanted columns it has."""
     agreement: float
-    """The share of the next records whose cells line up with its own."""
+    """The share of the next records whose cells line up with its own, or half that of the first three."""
 
 
 def head_of(records: Iterable[GridRow]) -> list[GridRow]:
@@ -48,12 +48,14 @@ def find_header(head: list[GridRow], wanted: Sequence[str]) -> Header:
         place = _names_near(place, head, usual)
     # Of two exports that were joined, the later may be the wider.
     place = next((above for above in range(place - 1) if _heads_rows(above, head, head[place])), place)
+    place = next((above for above in range(place) if _starts_table(above, head, place, wanted)), place)
     start, end = _extent(place, head, wanted)
     titles = head[start].cells if end == start + 1 else _stacked(*head[start:end])
     width = GridRow(0, titles).width
     rows = takewhile(lambda record: not repeats(titles, record), head[end:])
     fit = [row.width <= len(titles) and width <= len(row.cells) for row in rows]
-    return Header(start, end, titles, _found(wanted, titles), mean(fit or [1]))
+    agreement = max(mean(fit), mean(fit[:3]) / 2) if fit else 1
+    return Header(start, end, titles, _found(wanted, titles), agreement)
 
 
 def repeats(titles: Sequence[str], record: GridRow) -> bool:
@@ -117,6 +119,15 @@ def _heads_rows(place: int, head: list[GridRow], later: GridRow) -> bool:
     if len(record.filled) > 1:
         return repeats(later.cells, record)
     return bool(matching(record.cell(0), later.cells)) and head[place + 1].line == record.line + 1
+
+
+def _starts_table(place: int, head: list[GridRow], later: int, wanted: Sequence[str]) -> bool:
+    """Whether it has rows below it, however wide those after them are. A title's lines start with words."""
+    record, rows = head[place], head[place + 1 : later]
+    if len(record.filled) < 2 or record.has_number or len(rows) < 3:
+        return False
+    has_rows = all(row.width == record.width and re.search(r"\d", row.cell(0)) for row in rows[:3])
+    return has_rows and _found(wanted, record.cells) >= _found(wanted, head[later].cells)
 
 
 def _extent(place: int, head: list[GridRow], wanted: Sequence[str]) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from reame.files.grid import GridRow
 
 # Prose seldom has a row's separators on so many lines.
 _SURE_LINES = 3
+_INCHES = re.compile(r' \d\d?"\s*$')
 _DITTO = '"'
 
 
@@ -23,14 +24,18 @@ def judge(lines: list[str], cells: list[str], separator: str, width: int) -> Ver
     has_own_ending = lines[-1].endswith("\r\n") and not lines[0].endswith("\r\n")
     is_written = has_own_ending or any('""' in line for line in (lines[0], lines[-1]))
     widths = {width, len(cells)} - {0, 1}
-    if not later or not widths or is_written:
+    if not later or is_written:
         return Verdict.CELL
+    if not widths:  # In a lone column every line could be a row.
+        return Verdict.UNCLEAR if _INCHES.search(lines[-1]) else Verdict.CELL
     if first[0].startswith('"') or not re.search(r"\d", first[0]):
         has_keys = False
         alike = [row for row in later if len(row) in widths and not _is_prose(row, first)]
     else:
         has_keys = True
         alike = [row for row in later if len(row) > 1 and _shape(row[0]) == _shape(first[0])]
+        if separator == "," and "".join(first[1:2]).startswith('"'):  # A line of the cell may be "12,50".
+            alike = [row for row in alike if not re.match(r"\d{2,3}\b", row[1])]
     if not any(len(row) in widths for row in alike):
         return Verdict.CELL
     if 2 * len(alike) < len(later):

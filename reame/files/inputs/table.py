@@ -149,12 +149,12 @@ class Table:
 
     def _may_be_footer(self, record: GridRow, is_keyed: bool) -> bool:
         """`is_keyed` says that rows start with a number or a date, so that words alone are a remark."""
-        first = record.cell(0) or next(iter(record.filled), "")
-        if len(self._names) < 2 or record.error or first[:1].isdigit():
+        key = record.cell(0)
+        if key[:1].isdigit() or len(self._names) < 2 or record.error or not (filled := record.filled):
             return False
-        if _TOTAL.fullmatch(first):
-            return all(map(is_number, record.filled[1:]))
-        return is_keyed and " " in first and record.width == 1
+        if _TOTAL.fullmatch(filled[0]):
+            return (is_keyed and bool(key)) or all(map(is_number, filled[1:]))
+        return is_keyed and (" " in key and record.width == 1 if key else all(map(is_number, filled)))
 
     def _kept(self, held: list[GridRow]) -> Iterator[GridRow]:
         while held:
