@@ -34,7 +34,7 @@ from reame.models import resolve
 from reame.runtime.embedding import MOST_TEXTS
 
 PEER = "Xenova/all-MiniLM-L6-v2"
-BATCH_SIZES = (4, 8, 16, 32, 64)
+BATCH_SIZES = (2, 4, 8, 16, 64)
 TUNING_ROWS = 768
 CHECKED_ROWS = 300
 
