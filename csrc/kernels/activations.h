@@ -13,20 +13,24 @@
 
 namespace reame::kernels {
 
-/// The step that maps the largest of `count` values to `limit`, and its inverse.
+template <typename V>
+float largest_magnitude(const float* values, std::int64_t count) {
+    typename V::Floats even{};
+    typename V::Floats odd{};
+    for (std::int64_t i = 0; i < count; i += 2 * V::kLanes) {
+        even = V::max(even, V::abs(V::load(values + i)));
+        odd = V::max(odd, V::abs(V::load(values + i + V::kLanes)));
+    }
+    return V::largest(V::max(even, odd));
+}
+
+/// The step that maps `largest` to `limit`, and its inverse.
 template <typename V>
 struct Step {
     float size;
     V::Floats inverse;
 
-    Step(const float* values, std::int64_t count, float limit) {
-        typename V::Floats even{};
-        typename V::Floats odd{};
-        for (std::int64_t i = 0; i < count; i += 2 * V::kLanes) {
-            even = V::max(even, V::abs(V::load(values + i)));
-            odd = V::max(odd, V::abs(V::load(values + i + V::kLanes)));
-        }
-        const float largest = V::largest(V::max(even, odd));
+    Step(float largest, float limit) {
         constexpr float kSmallest = 1e-30F;  // Below this the inverse could overflow.
         size = largest / limit;
         inverse = V::splat(largest > kSmallest ? limit / largest : 0.0F);
@@ -39,8 +43,8 @@ struct Step {
 
 /// Rounds as many values as `bytes` holds, and returns their step.
 template <typename V, std::size_t Count>
-float round_to_bytes(const float* values, std::array<std::int8_t, Count>& bytes) {
-    const Step<V> step(values, Count, INT8_MAX);
+float round_to_bytes(const float* values, float largest, std::array<std::int8_t, Count>& bytes) {
+    const Step<V> step(largest, INT8_MAX);
     for (std::size_t first = 0; first < Count; first += 32) {
         std::array<typename V::Ints, 32 / V::kLanes> rounded;
         unroll<32 / V::kLanes>([&](auto i) { rounded[i] = step.round(values + first, i); });
@@ -81,7 +85,7 @@ struct ShortBlock {
     std::array<std::int16_t, kColumns> values;
 
     static float quantize(const float* row, std::int64_t columns, ShortBlock* block, std::int64_t stride) {
-        const Step<V> step(row, columns, INT16_MAX);
+        const Step<V> step(largest_magnitude<V>(row, columns), INT16_MAX);
         for (const float* end = row + columns; row != end; row += kColumns, block += stride) {
             for (int i = 0; i < kColumns; i += 2 * V::kLanes) {
                 V::store_shorts(&block->values[i], step.round(row + i, 0), step.round(row + i, 1));
@@ -93,15 +97,30 @@ struct ShortBlock {
 
 /// 8 bits with one step, for a block of weights that have one scale and are stored `Bias` too high.
 template <typename V, int Columns, int Bias>
-struct ByteBlock : SelfContained<ByteBlock<V, Columns, Bias>> {
+struct ByteBlock {
     static constexpr int kColumns = Columns;
 
     std::array<std::int8_t, kColumns> values;
     std::uint32_t offset;  ///< What `dot_bytes` starts from, to take the bias out again.
     float scale;
 
-    void set(const float* row) {
-        scale = round_to_bytes<V>(row, values);
+    /// In three sweeps. Done block by block, each of these short steps would wait for the one before it.
+    REAME_KERNEL static float quantize(const float* row, std::int64_t columns, ByteBlock* first,
+                                       std::int64_t stride) {
+        const auto sweep = [&](const auto& step) {
+            for (std::int64_t i = 0; i < columns / kColumns; ++i)
+                step(first[i * stride], row + (i * kColumns));
+        };
+        sweep(
+            [](ByteBlock& block, const float* from) { block.scale = largest_magnitude<V>(from, kColumns); });
+        sweep([](ByteBlock& block, const float* from) {
+            block.scale = round_to_bytes<V>(from, block.scale, block.values);
+        });
+        sweep([](ByteBlock& block, const float* /*from*/) { block.set_offset(); });
+        return 1.0F;
+    }
+
+    void set_offset() {
         int low = 0;
         int high = 0;
         for (int i = 0; i < kColumns; i += 16) {
@@ -126,7 +145,7 @@ struct GroupedBlock : SelfContained<GroupedBlock<V>> {
     float scale;
 
     void set(const float* row) {
-        scale = round_to_bytes<V>(row, values);
+        scale = round_to_bytes<V>(row, largest_magnitude<V>(row, kColumns), values);
         sums = {};
         for (std::size_t group = 0; group < offsets.size(); ++group) {
             const auto [low, high] = V::short_sums(&values[16 * group]);
