@@ -155,3 +155,21 @@ def test_a_tenant_does_not_wait_for_anothers_flood(minilm):
         assert not any(result.done() for result in results)
         for call in flood:
             call.cancel()
+
+
+def test_a_task_learns_labels_and_copied_values_from_an_encoder(minilm):
+    asks = {
+        "lost": ["I lost my card in {}", "My card was stolen in {}"],
+        "cash": ["Where is an ATM in {}?", "I need cash in {}"],
+    }
+    cities = ["Paris", "Rome", "Zürich", "Oslo", "New York", "Lima", "Cairo", "Tokyo"]
+    examples = [
+        (ask.format(city), {"topic": topic, "city": city})
+        for topic in asks
+        for ask in asks[topic]
+        for city in cities
+    ]
+    with reame.Engine(minilm, threads=1) as engine:
+        task = engine.tasks.open("help")
+        task.teach(examples)
+        assert task.answer("Someone took my card in Málaga").values == {"topic": "lost", "city": "Málaga"}
