@@ -2,9 +2,6 @@
 
 #include "model/embedder.h"
 
-struct ggml_cgraph;
-struct ggml_gallocr;
-
 namespace reame {
 
 /// BERT, on a graph of our own. Many texts share a pass, each attends only to itself, and every layer can be
@@ -15,14 +12,18 @@ public:
     [[nodiscard]] static bool covers(const Model& model);
 
     BertEmbedder(const std::shared_ptr<const Model>& model, int most_tokens, int threads);
+    ~BertEmbedder() override;
 
 private:
-    [[nodiscard]] LayerStates compute(Texts& texts, std::span<const int> layers) override;
-    void evaluate(ggml_cgraph* graph);
+    class Pass;
 
-    int thread_count_;
-    Owned<ggml_gallocr> activations_;
-    std::vector<std::uint8_t> work_;
+    [[nodiscard]] LayerStates compute(const Texts& texts, std::span<const int> layers) override;
+    /// A part for each thread if the texts divide evenly, and otherwise one that the threads share.
+    [[nodiscard]] std::vector<Texts> divide(const Texts& texts) const;
+    void run_side_by_side();
+
+    std::vector<Pass> passes_;                 ///< One for each thread.
+    std::vector<std::vector<float>> outputs_;  ///< By layer.
 };
 
 }  // namespace reame

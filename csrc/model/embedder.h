@@ -46,7 +46,7 @@ protected:
     Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads, int layers);
 
     /// What it returns must stay valid until the next call.
-    [[nodiscard]] virtual LayerStates compute(Texts& texts, std::span<const int> layers) = 0;
+    [[nodiscard]] virtual LayerStates compute(const Texts& texts, std::span<const int> layers) = 0;
 
     [[nodiscard]] const Model& model() const { return *model_; }
     [[nodiscard]] ggml_threadpool* pool() const { return threads_.get(); }

@@ -30,7 +30,7 @@ LlamaEmbedder::LlamaEmbedder(std::shared_ptr<const Model> model, int most_tokens
     llama_attach_threadpool(context_.get(), pool(), pool());
 }
 
-Embedder::LayerStates LlamaEmbedder::compute(Texts& texts, std::span<const int> /*layers*/) {
+Embedder::LayerStates LlamaEmbedder::compute(const Texts& texts, std::span<const int> /*layers*/) {
     output_.clear();
     int begin = 0;
     for (const int end : texts.ends) {

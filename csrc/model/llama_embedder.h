@@ -14,7 +14,7 @@ public:
     LlamaEmbedder(std::shared_ptr<const Model> model, int most_tokens, int threads);
 
 private:
-    [[nodiscard]] LayerStates compute(Texts& texts, std::span<const int> layers) override;
+    [[nodiscard]] LayerStates compute(const Texts& texts, std::span<const int> layers) override;
     void add_output(std::span<const Token> text);
 
     Owned<llama_context> context_;

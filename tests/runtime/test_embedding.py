@@ -35,11 +35,15 @@ def engine(bert):
 
 @pytest.mark.parametrize("kind", ["bert", "encoder", "decoder"])
 def test_a_vector_has_the_same_bits_alone_or_batched_on_any_threads(tmp_path, kind):
-    path, texts = write_embedder(tmp_path, kind), texts_of(24, most_words=50 if kind == "bert" else 12)
+    path, texts = (
+        write_embedder(tmp_path, kind),
+        texts_of(48 if kind == "bert" else 12, most_words=20 if kind == "bert" else 12),
+    )
     with reame.Engine(path, threads=1) as engine:
         alone = np.concatenate([engine.embed([text]).vectors for text in texts])
     with reame.Engine(path, threads=3 if kind == "bert" else 1) as engine:
         assert np.array_equal(engine.embed(texts).vectors, alone)
+        assert np.array_equal(engine.embed(texts[:2]).vectors, alone[:2])  # Too few for a thread each.
     assert len(np.unique(alone, axis=0)) == len(texts)
 
 
