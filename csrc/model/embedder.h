@@ -45,13 +45,12 @@ protected:
 
     Embedder(std::shared_ptr<const Model> model, int most_tokens, int threads, int layers);
 
-    /// What it returns must stay valid until the next call.
-    [[nodiscard]] virtual LayerStates compute(const Texts& texts, std::span<const int> layers) = 0;
-
     [[nodiscard]] const Model& model() const { return *model_; }
     [[nodiscard]] ggml_threadpool* pool() const { return threads_.get(); }
 
 private:
+    /// What it returns must stay valid until the next call.
+    [[nodiscard]] virtual LayerStates compute(const Texts& texts, std::span<const int> layers) = 0;
     [[noreturn]] static void refuse();
 
     std::shared_ptr<const Model> model_;
