@@ -12,6 +12,7 @@ from reame.batch.work import Answer, Request
 from reame.config.private_files import write_private
 from reame.errors import ReameError, StorageError
 from reame.files.rows import Json
+from reame.host.disks import journal_pragmas
 from reame.protocol.answer_key import AnswerKey
 from reame.request.schemas import is_json
 
@@ -20,8 +21,6 @@ log = logging.getLogger("reame")
 _FILE = "answers.sqlite"
 _VERSION = 1
 _SET_UP = f"""
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS answers (
         model TEXT, key BLOB, status INTEGER, body TEXT, seconds REAL, final INTEGER, PRIMARY KEY (model, key)
     );
@@ -91,6 +90,8 @@ def open_answer_log(folder: Path, model: str) -> Iterator[AnswerLog]:
             remove_answer_log(folder)
         write_private(path, b"", append=True)
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            for pragma in journal_pragmas(path):
+                database.execute(f"PRAGMA {pragma}")
             database.executescript(_SET_UP)
             _adopt(database, AnswerKey.read(model))
             yield AnswerLog(database, path, model)

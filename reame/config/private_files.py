@@ -1,5 +1,7 @@
 """Writing files that only their owner reads."""
 
+import errno
+import fcntl
 import os
 from pathlib import Path
 from typing import BinaryIO
@@ -18,9 +20,21 @@ def sync(path: Path) -> None:
     """Returns once a file's content, or a folder's list of names, would survive a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    # On macOS, fsync stops at the drive's cache. Some of its file systems can do no better.
+    if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
 
 
 def replace_durably(path: Path, content: bytes) -> None:

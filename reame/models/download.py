@@ -6,12 +6,11 @@ huggingface_hub's own download starts from nothing in each process, and checks o
 import hashlib
 import re
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from reame.errors import ModelError
-from reame.models.hub import Interrupted, RemoteFile
+from reame.models.hub import Interrupted, RemoteFile, wait
 from reame.models.progress import Progress, Step
 
 _PAUSES = (0.5, 1, 2, 4, 8)  # Seconds before each further try, while none gets any further.
@@ -78,7 +77,7 @@ def _transfer(file: RemoteFile, path: Path, step: Step) -> None:
                 pauses, furthest = iter(_PAUSES), _size(path)
             if (pause := next(pauses, None)) is None:
                 raise ModelError(f"{error}; the next pull resumes where this one stopped") from error
-            time.sleep(pause)
+            wait(max(pause, error.retry_after or 0))
 
 
 def _append(file: RemoteFile, path: Path, step: Step) -> None:

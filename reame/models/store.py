@@ -1,12 +1,12 @@
 """The folder in which one repository's models are kept, and the record of which are complete."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from reame.config.home import home, private_directory
+from reame.config.private_files import sync
 from reame.errors import ModelError
 from reame.models.selection import preferred
 
@@ -73,7 +73,6 @@ class ModelStore:
 
 def _publish(source: Path, target: Path) -> None:
     # Without the sync, a power cut could leave the new name on the disk and the content not.
-    with source.open("r+b") as file:
-        os.fsync(file.fileno())
+    sync(source)
     private_directory(target.parent)
     source.replace(target)

@@ -161,7 +161,7 @@ def _open(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         # EXTRA also syncs the removal of the journal, which is the moment at which a change counts.
-        for pragma in ("synchronous = EXTRA", "secure_delete = ON", "temp_store = MEMORY"):
+        for pragma in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
     except sqlite3.Error:
         connection.close()

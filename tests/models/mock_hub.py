@@ -18,6 +18,7 @@ class MockHub(ThreadingHTTPServer):
         self.requests = 0
         self.transfers = []  # The file and the offset asked for, of each GET.
         self.refusal = None  # A status and an error code, for every request.
+        self.busy = {}  # For the number of a request, the Retry-After of a 429.
         self.token = None
         self.honours_ranges = True
         self.gives_hashes = True
@@ -49,7 +50,9 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server
         hub.requests += 1
         path = unquote(urlsplit(self.path).path)
-        if hub.refusal:
+        if hub.requests in hub.busy:
+            self.reply(429, {"Retry-After": hub.busy[hub.requests], "Content-Length": 0})
+        elif hub.refusal:
             self.refuse(*hub.refusal)
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.refuse(401, "GatedRepo")

@@ -86,6 +86,20 @@ def test_a_dropped_connection_resumes_for_as_long_as_it_gets_further(hub):
     assert offsets(hub) == [0, 100_000, 200_000, 300_000, 400_000, 500_000, 500_000]
 
 
+def test_metadata_and_downloads_wait_for_as_long_as_the_hub_asks(hub, monkeypatch):
+    waits = []
+    monkeypatch.setattr("reame.models.hub.time", SimpleNamespace(sleep=waits.append, time=lambda: 0))
+    hub.busy = {1: 7, 3: "Thu, 01 Jan 1970 00:00:20 GMT", 5: 31}
+    assert resolve(REPOSITORY).path.read_bytes() == WEIGHTS
+    assert waits == [7, 20, 31]
+
+
+def test_a_hub_that_asks_for_an_hour_is_not_waited_for(hub):
+    hub.busy = {1: 3600}
+    with pytest.raises(ModelError, match="try again in 60 minutes"):
+        resolve(REPOSITORY)
+
+
 def test_a_server_that_ignores_ranges_still_gives_a_whole_file(hub):
     hub.honours_ranges, hub.faults = False, [drop_after(600_000)]
     assert resolve(REPOSITORY).path.read_bytes() == WEIGHTS

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from reame.config.private_files import sync
+from reame.config.private_files import sync, sync_descriptor
 from reame.errors import ConfigError
 from reame.files.folders import draft_of
 from reame.files.inputs import Input
@@ -52,7 +52,7 @@ class OutputFile:
         with _WRITERS[self.path.suffix.lower()](self._draft, columns, style or Style()) as write:
             yield write
         self._draft.flush()
-        os.fsync(self._draft.fileno())
+        sync_descriptor(self._draft.fileno())
         self._check_replaceable()  # It may have been edited while the job ran.
         Receipt(self._real).add(draft_of(self._real), is_sample=self._is_sample)
         draft_of(self._real).replace(self._real)

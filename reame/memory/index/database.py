@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from reame.config.home import private_directory
 from reame.errors import StorageError
+from reame.host.disks import journal_pragmas
 from reame.memory.index import schema
 
 log = logging.getLogger("reame")
@@ -114,7 +115,7 @@ class Database:
                 raise StorageError(f"a later version of Reame wrote it (format {version})")
             if version < 1:
                 connection.execute("PRAGMA auto_vacuum=FULL")  # So that the file shrinks with its entries.
-            for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "secure_delete=ON", "temp_store=MEMORY"):
+            for pragma in (*journal_pragmas(self._path), "secure_delete=ON", "temp_store=MEMORY"):
                 connection.execute(f"PRAGMA {pragma}")
             if version < 1:
                 self._on_create()
@@ -152,7 +153,7 @@ class Database:
 
     @staticmethod
     def _remove_files(path: Path) -> None:
-        for suffix in ("-wal", "-shm", ""):
+        for suffix in ("-wal", "-shm", "-journal", ""):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
