@@ -60,7 +60,7 @@ class Call(WireObject):
     type: Literal["function"] = "function"
     function: CalledFunction
 
-    ignored = frozenset({"index"})
+    ignored = frozenset({"index", "provider_specific_fields"})
 
 
 class ChatMessage(WireObject):
@@ -71,7 +71,7 @@ class ChatMessage(WireObject):
     tool_call_id: str = ""
     tool_calls: Annotated[list[Call], Field(fail_fast=True)] = []  # noqa: RUF012
 
-    ignored = frozenset({"refusal", "annotations", "parsed"})
+    ignored = frozenset({"refusal", "annotations", "parsed", "provider_specific_fields", "cache_control"})
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {"function_call": (), "audio": ()}
 
     @model_validator(mode="after")

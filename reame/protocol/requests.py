@@ -18,6 +18,9 @@ EngineOptions = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 TASK_MODEL = "task:"
 """How a model's name starts if it stands for a task."""
+_TIERS = {"flex": "flex", "priority": "priority", "fast": "priority", "ultrafast": "priority"}
+_ROOM_LEFT = -1
+"""As a limit on tokens, from the clients of llama.cpp and LM Studio."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,17 +73,21 @@ class NamedSchema(WireObject):
 class ResponseFormat(WireObject):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: NamedSchema | None = None
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    """As llama-cpp-python's clients send it."""
 
     @model_validator(mode="after")
     def _has_a_schema_if_it_says_so(self) -> "ResponseFormat":
         if (self.type == "json_schema") != (self.json_schema is not None):
             raise RequestError("This field goes with the type 'json_schema', which needs it", "json_schema")
+        if self.schema_ is not None and self.type != "json_object":
+            raise RequestError("This field goes with the type 'json_object'", "schema")
         return self
 
     def engine_schema(self) -> dict[str, Any] | None:
         if self.json_schema:
             return self.json_schema.schema_
-        return {"type": "object"} if self.type == "json_object" else None
+        return (self.schema_ or {"type": "object"}) if self.type == "json_object" else None
 
 
 class Prediction(WireObject):
@@ -139,16 +146,21 @@ class Sampling(WireObject):
     user: str | None = None
 
 
+class CacheOptions(WireObject):
+    ignored = frozenset({"mode", "ttl", "comparison_response_id"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {"prewarm": (False,)}
+
+
 class GenerationRequest(Sampling):
-    service_tier: Literal["auto", "default", "scale", "flex", "priority"] = "auto"
+    service_tier: Literal["auto", "default", "scale", "flex", "priority", "fast", "ultrafast"] = "auto"
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     task: str | None = None
     safety_identifier: str | None = None
+    prompt_cache_options: CacheOptions | None = None
 
     ignored = frozenset(
-        {"model", "metadata", "num_ctx", "keep_alive"}
-        | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
+        {"model", "metadata", "num_ctx", "keep_alive"} | {"prompt_cache_key", "prompt_cache_retention"}
     )
 
     @model_validator(mode="before")
@@ -157,7 +169,7 @@ class GenerationRequest(Sampling):
         return data | {"task": task_named_in(data)} if isinstance(data, dict) else data
 
     def sampling_options(self) -> EngineOptions:
-        urgency = {"service_tier": self.service_tier} if self.service_tier in ("flex", "priority") else {}
+        urgency = {"service_tier": _TIERS[self.service_tier]} if self.service_tier in _TIERS else {}
         tags = dict.fromkeys(filter(None, [self.user, self.safety_identifier]))
         return given(self, Sampling) | urgency | ({"user": join_tags(*tags)} if tags else {})
 
@@ -216,7 +228,7 @@ class ChoicesRequest(GenerationRequest, PromptFields):
     def engine_options(self, defaults: Defaults) -> EngineOptions:
         options = self.sampling_options() | self.prompt_options()
         if limits := [each for each in (self.max_tokens, self.max_completion_tokens) if each is not None]:
-            options["max_tokens"] = min(limits)
+            options["max_tokens"] = min((each for each in limits if each != _ROOM_LEFT), default=None)
         if self.prediction:
             options["prediction"] = "".join(part.text for part in self.prediction.content)
         if self.session is not None:
@@ -226,6 +238,8 @@ class ChoicesRequest(GenerationRequest, PromptFields):
 
 class ChatRequest(ChoicesRequest):
     messages: Messages
+    continue_final_message: bool = False
+    add_generation_prompt: bool | None = None
     logprobs: bool = False
     top_logprobs: Annotated[int, Field(ge=0, le=20)] = 0
 
@@ -241,8 +255,18 @@ class ChatRequest(ChoicesRequest):
             raise RequestError("It needs 'logprobs' to be true", "top_logprobs")
         return self
 
+    @model_validator(mode="after")
+    def _a_turn_is_opened_or_continued(self) -> "ChatRequest":
+        if self.add_generation_prompt == self.continue_final_message:
+            raise RequestError("It must be the opposite of 'continue_final_message'", "add_generation_prompt")
+        return self
+
     def engine_prompt(self, defaults: Defaults) -> Prompt:
         return defaults.with_system(self.messages)
+
+    def sampling_options(self) -> EngineOptions:
+        continuing = {"continue_final_message": True} if self.continue_final_message else {}
+        return super().sampling_options() | continuing
 
 
 def _prompts(prompt: object) -> list[str | list[int]]:

@@ -1,6 +1,6 @@
 """The body of a request to /v1/responses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -16,11 +16,15 @@ _NEEDED = {
     "function_call": ("call_id", "name", "arguments"),
     "function_call_output": ("call_id", "output"),
     "reasoning": (),
+    "item_reference": ("id",),
 }
 
 
 class Item(WireObject):
-    type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
+    type: Literal["message", "function_call", "function_call_output", "reasoning", "item_reference"] = (
+        "message"
+    )
+    id: str | None = None
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: Content | None = None
     call_id: str | None = None
@@ -28,7 +32,18 @@ class Item(WireObject):
     arguments: str | None = None
     output: Content | None = None
 
-    ignored = frozenset({"id", "status", "phase", "summary", "encrypted_content", "parsed_arguments"})
+    ignored = frozenset({"status", "phase", "summary", "encrypted_content", "parsed_arguments"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
+        "caller": ({"type": "direct"},),
+        "namespace": (),
+        "async": (False,),
+    }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_id_alone_is_a_reference(cls, data: Any) -> Any:
+        is_bare = isinstance(data, dict) and [key for key in data if data[key] is not None] == ["id"]
+        return data | {"type": "item_reference"} if is_bare else data
 
     @model_validator(mode="after")
     def _has_what_its_type_needs(self) -> "Item":
@@ -60,6 +75,13 @@ class TextOptions(WireObject):
 class FunctionTool(Function):
     type: Literal["function"]
 
+    ignored = frozenset({"output_schema"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
+        "allowed_callers": (["direct"],),
+        "defer_loading": (False,),
+        "async": (False,),
+    }
+
 
 class NamedFunction(WireObject):
     type: Literal["function"]
@@ -70,6 +92,11 @@ class Reasoning(WireObject):
     effort: Effort | None = None
 
     ignored = frozenset({"summary", "generate_summary"})
+    unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
+        "context": ("auto", "current_turn"),
+        "mode": ("standard",),
+        "experimental": ({},),
+    }
 
 
 def _as_items(given: object) -> object:
@@ -92,11 +119,13 @@ class ResponseRequest(GenerationRequest):
     reasoning: Reasoning = Reasoning()
     metadata: dict[str, str] | None = None
 
-    ignored = GenerationRequest.ignored - {"metadata"}
+    ignored = GenerationRequest.ignored - {"metadata"} | {"storage_routing", "image"}
     unsupported: ClassVar[Mapping[str, tuple[object, ...]]] = {
         "background": (False,),
         "include": ([], ["reasoning.encrypted_content"]),
-        "truncation": ("disabled",),
+        "truncation": ("disabled", "auto"),  # A prompt that does not fit is refused either way.
+        "access_programs": ({},),
+        "background_options": ({},),
         "top_logprobs": (0,),
         "conversation": (),
         "prompt": (),
@@ -105,10 +134,11 @@ class ResponseRequest(GenerationRequest):
         "moderation": (),
     }
 
-    def engine_prompt(self) -> list[dict[str, Any]]:
+    def engine_prompt(self, look_up: Callable[[str], Item]) -> list[dict[str, Any]]:
         """Calls join the assistant's message before them. Reasoning is left out."""
         messages: list[dict[str, Any]] = []
-        for item in self.input:
+        for given in self.input:
+            item = look_up(given.id or "") if given.type == "item_reference" else given
             if item.type == "message":
                 messages.append({"role": item.role, "content": plain_parts(item.content)})
             elif item.type == "function_call_output":

@@ -37,6 +37,7 @@ from reame.protocol.response_replies import (
     StatusEvent,
 )
 from reame.protocol.response_request import ResponseRequest
+from reame.protocol.stored_items import StoredItems, item_id
 from reame.protocol.task_answers import submit_to_task
 from reame.reply import Piece, Reply
 from reame.request.messages import ToolCall
@@ -125,9 +126,10 @@ class ResponseExchange(Exchange):
 
     def start(self, started: list[Generation]) -> None:
         request, previous = self._request, self._request.previous_response_id
+        prompt = request.engine_prompt(StoredItems(self._engine.sessions, self._tenant).look_up)
         if request.task is not None:
             options = self._options | {"session": previous}
-            started.append(submit_to_task(self._engine, request.task, request.engine_prompt(), options))
+            started.append(submit_to_task(self._engine, request.task, prompt, options))
             return
         if request.store or previous is not None:
             try:
@@ -139,7 +141,7 @@ class ResponseExchange(Exchange):
                 raise RequestError(message, "previous_response_id", "previous_response_not_found") from None
             self._id = self._session.replace("sess_", "resp_")
         submit = self._engine.stream if self.stream else self._engine.submit
-        started.append(submit(request.engine_prompt(), session=self._session, **self._options))
+        started.append(submit(prompt, session=self._session, **self._options))
 
     def whole(self, replies: Sequence[Reply]) -> ResponseObject:
         self.piece(0, replies[0].piece)
@@ -190,7 +192,8 @@ class ResponseExchange(Exchange):
         key = call.id if call else kind
         if key not in self._outputs:
             prefix = "fc" if call else "msg" if kind == "output_text" else "rs"
-            self._outputs[key] = _Output(kind, len(self._outputs), call, f"{prefix}_{secrets.token_hex(12)}")
+            number = sum(output.kind == kind for output in self._outputs.values())
+            self._outputs[key] = _Output(kind, len(self._outputs), call, item_id(prefix, self._id, number))
             events += self._outputs[key].open()
         return self._outputs[key]
 

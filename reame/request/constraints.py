@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 from reame import _native
@@ -13,6 +14,8 @@ from reame.errors import RequestError
 from reame.request import tools
 from reame.request.options import Options
 from reame.request.prompts import Encoded
+from reame.request.schemas import Schema, named_parts
+from reame.request.simplifying import simplify
 
 # One layout, the one that models have read most. All text between two values is then forced, and so
 # drafted, and no answer can run on in whitespace.
@@ -21,6 +24,7 @@ _LAYOUT_KEY = "x-guidance"
 _CALL_OR_PROSE = "start: call | PROSE\nPROSE: /[^{\\s](?s:.*)/\ncall: %json "
 _MOST_COMPILED = 32
 _LONGEST_REASON = 300
+_MOST_SUSPECTS = 64
 _LARGEST_EXACT = 2**53
 # Some of llguidance's reasons speak of its own workings.
 _PLAINER = {
@@ -55,14 +59,27 @@ class Constraints:
         if prompt.plain_tools:
             answer = None if options.must_call else options.json_schema
             calls = json.dumps(tools.call_schema(prompt.plain_tools, answer))
-            return self._schema(root, calls, "tools", not options.must_call and answer is None).start()
+            try:
+                return self._schema(root, calls, "tools", not options.must_call and answer is None).start()
+            except RequestError:  # Its reason speaks of the schema that holds them all.
+                check_schema(options)
+                for tool in prompt.plain_tools:
+                    _check(tool.parameters, "tools", f"in '{tool.name}', ")
+                _check(calls, "tools")
+                raise RequestError(
+                    "Invalid tools: together they are too large to enforce.", "tools"
+                ) from None
         if (chat := prompt.chat) and chat.call_grammar:
             grammar = self._grammar(root, chat.call_grammar, "tools", tuple(chat.markers))
             if not chat.call_cues:
                 return grammar.start_after(chat.call_lead)
             return _native.start_on_cue(self._lexicon(), chat.call_cues, grammar)
         if options.json_schema is not None:
-            return self._schema(root, options.json_schema, "schema").start()
+            try:
+                return self._schema(root, options.json_schema, "schema").start()
+            except RequestError:
+                check_schema(options)
+                raise
         if options.grammar is not None:
             return self._grammar(root, options.grammar, "grammar").start()
         return None
@@ -71,7 +88,28 @@ class Constraints:
 def check_schema(options: Options) -> None:
     """Refuses a schema that cannot be enforced, with no need of a model."""
     if options.json_schema is not None:
-        _compile_schema(_schema_compiler(_native.Lexicon.of_bytes()), options.json_schema, "schema")
+        _check(options.json_schema, "schema")
+
+
+def _check(text: str, name: str, whose: str = "") -> None:
+    """Its refusal names the innermost property that fails alone for the same reason."""
+    compiler = _schema_compiler(_native.Lexicon.of_bytes())
+
+    def reason(schema: Schema) -> str | None:
+        try:
+            _compile_schema(compiler, json.dumps(schema), name)
+        except RequestError as error:
+            return str(error).removeprefix(f"Invalid {name}: ")
+        return None
+
+    if (fault := reason(whole := json.loads(text))) is None:
+        return
+    definitions = {key: whole[key] for key in ("$defs", "definitions") if key in whole}
+    place = ""
+    for path, part in islice(named_parts(whole), _MOST_SUSPECTS):
+        if (not place or path.startswith(f"{place}.")) and reason(part | definitions) == fault:
+            place = path
+    raise RequestError(f"Invalid {name}: {whose}{place and f'at {place!r}, '}{fault}", name)
 
 
 class _Compiler:
@@ -119,6 +157,7 @@ def _compile_schema(
         schema = json.loads(text, object_hook=_with_exact_constants)
         if _LAYOUT_KEY in schema:  # It could switch enforcement off.
             raise ValueError(f"the keyword '{_LAYOUT_KEY}' is not supported")
+        simplify(schema)
         text = json.dumps(schema | {_LAYOUT_KEY: _LAYOUT})
         return (
             _native.Schema(compiler, _CALL_OR_PROSE + text, "lark")

@@ -47,3 +47,4 @@ class Keywords(LabelKeywords, total=False):
     labels: Sequence[str] | Mapping[str, str] | None
     tools: Sequence[Mapping[str, Any]] | None
     thinking: bool | None
+    continue_final_message: bool | None

@@ -26,8 +26,9 @@ _EXCLUSIONS = {
     "labels": ("schema", "grammar", "conclave", "logprobs", "prompt_logprobs", "logit_bias", "thinking"),
     "tools": ("grammar", "labels", "ignore_eos"),
     "suffix": ("session",),
+    "continue_final_message": ("schema", "grammar", "labels", "tools", "thinking", "session"),
 }
-_CHAT_ONLY = ("system", "tools", "thinking", "chat_template_kwargs")
+_CHAT_ONLY = ("system", "tools", "thinking", "chat_template_kwargs", "continue_final_message")
 _TEMPLATES_OWN = {"messages", "tools", "bos_token", "eos_token", "add_generation_prompt", "enable_thinking"}
 _OPEN_CHOICES = ("auto", "none", "required")
 
@@ -59,6 +60,7 @@ class Options(Sampling):
     """A tuple holds the name of the one function that must be called."""
     parallel_tool_calls: bool = True
     thinking: bool = False
+    continue_final_message: bool = False
     chat_template_kwargs: Annotated[dict[str, str], Accepts(dict[str, Any])] = Field(default={})
     """Each value as JSON."""
 

@@ -68,6 +68,8 @@ class Encoder:
     def encode(self, prompt: ReadPrompt, options: Options, history: Sequence[int] = ()) -> Encoded:
         """A raw prompt continues `history`. A conversation carries its own."""
         options.check_suits(chat=isinstance(prompt, Conversation))
+        if isinstance(prompt, Conversation) and options.continue_final_message:
+            return self._encode_unfinished(prompt, options)
         if isinstance(prompt, Conversation):
             return self._encode_chat(frame(prompt, options, knows_tools=self._knows_tools))
         if options.suffix:
@@ -105,6 +107,19 @@ class Encoder:
             for messages in (asked, [*asked, Message("assistant", "Answer"), *asked])
         )
         return " " if answered.startswith(opening + b" Answer") else ""
+
+    def _encode_unfinished(self, conversation: Conversation, options: Options) -> Encoded:
+        *earlier, last = conversation.messages
+        if not earlier or last.role != "assistant" or last.tool_calls:
+            raise RequestError(
+                "Invalid continue_final_message: the last message must be a reply of the assistant's.",
+                "continue_final_message",
+            )
+        asked = Conversation(earlier, [mark for mark in conversation.breakpoints if mark[0] < len(earlier)])
+        opening = self._encode_chat(frame(asked, options, knows_tools=self._knows_tools))
+        lead = self._before_answer if last.content[:1].strip() else ""
+        begun = self.tokenizer.encode_text(lead + last.content, begins=False)
+        return opening._replace(tokens=[*opening.tokens, *begun])
 
     def _encode_gap(self, prefix: str | list[int], suffix: str) -> list[int]:
         if not isinstance(prefix, str):

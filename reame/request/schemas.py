@@ -53,6 +53,21 @@ def subschemas(schema: object) -> Iterator[Schema]:
                 yield from subschemas(value)
 
 
+def named_parts(schema: object, within: str = "") -> Iterator[tuple[str, Schema]]:
+    """Every property's schema with its dotted path, each before those inside it."""
+    if isinstance(schema, list):
+        for each in schema:
+            yield from named_parts(each, within)
+    elif isinstance(schema, dict):
+        properties = schema.get("properties")
+        for name, part in properties.items() if isinstance(properties, dict) else ():
+            if isinstance(part, dict):
+                yield within + name, part
+                yield from named_parts(part, f"{within}{name}.")
+        for keyword in ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"):
+            yield from named_parts(schema.get(keyword), within)
+
+
 def schema_of(model: type[BaseModel]) -> Schema:
     """Without the extra keys that pydantic would allow and then drop. Raises ValueError."""
     try:

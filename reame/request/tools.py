@@ -66,11 +66,12 @@ def _read_tool(given: Any) -> Tool:
 def _closed(parameters: Schema) -> Schema:
     """A function takes no arguments but those it lists, unless its schema says more."""
     schema = {"type": "object"} | parameters
-    listed, required = schema.get("properties", {}), schema.get("required", [])
-    with suppress(TypeError):
-        if schema.keys().isdisjoint({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}):
-            schema.setdefault("properties", {})
-            if set(required) <= set(listed):
+    with suppress(TypeError, AttributeError):
+        choices = [each for keyword in ("allOf", "anyOf", "oneOf") for each in schema.get(keyword, ())]
+        adds_none = all(each.keys() <= {"required", "title", "description"} for each in choices)
+        if adds_none and schema.keys().isdisjoint({"$ref", "patternProperties"}):
+            required = {name for each in (schema, *choices) for name in each.get("required", ())}
+            if required <= set(schema.setdefault("properties", {})):
                 schema.setdefault("additionalProperties", False)
     return schema
 

@@ -11,6 +11,7 @@ from reame.generation import Feed
 from reame.reply import Piece, Reply, Timings, Usage
 from reame.request import logprobs
 from reame.request.messages import FinishReason
+from reame.request.validation import misfit
 from reame.runtime.answers import AnswerReader
 from reame.runtime.submission import Submission
 
@@ -61,6 +62,8 @@ class Run:
         if event.dead_end:
             name = _constraint_name(self.submission)
             self.outcome = RequestError(f"Invalid {name}: {event.error}.", name)
+        elif event.reason is _native.FinishReason.stop and (error := self._misfit()):
+            self.outcome = error
         elif event.reason is _native.FinishReason.error:
             self.outcome = GenerationError(f"The model failed: {event.error}.")
         elif event.reason is _native.FinishReason.cancelled and not self.stopped:
@@ -85,6 +88,13 @@ class Run:
             return rows
         width = options.logprobs or 0 if rows is None else rows.top_tokens.shape[1]
         return logprobs.join([logprobs.unpredicted(self.submission.prompt.tokens[0], width), rows])
+
+    def _misfit(self) -> RequestError | None:
+        options = self.submission.options
+        if not (options.json_schema or options.tools):
+            return None
+        whole = Piece.join(self.pieces)
+        return misfit(options, whole.text, whole.tool_calls)
 
 
 class Computation:

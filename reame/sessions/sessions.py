@@ -106,6 +106,11 @@ class Sessions:
             if ID.fullmatch(session_id):
                 self._forget(session_id, tenant)
 
+    def history(self, session_id: str, tenant: str) -> list[Message]:
+        """Cheaper than `get`, which counts the tokens."""
+        self._memory.obey_erasures()
+        return self._check_owner(session_id, tenant)[0].messages
+
     def branch(self, session_id: str | None, tenant: str) -> str:
         """A copy of a session, or an empty one. It is to be dropped, or else kept."""
         self._memory.obey_erasures()

@@ -60,8 +60,8 @@ def test_a_bad_file_is_explained(file, text, words):
 
 
 def test_a_schema_that_cannot_be_enforced_is_refused_before_the_model_is_sought(tmp_path, file):
-    file.write_text('{"uniqueItems": true}')
+    file.write_text('{"contains": {}}')
     done = run_reame(tmp_path, "run", "no-such-model.gguf", "Hi", "--schema", file)
     assert (done.returncode, done.stdout) == (1, "")
-    assert "uniqueItems" in done.stderr
+    assert "contains" in done.stderr
     assert "Traceback" not in done.stderr

@@ -59,11 +59,11 @@ def test_the_layout_is_fixed_and_keys_come_in_the_schemas_order():
 @pytest.mark.parametrize(
     ("schema", "words"),
     [
-        (closed(tags={"type": "array", "uniqueItems": True}), "uniqueItems"),
+        (closed(a=closed(tags={"type": "array", "contains": {}})), "at 'a.tags', Reame cannot enforce"),
         ({"not": {"type": "null"}}, "not"),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, "oneOf"),
         ({"type": "string", "format": "phone"}, "format"),
-        ({"type": "string", "pattern": "(?=a)b"}, "look-around"),
+        ({"type": "string", "pattern": "(?=a{9999}{9999})b"}, "look-around"),
         ({"type": "strng"}, "strng"),
         ({"$ref": "#/$defs/missing"}, "missing"),
         ({"$ref": "other.json"}, "other.json"),

@@ -53,11 +53,11 @@ def test_completions_are_constrained_too(server, fields):
 @pytest.mark.parametrize(
     ("fields", "param", "words"),
     [
-        ({"response_format": json_schema({"uniqueItems": True})}, "response_format", "uniqueItems"),
+        ({"response_format": json_schema({"contains": {}})}, "response_format", "contains"),
         ({"response_format": {"type": "yaml"}}, "response_format.type", "json_object"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema", "needs it"),
         ({"response_format": json_schema(None)}, "response_format.json_schema.schema", "required"),
-        ({"response_format": {"type": "json_object", "schema": {}}}, "response_format.schema", "json_schema"),
+        ({"response_format": {"type": "text", "schema": {}}}, "response_format.schema", "json_object"),
         ({"response_format": json_schema({}), "ignore_eos": True}, "response_format", "ignore_eos"),
         ({"response_format": json_schema({}), "grammar": 'root ::= "a"'}, "grammar", "schema"),
         ({"grammar": 'root ::= root "a"'}, "grammar", "left recursion"),

@@ -1,0 +1,82 @@
+"""What other servers' clients send."""
+
+import pytest
+from openai.types.responses import response_create_params
+from openai.types.shared_params import Reasoning
+
+from tests.support.constraints import closed
+from tests.support.hosted import hosting
+from tests.support.scripted import OPEN, scripted_engine
+
+HELLO = {"role": "user", "content": "Hello"}
+
+
+@pytest.fixture
+def engine():
+    with scripted_engine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def hosted(engine):
+    with hosting(engine) as server:
+        yield server
+
+
+def respond(server, items, **fields):
+    body = {"input": items, "max_output_tokens": 60, "temperature": 0} | fields
+    return server.http.post("/v1/responses", json=body).json()
+
+
+def test_minus_one_tokens_means_the_room_left(engine, hosted):
+    assert hosted.chat("Hi", max_tokens=-1).usage.total_tokens == engine.context_length
+    assert hosted.chat("Hi", max_tokens=-1, max_completion_tokens=2).usage.completion_tokens == 2
+
+
+def test_a_json_object_may_have_a_schema(hosted):
+    form = {"type": "json_object", "schema": closed(a={"const": 1})}
+    assert hosted.chat("Hi", response_format=form, max_tokens=20).choices[0].message.content == '{"a": 1}'
+
+
+def test_what_has_no_bearing_changes_nothing(hosted):
+    said = {"role": "assistant", "content": "Noted."}
+    echoed = said | {"provider_specific_fields": {"refusal": None}}
+    plain = hosted.chat("", messages=[HELLO, said, HELLO])
+    assert hosted.chat("", messages=[HELLO, echoed, HELLO], service_tier="fast").choices == plain.choices
+    assert respond(hosted, "Hi", truncation="auto")["usage"]["output_tokens"] == 60
+
+
+def test_a_final_message_can_be_continued(engine, hosted):
+    begun = [HELLO, {"role": "assistant", "content": "It is"}]
+    reply = hosted.chat("", messages=begun, continue_final_message=True, add_generation_prompt=False)
+    tokens = [*engine.tokenize([HELLO]), *b"It is"]
+    assert (reply.usage.prompt_tokens, tokens.count(OPEN)) == (len(tokens), 2)
+    assert reply.choices[0].message.content == engine.complete(tokens, temperature=0, max_tokens=4).text
+    refused = hosted.http.post(
+        "/v1/chat/completions", json={"messages": [HELLO], "continue_final_message": True}
+    )
+    assert refused.json()["error"]["param"] == "continue_final_message"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"tools": [{"type": "function", "name": "f"}], "tool_choice": "required"}],
+    ids=["text", "call"],
+)
+def test_a_reference_stands_for_the_stored_item(hosted, fields):
+    first = respond(hosted, [HELLO], **fields)
+    [item] = first["output"]
+    whole = respond(hosted, [HELLO, item, HELLO])
+    for reference in ({"type": "item_reference", "id": item["id"]}, {"id": item["id"]}):
+        referred = respond(hosted, [HELLO, reference, HELLO])
+        assert referred["output"][0]["content"] == whole["output"][0]["content"]
+        assert referred["timings"]["replayed"]
+    hosted.client.responses.delete(first["id"])
+    assert respond(hosted, [reference])["error"]["code"] == "item_not_found"
+
+
+def test_no_field_of_the_openai_client_is_unknown(hosted):
+    bodies = [{name: "?"} for name in response_create_params.ResponseCreateParamsBase.__annotations__]
+    bodies += [{"reasoning": {name: "?"}} for name in Reasoning.__annotations__]
+    errors = [respond(hosted, "Hi", **body).get("error") or {} for body in bodies]
+    assert [error["param"] for error in errors if error.get("code") == "unknown_parameter"] == []
