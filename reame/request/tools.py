@@ -65,7 +65,7 @@ def _read_tool(given: Any) -> Tool:
 
 def _closed(parameters: Schema) -> Schema:
     """A function takes no arguments but those it lists, unless its schema says more."""
-    schema = {"type": "object"} | parameters
+    schema: Schema = {"type": "object"} | parameters
     with suppress(TypeError, AttributeError):
         choices = [each for keyword in ("allOf", "anyOf", "oneOf") for each in schema.get(keyword, ())]
         adds_none = all(each.keys() <= {"required", "title", "description"} for each in choices)
