@@ -113,6 +113,19 @@ def test_a_dead_node_fails_no_request_and_moves_only_its_own_prefixes(fleet):
     assert all(now == was if was != "2" else now != "2" for was, now in zip(before, after, strict=True))
 
 
+def test_tasks_stay_on_one_node(fleet):
+    send(fleet, {"name": "t"}, "/v1/tasks")
+    examples = [{"text": prose(seed, 20), "values": {"kind": "ab"[seed % 2]}} for seed in range(4)]
+    send(fleet, {"examples": examples}, "/v1/tasks/t/examples")
+
+    asked = [
+        chat(prose(seed, 40), "Hi", **named)
+        for seed in range(4)
+        for named in ({"task": "t"}, {"model": "task:t"})
+    ]
+    assert {send(fleet, body)["model"] for body in asked} == {"1"}
+
+
 def test_sessions_and_files_stay_on_one_node(fleet):
     session = send(fleet, {}, "/v1/sessions")["id"]
     turns = [{"prompt": prose(seed, 20), "session": session, "max_tokens": 1} for seed in range(6)]

@@ -102,6 +102,7 @@ def test_store_false_keeps_a_request_off_the_disk_and_still_reuses_ram(engine, h
     hosted.chat(SECRET, store=False, n=2, temperature=1)
     respond(hosted, SECRET, store=False, previous_response_id=stored.id)
     hosted.chat(SECRET, store=False, task="t")
+    hosted.chat(SECRET, store=False, labels=["a", "b"])
     assert hosted.chat(SECRET, store=False).usage.prompt_tokens_details.cached_tokens > len(SECRET)
     assert (is_cached(SECRET), is_cached(OTHER)) == (False, True)
     assert replies.totals() == before
