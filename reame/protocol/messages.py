@@ -10,6 +10,7 @@ from reame.protocol.wire import WireObject, unsupported
 from reame.request.messages import MOST_MESSAGES
 
 _TextType = Literal["text", "input_text", "output_text", "reasoning_text"]
+_TEXT_TYPES = get_args(_TextType)
 
 
 class Breakpoint(WireObject):
@@ -26,13 +27,20 @@ class TextPart(WireObject):
     ignored = frozenset({"cache_control", "annotations", "logprobs", "parsed"})
 
 
+def _is_plain(part: Any) -> bool:
+    is_pair = isinstance(part, dict) and len(part) == 2
+    return is_pair and part.get("type") in _TEXT_TYPES and isinstance(part.get("text"), str)
+
+
 def _as_text_parts(content: object) -> object:
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
     if not isinstance(content, list):
         raise RequestError("Input should be a string or a list of text parts")
+    if content and all(map(_is_plain, content)):  # A model for each would take far more memory.
+        return _as_text_parts("".join(part["text"] for part in content))
     for part in content:
-        if isinstance(part, dict) and part.get("type", "text") not in get_args(_TextType):
+        if isinstance(part, dict) and part.get("type", "text") not in _TEXT_TYPES:
             raise unsupported(f"A part of type {str(part['type'])[:64]!r}")
     return content
 

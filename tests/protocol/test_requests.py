@@ -105,6 +105,12 @@ def test_text_parts_keep_their_breakpoints_and_the_assistant_may_be_silent():
     )
 
 
+def test_plain_text_parts_become_one_before_any_model_is_made_of_them():
+    parts = [{"type": "text", "text": str(n)} for n in range(3)]
+    [message] = chat(messages=[{"role": "user", "content": parts}]).messages
+    assert [part.text for part in message.content] == ["012"]
+
+
 def test_a_breakpoint_has_the_shape_that_the_openai_client_gives_it():
     def marked(mark):
         return [{"role": "user", "content": [{"type": "text", "text": "a", "prompt_cache_breakpoint": mark}]}]
