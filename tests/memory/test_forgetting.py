@@ -229,7 +229,7 @@ def test_retention_expires_all_but_saved_sessions_and_what_is_in_use(monkeypatch
         clock = time.time
         monkeypatch.setattr(time, "time", lambda: clock() + 31 * 86400)
         ask(engine, HARMLESS)
-        eventually(lambda: unsaved not in engine.sessions._table._unsaved)
+        eventually(lambda: engine.sessions._table._unsaved.get(unsaved) is None)
         flush(engine)
         assert traces(SECRET) == []
         assert engine.sessions.get(saved.id) == saved
