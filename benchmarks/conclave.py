@@ -11,7 +11,7 @@ import reame.models
 from benchmarks.report import spread
 from benchmarks.texts.problems import problem
 from reame import Engine
-from reame.decide.results import ProseReader
+from reame.decide.prose import ProseReader
 
 SIZES = (1, 5)
 

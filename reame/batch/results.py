@@ -82,7 +82,7 @@ def judge(question: Question, row: Planned, answer: Answer | None) -> Result:
         if choice["finish_reason"] == "length":
             result.doubt("cut short by the token limit", 0.5)
     if vote := choice.get("conclave"):
-        _add_vote(result, vote)
+        _add_vote(result, vote, question.conclave)
     return result
 
 
@@ -92,8 +92,10 @@ def _add_label(result: Result, found: Json) -> None:
     result.values[LABEL] = Value(found["label"], confidence)
 
 
-def _add_vote(result: Result, vote: Json) -> None:
-    consensus, counted = vote["consensus"], vote["counted"]
+def _add_vote(result: Result, vote: Json, candidates: int) -> None:
+    consensus = vote["consensus"]
+    # Without a majority all have finished, and those that were not counted were cut short.
+    counted = vote["counted"] if 2 * consensus > candidates else candidates
     result.added["consensus"] = consensus
     split = [name for name, agreed in vote["fields"].items() if agreed < counted]
     for name, value in result.values.items():
@@ -123,8 +125,8 @@ def _add_fields(result: Result, question: Question, confidences: Mapping[str, fl
     members = result.parsed if isinstance(result.parsed, dict) else {}
     for name in question.fields:
         is_whole = not question.schema_fields
-        # A field that was left out has no tokens to go by.
-        confidence = min(confidences.values(), default=None) if is_whole else confidences.get(name)
+        least = min(confidences.values(), default=None)
+        confidence = least if is_whole else confidences.get(name, least)
         is_flagged = any(is_whole or _is_within(path, name) for path in missing)
         value = Value(as_text(result.parsed if is_whole else members.get(name)), confidence, is_flagged)
         result.values[name] = value

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from reame.decide.results import ProseReader, Result, canonical, of_json, read_json, words
+from reame.decide.prose import ProseReader
+from reame.decide.results import Result, canonical, of_json, read_json, words
 from reame.reply import Reply, Vote
 from reame.request.options import Options
 

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from reame.request.logprobs import Logprobs
@@ -19,18 +19,21 @@ _PART = re.compile(rb'"(?:[^"\\]|\\.)*"|[^\s,:\[\]{}"]+|[\[\]{},]')
 _AFTER_NUMBER = re.compile(rb"[\s,\]}]")
 
 
-def confidences(text: str, scores: Logprobs, piece: Callable[[int], bytes]) -> dict[str, float]:
+def confidences(
+    text: str, scores: Logprobs, piece: Callable[[int], bytes], fields: Sequence[str] = ()
+) -> dict[str, float]:
     """By path, as in `items[0].price`. That of a list or an object covers all that is in it.
 
     It is the probability that the model, left to itself, would have written this value. What it would have
-    written around the value does not count, since the schema decides that.
+    written around the value does not count, since the schema decides that. One of the schema's `fields` that
+    the answer leaves out gets the probability of passing over it.
     """
     pieces = [piece(token) for token in scores.tokens.tolist()]
     written = b"".join(pieces)
     offset = written.rfind(text.encode())  # Reasoning may come first.
     if offset < 0 or not is_json(text):
         return {}
-    answer = _Answer(written, [0, *accumulate(map(len, pieces))], scores, piece)
+    answer = _Answer(written, [0, *accumulate(map(len, pieces))], scores, piece, fields)
     found: dict[str, float] = {}
     for paths, chance in answer.choices(offset, offset + len(text.encode())):
         for path in paths or [WHOLE]:
@@ -40,12 +43,18 @@ def confidences(text: str, scores: Logprobs, piece: Callable[[int], bytes]) -> d
 
 class _Answer:
     def __init__(
-        self, text: bytes, starts: list[int], scores: Logprobs, piece: Callable[[int], bytes]
+        self,
+        text: bytes,
+        starts: list[int],
+        scores: Logprobs,
+        piece: Callable[[int], bytes],
+        fields: Sequence[str],
     ) -> None:
         self._text = text
         self._starts = starts
         self._scores = scores
         self._piece = piece
+        self._to_come = list(fields)
 
     def choices(self, start: int, end: int) -> Iterator[tuple[list[str], float]]:
         """Each choice that the model made, with the paths of all the values that it is part of."""
@@ -60,12 +69,22 @@ class _Answer:
                     yield _paths(steps), self._chance(part.start(), part.end())
                 elif steps:
                     yield _paths(steps), 1
+                elif mark == b"}":
+                    yield from self._passed_over(len(self._to_come), part.start(), part.end())
                 if mark == b",":
                     steps.append(step + 1 if isinstance(step, int) else None)
             elif steps and steps[-1] is None:
-                steps[-1] = json.loads(mark)
+                steps[-1] = name = json.loads(mark)
+                if len(steps) == 1 and name in self._to_come:  # They come in the schema's order.
+                    yield from self._passed_over(self._to_come.index(name), part.start() + 1, part.end())
             else:
                 yield _paths(steps), self._of_value(part.start(), part.end())
+
+    def _passed_over(self, count: int, start: int, end: int) -> Iterator[tuple[list[str], float]]:
+        """So many fields are left out by writing this stretch, which is the next key or the object's end."""
+        if count:
+            yield self._to_come[:count], self._chance(start, end)
+        del self._to_come[: count + 1]
 
     def _of_value(self, start: int, end: int) -> float:
         first = self._text[start : start + 1]

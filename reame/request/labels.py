@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -46,8 +46,19 @@ def listing(conversation: Conversation, labels: Mapping[str, str]) -> Conversati
     return replace(conversation, messages=messages).instructed("\n".join(lines))
 
 
-def names_all(text: str, labels: Iterable[str]) -> bool:
-    return all(re.search(rf"(?<!\w){re.escape(label)}(?!\w)", text) for label in labels)
+def spellings_in(text: str, labels: Collection[str]) -> dict[str, str] | None:
+    """Each label as a raw prompt spells it, in the order of those. None unless it names them all."""
+    found = {label: _named(text, label) for label in labels}
+    if not all(found.values()):
+        found = {label: _named(text, label, re.IGNORECASE) for label in labels}
+    if len(set(found.values()) - {""}) < len(labels):
+        return None
+    return dict(sorted(found.items(), key=lambda each: each[1]))
+
+
+def _named(text: str, label: str, flags: int = 0) -> str:
+    match = re.search(rf"(?<!\w){re.escape(label)}(?!\w)", text, flags if len(label) > 1 else 0)
+    return match[0] if match else ""
 
 
 def fixed_messages(conversation: Conversation, labels: Mapping[str, str]) -> list[Message]:

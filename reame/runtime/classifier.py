@@ -35,8 +35,8 @@ class _Setting:
     template: str | None
     """None if the text cannot be told from the rest, so that the bias cannot be measured."""
     space: str = " "
-    as_given: bool = False
-    """The prompt lists the labels in its own spelling."""
+    listed: tuple[tuple[str, str], ...] = ()
+    """Each label and its spelling, if the prompt lists them itself."""
 
     def around(self, text: str) -> ReadPrompt:
         filled = (self.template or "").replace(labels.INPUT, text)
@@ -94,14 +94,13 @@ class Classifier:
             fixed = labels.fixed_messages(prompt, options.labels)
             return _Setting(tuple(fixed), options.label_template or labels.INPUT)
         text = self._encoder.tokenizer.decode(submission.prompt.tokens).decode(errors="replace")
-        is_listed = labels.names_all(text, options.labels)
-        template = options.label_template or (None if is_listed else labels.template_of(text))
-        return _Setting(None, template, " " if text[-1:].strip() else "", is_listed)
+        listed = labels.spellings_in(text, options.labels) or {}
+        template = options.label_template or (None if listed else labels.template_of(text))
+        return _Setting(None, template, " " if text[-1:].strip() else "", tuple(listed.items()))
 
     def _tree(self, setting: _Setting, options: Options) -> LabelTree:
-        given = {label: label for label in sorted(options.labels)}
         return LabelTree(
-            given if setting.as_given else labels.spellings(options.labels),
+            dict(setting.listed) or labels.spellings(options.labels),
             self._encoder.tokenizer,
             space=setting.space,
             corrected=setting.template is not None,

@@ -1,5 +1,6 @@
 """Turns a caller's prompt and options into submissions, or refuses them."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import partial
 
 from reame import _native
 from reame.decide import conclave, confidence
+from reame.decide.checking.shapes import Shape
 from reame.errors import RequestError
 from reame.generation import Generation
 from reame.memory.kv.preload import Outdated
@@ -186,7 +188,8 @@ class Dispatcher:
         constraint = self._constraints.start(options, submission.prompt, self._origin(options).root)
         if options.json_schema is not None:
             scoring = _native.Scoring(likeliest=max(options.logprobs or 0, confidence.RIVALS))
-            submission = replace(submission, scoring=scoring, assess=self._assess)
+            assess = partial(self._assess, fields=Shape.of(json.loads(options.json_schema)).field_names)
+            submission = replace(submission, scoring=scoring, assess=assess)
         return replace(submission, options=options, constraint=constraint)
 
     def _refuse_flood(self, prompt: ReadPrompt, options: Options) -> None:

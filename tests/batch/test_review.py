@@ -34,6 +34,13 @@ def test_a_field_of_any_type_is_listed_for_a_low_confidence(batch, parrot):
     assert all(part in report for part in ("unchecked", "--expect", "--learn"))
 
 
+def test_a_lone_candidate_that_was_not_cut_short_is_no_majority(batch, parrot):
+    write_lines(Path("in.jsonl"), [{"text": "1"}, {"text": "3"}])
+    parrot.reply = lambda n: said("7", conclave={"consensus": int(n), "counted": int(n), "fields": {}})
+    batch(*JOB, "--best-of", 5)
+    assert listed() == {1: "split vote: 1 of 5"}
+
+
 def test_a_guess_is_not_delivered_and_is_kept_for_review(batch, parrot):
     write_lines(Path("in.jsonl"), [{"text": "5 paid"}, {"text": "5, call 0123456789"}])
     parrot.reply = lambda text: extracted(total=5, phone="0123456789", paid=True)

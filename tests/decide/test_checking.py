@@ -103,6 +103,12 @@ def test_a_guess_gives_way_to_null_wherever_null_is_allowed(nullable):
         ("5", "-$5.00", False),
         ("5 EUR", "5 USD", False),
         ("1", "A1", False),
+        ("1.234", "1234", False),
+        ("1234", "1.234", True),
+        ("03/05/2018", "05/03/2018", False),
+        ("5.3.18", "05/03/2018", True),
+        ("2018-05-03", "05/03/2018", True),
+        ("false", "0", True),
     ],
 )
 def test_an_answer_agrees_with_a_truth_however_that_is_spelt(given, expected, alike):

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reame.decide.conclave import Conclave, candidates
-from reame.decide.results import ProseReader, of_json
+from reame.decide.prose import ProseReader
+from reame.decide.results import of_json
 from reame.reply import Piece, Reply, Vote
 from reame.request.options import Options
 from reame.request.prompts import Encoded
@@ -96,6 +97,69 @@ def test_dates_and_amounts_are_compared_whole(one, other, question):
 )
 def test_a_result_agrees_however_it_is_spelt(one, other):
     assert agree(one, other)
+
+
+@pytest.mark.parametrize(
+    ("question", "one", "other"),
+    [
+        ("How much do we owe, and is it in order?", "Approve order 125", "Reject order 125"),
+        ("How much do we owe?", "Pay order 125", "Hold order 125"),
+        (
+            "What should we do about the total of 100 + 25?",
+            "Ship it, as 100 + 25 = 125",
+            "Hold it, as it = 125",
+        ),
+        ("Review this.", "100 + 25 = 125. Ship it.", "100 + 25 = 125. Hold it."),
+        ("Review this.", "125 paid", "125 owed"),
+        ("Who is older?", "Alice is 12", "Bob is 12"),
+        ("Sum this up.\nWe convert vans.\nSales rose.\nMore follows.", "Good year, 2024", "Bad year, 2024"),
+        ("When is it due?", "March 5", "April 5"),
+        ("When is it due?", "In March 2024", "In May 2024"),
+        ("When is it due?", "05/03/2024", "03/05/2024"),
+        ("When is it due?", "2024-03-05 at 9:30", "2023-11-05 at 9:30"),
+        ("When is it due?", "2024-03-05T09:30", "2023-11-05T09:30"),
+        ("When is it due?", "Monday at 9", "Friday at 9"),
+        ("How long is 30 minutes more?", "2 hours 30 minutes", "3 hours 30 minutes"),
+        ("How tall is she?", "5 feet 3 inches", "6 feet 3 inches"),
+        ("How much flour?", "1 1/2 cups", "2 1/2 cups"),
+        ("How much flour?", "\\frac{1}{4}", "\\frac{3}{4}"),
+        ("How many cells?", "1.5e6", "2.5e6"),
+        ("How many of each?", "3 apples and 5 pears", "4 apples and 5 pears"),
+        ("Solve it.", "x = 2, y = 5", "x = 3, y = 5"),
+        ("Solve it.", "x > 5", "x < 5"),
+        ("How much did she make?", "A profit of $20", "A loss of $20"),
+        ("Grade it.", "A+", "A-"),
+        ("What shall we do?", "Refund $5 to her now", "Refund €5 to her now"),
+    ],
+)
+def test_answers_that_end_on_one_number_may_still_differ(question, one, other):
+    assert not agree(one, other, question)
+    assert agree(one, one, question)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "A crate holds 12. How many are in 14 crates? Can you show your work?",
+        "A crate holds 12. Find the number of bottles in 14 crates.",
+        "Una cassa ne ha 12. Quante ce ne sono in 14?",
+        "A crate holds 12. What is the content of 14 crates?",
+    ],
+)
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The correct answer is 168.",
+        "12*14=168",
+        "Step 1: 12 * 14 = 168.\nStep 2: For 14 crates, 168 bottles are what she needs.",
+        "We multiply.\n**Answer:**\n168",
+        "Multiply 12 and 14.\n#### 168",
+        "Thus it is $\\boxed{168}$. I hope that helps!",
+    ],
+)
+def test_sums_that_end_on_one_number_agree(question, answer):
+    assert agree(answer, "168", question)
+    assert not agree(answer, answer.replace("168", "186"), question)
 
 
 def test_a_bare_number_does_not_make_two_units_agree():

@@ -92,6 +92,12 @@ def test_case_underscores_and_order_change_nothing():
     assert [set(each) for each in found] == list(map(set, spellings))
 
 
+def test_a_raw_prompt_that_lists_the_labels_scores_them_in_its_own_case():
+    with scripted_engine() as engine:
+        lower, upper = (engine.classify(PROMPT, each) for each in (["bug", "billing"], ["BILLING", "Bug"]))
+    assert {label.lower(): share for label, share in upper.probabilities.items()} == lower.probabilities
+
+
 def test_labels_that_differ_only_in_case_are_told_apart():
     with scripted_engine() as engine:
         assert (

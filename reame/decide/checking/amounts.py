@@ -49,6 +49,8 @@ _UNITS = (
     "cm",
     "m meter meters metre metres",
     "km kilometer kilometers kilometre kilometres",
+    "inch inches",
+    "ft foot feet",
     "mile miles",
     "ml",
     "l liter liters litre litres",

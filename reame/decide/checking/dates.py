@@ -51,8 +51,13 @@ def spans(text: str) -> list[tuple[int, int]]:
 
 def readings(text: str) -> set[Day]:
     """None unless the whole text is a date."""
+    return set(as_written(text))
+
+
+def as_written(text: str) -> list[Day]:
+    """The readings, with the day first where it may be. So 01/02/2024 and 02/01/2024 give different lists."""
     matches = (spelling.fullmatch(_MIDNIGHT.sub("", text)) for spelling in _SPELLINGS)
-    return {day for match in matches if match for day in _days(match)}
+    return list(dict.fromkeys(day for match in matches if match for day in _days(match)))
 
 
 def _matches(text: str) -> Iterator[re.Match[str]]:

@@ -1,5 +1,6 @@
 """What a schema says of one place in an answer."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -45,14 +46,14 @@ class Shape:
         return self.at([*each.get("prefixItems", [])[index:], each.get("items")][0] for each in self.schemas)
 
     def at(self, schemas: Iterable[object]) -> "Shape":
-        found: list[Json] = []
-        waiting = list(schemas)
+        found: dict[int, Json] = {}
+        waiting = deque(schemas)
         while waiting:
-            if isinstance(schema := waiting.pop(0), dict) and schema not in found:
-                found.append(schema)
+            if isinstance(schema := waiting.popleft(), dict) and id(schema) not in found:
+                found[id(schema)] = schema
                 waiting += [each for word in ("anyOf", "oneOf", "allOf") for each in schema.get(word, ())]
                 waiting += [self._target(schema["$ref"])] if "$ref" in schema else []
-        return Shape(self.root, found)
+        return Shape(self.root, list(found.values()))
 
     def _target(self, reference: str) -> object:
         target: Any = self.root
