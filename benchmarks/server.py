@@ -63,13 +63,12 @@ class Server:
             self._model_id = json.loads(self._send("GET", "/v1/models")[1])["data"][0]["id"]
 
     def ask(self, prompt: Prompt) -> Answer:
-        request = {
-            "model": self._model_id,
-            "messages": [{"role": role, "content": content} for role, content in prompt.messages],
-            "max_tokens": prompt.max_tokens,
-            "temperature": 0,
-            **(self._contender.choice_among(prompt.labels) if prompt.labels else {}),
-        }
+        messages = [{"role": role, "content": content} for role, content in prompt.messages]
+        choice = self._contender.choice_among(prompt.labels) if prompt.labels else {}
+        return self.chat({"messages": messages, "max_tokens": prompt.max_tokens, **choice})
+
+    def chat(self, fields: dict[str, object]) -> Answer:
+        request = {"model": self._model_id, "temperature": 0, **fields}
         start = time.perf_counter()
         try:
             status, body = self._send("POST", "/v1/chat/completions", json.dumps(request).encode())

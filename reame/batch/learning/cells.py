@@ -38,7 +38,7 @@ class Cell:
     """None for a blank."""
     standing: Standing
     replaces: "Cell | None" = None
-    """A person's earlier value, which this one corrects."""
+    """A person's earlier value, which this one corrects or confirms."""
 
     @property
     def is_idle(self) -> bool:
@@ -97,10 +97,9 @@ class CellReader:
         source = _word(row.get(marks.source))
         if marks.source not in row and is_same(row.get(marks.confidence), 1):
             source = "given"
-        if marks.as_written in row and not is_same(value, before := value_of(row[marks.as_written])):
+        before = value_of(row[marks.as_written]) if marks.as_written in row else value
+        if is_checked or not is_same(value, before):
             return Cell(value, Standing.CHECKED, Cell(before, Standing.TYPED) if source == "given" else None)
-        if is_checked:
-            return Cell(value, Standing.CHECKED)
         if source == "given":
             return Cell(value, Standing.REPEATED if marks.as_written in row else Standing.TYPED)
         if source == "teacher":

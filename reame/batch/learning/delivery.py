@@ -43,7 +43,7 @@ class Delivery:
     def write(self, files: Files) -> Tally:
         self._ranks = {text: rank for rank, text in enumerate(self.varied)}
         self._doubts = defaultdict(list, {key: [*each] for key, each in self.lessons.conflicts.items()})
-        for doubt in self.report.doubts if self.report else ():
+        for doubt in self.lessons.doubts(self.report) if self.report else ():
             self._doubts[doubt.example].append(doubt.message)
         layout, style, tally = self.sheet.layout, self.sheet.style, Tally()
         with ExitStack() as stack:

@@ -15,11 +15,14 @@ from reame.tasks.readouts import Example, Field, Kind, fields_of
 from reame.tasks.readouts.equality import label_key
 from reame.tasks.readouts.spans.locating import locate
 from reame.tasks.readouts.spans.words import Words
+from reame.tasks.report import Doubt, Report
 
 # In a task's metadata: hashes of people's values that were corrected in an output. The sheet that they came
 # from still has them, and would otherwise undo the correction the next time that it is run.
 _REPLACED = "replaced"
-_MOST_REPLACED = 10_000
+# And of those that were confirmed there, so that nobody is asked to check them a second time.
+_CONFIRMED = "confirmed"
+_MOST_HASHES = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Lessons:
         self._definition = task.definition()
         self._stored = {example.id: example for example in task.examples()}
         self._replaced = dict.fromkeys(self._definition.metadata.get(_REPLACED, ()))
+        self._confirmed = dict.fromkeys(self._definition.metadata.get(_CONFIRMED, ()))
         self._new: dict[str, dict[str, tuple[Cell, FilledRow]]] = defaultdict(dict)
         self._tags: dict[str, dict[str, None]] = defaultdict(dict)
         self.names: dict[str, str] = {}
@@ -60,8 +64,12 @@ class Lessons:
             self._add(row)
 
     def teach(self) -> Counts:
-        if (replaced := [*self._replaced][-_MOST_REPLACED:]) != self._definition.metadata.get(_REPLACED, []):
-            self._task.define(metadata=self._definition.metadata | {_REPLACED: replaced})
+        hashes = {
+            _REPLACED: [*self._replaced][-_MOST_HASHES:],
+            _CONFIRMED: [*self._confirmed][-_MOST_HASHES:],
+        }
+        if any(each != self._definition.metadata.get(name, []) for name, each in hashes.items()):
+            self._task.define(metadata=self._definition.metadata | hashes)
         corrected = 0
         for teacher in (False, True):
             if examples := [*self._examples(by_teacher=teacher)]:
@@ -82,6 +90,15 @@ class Lessons:
         """What people have said of a text, anywhere."""
         return self._known(example_id(text))
 
+    def doubts(self, report: Report) -> list[Doubt]:
+        """Those that no person has looked into."""
+        return [
+            each
+            for each in report.doubts
+            if _hash(each.example, each.field, self._known(each.example).get(each.field))
+            not in self._confirmed
+        ]
+
     def strays(self) -> Iterator[str]:
         """Names the new values that are to be copied, but are not in their texts."""
         copied = {field.name: field for field in self.fields if field.is_copied}
@@ -97,7 +114,8 @@ class Lessons:
             if cell.standing is Standing.CHECKED:
                 self._replaced.pop(_hash(key, name, cell.value), None)
             if cell.replaces:
-                self._replaced[_hash(key, name, cell.replaces.value)] = None
+                hashes = self._confirmed if _agree(cell.replaces.value, cell.value) else self._replaced
+                hashes[_hash(key, name, cell.replaces.value)] = None
             if self._is_outdated(key, name, cell):
                 self.outdated += 1
             elif not self._is_old_news(key, name, cell):

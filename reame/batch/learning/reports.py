@@ -1,6 +1,6 @@
 """A task's report in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from reame.batch.learning.defining import PROMPT
 from reame.files.rows import listed
@@ -37,11 +37,6 @@ def field_lines(report: Report, *, with_settings: bool = False) -> Iterator[str]
             yield f"  Layer {field.layer}, penalty {field.penalty:.3g}, features: {field.features}."
 
 
-def doubt_lines(report: Report, names: Mapping[str, str]) -> list[str]:
-    """`names` has the rows of some of the examples. The others are known by their texts."""
-    return [f"{names.get(each.example) or repr(each.text[:60])}: {each.message}" for each in report.doubts]
-
-
 def table_row(summary: Summary) -> list[str]:
     fitted = summary.report.fields if summary.report else {}
     accuracies = {
@@ -74,14 +69,13 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     yield from field_lines(report, with_settings=True)
     if report.doubts:
         yield "\nExamples that may be wrong:"
-        yield from (
-            f"{d.example} {line}" for d, line in zip(report.doubts, doubt_lines(report, {}), strict=True)
-        )
+        yield from (f"{each.example} {each.text[:60]!r}: {each.message}" for each in report.doubts)
 
 
 def _outlook(field: FieldReport) -> str:
     if field.accuracy is None:
         return "Its accuracy is unknown, so nothing is sure."
-    if not field.sure_share:
-        return f"Expect {field.accuracy:.0%} right. Nothing is sure until it has more examples."
-    return f"Expect {field.accuracy:.0%} right, and {field.sure_share:.0%} sure."
+    sure = f"{field.sure_share:.0%} sure" if field.sure_share else "none sure"
+    can_improve = not field.sure_share and field.source == "learned"
+    hint = " More examples or a lower --precision would change that." * can_improve
+    return f"Expect {field.accuracy:.0%} right, and {sure}.{hint}"

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import cache, cached_property
+from itertools import islice, product
 from pathlib import Path
 
 from reame.batch.learning.cells import Cell, CellReader
@@ -95,8 +97,9 @@ class RowReader:
         self.cells = CellReader(fields)
         self.tags = tuple(path_tags(source.path))
         self._documents = documents
+        self._by_stem = cache(_names_by_stem)
 
-    @property
+    @cached_property
     def folder(self) -> Path | None:
         """Where the documents are, if the input is no table."""
         path = self.source.path.absolute()
@@ -116,37 +119,45 @@ class RowReader:
             self.source.note(note)
 
     def _with_text(self, entry: TaskRow, row: Row, documents: DocumentReader) -> TaskRow:
-        file = as_text(row.fields.get(column_for("file", row.fields) or "")) if self._has_files else ""
         try:
-            if folder := self.folder or (self._folder_with(file, row) if file else None):
-                entry = replace(entry, file=file, sources=self._tags_of(file, folder))
-            if folder and self._opens_files:
+            if folder := self.folder:
+                entry = replace(
+                    entry, file=row.fields["file"], sources=tags_within(folder, row.fields["file"])
+                )
+            elif self._opens_files and not row.error:
+                entry = replace(entry, file=as_text(row.fields.get(column_for("file", row.fields) or "")))
+                folder, file = self._find(entry.file, row)
                 document = documents.read(folder / file)
                 row = replace(row, content={"text": document.text})
-                entry = replace(entry, doubt=row.doubt or document.doubt)
-            elif self._opens_files and not row.error:
-                raise RequestError("The row has nothing in 'file'.")
+                sources = (*tags_within(folder, file), *path_tags(folder))
+                entry = replace(entry, doubt=row.doubt or document.doubt, sources=sources)
             prompt = read_task_text(self._question.prompt(row), "The row's text")
         except RequestError as error:
-            return replace(entry, file=file, error=str(error))
+            return replace(entry, error=str(error))
         return replace(entry, prompt=prompt, expected=self._truths.of(row))
 
-    def _tags_of(self, file: str, folder: Path) -> tuple[str, ...]:
-        return tags_within(folder, file) + (tuple(path_tags(folder)) if self._opens_files else ())
-
-    @property
-    def _has_files(self) -> bool:
-        return self._opens_files or self.source.holds_documents
-
-    def _folder_with(self, file: str, row: Row) -> Path:
+    def _find(self, file: str, row: Row) -> tuple[Path, str]:
         """An output names its folder. Another folder's file of that name would be another document."""
+        if not file:
+            raise RequestError("The row has nothing in 'file'.")
         named = self.cells.marks and as_text(row.fields.get(our_column("folder", row.fields) or ""))
         folders = [Path(named)] if named else [*filter(None, [self._documents, self.source.path.parent])]
-        for folder in folders:
-            if os.path.isfile(folder / file):  # noqa: PTH113 (Path.is_file raises for a name out of reach)
-                return folder
+        for folder, spelling in product(folders, [file, file.replace("\\", "/")]):
+            if os.path.isfile(folder / spelling):  # noqa: PTH113 (Path.is_file raises for a name out of reach)
+                return folder, spelling
+            if len(alike := self._by_stem((folder / spelling).parent).get(Path(spelling).name, ())) == 1:
+                return folder, str(Path(spelling).with_name(alike[0]))
         hint = " If it has moved, change the column 'folder'." * bool(named)
         raise RequestError(f"There is no such file in {' or '.join(map(str, dict.fromkeys(folders)))}.{hint}")
+
+
+def _names_by_stem(folder: Path) -> dict[str, list[str]]:
+    """A table may name a file without its suffix."""
+    found = defaultdict(list)
+    with suppress(OSError, ValueError):
+        for path in filter(Path.is_file, folder.iterdir()):
+            found[path.stem].append(path.name)
+    return found
 
 
 def _peek(source: Input, wanted: Sequence[str]) -> list[Json]:

@@ -26,7 +26,8 @@ log = logging.getLogger("reame")
 # The task is fitted again when its examples have grown by a tenth, so all the fits cost as much as a few.
 _FEWEST_ROWS = 32
 _GROWTH = 0.1
-_MOST_NONSENSE = 20
+_MOST_FAILURES = 20
+"""In a row, and of any kind. A teacher that cannot be reached is given up sooner."""
 
 
 def is_ready(report: Report) -> bool:
@@ -59,7 +60,7 @@ class Teaching:
         self._answers = answers
         self._tags = tags
         self._untaught: list[GivenExample] = []
-        self._nonsense = 0
+        self._failures_in_a_row = 0
         self._is_full = False
         self.failed = 0
         self.failure = ""
@@ -107,11 +108,8 @@ class Teaching:
         try:
             said = self._form.read(request.body["text"], reply.body["content"])
         except Nonsense as fault:
-            self._nonsense += 1
-            if self._nonsense >= _MOST_NONSENSE:
-                self._teacher.given_up = str(fault)
             return self._fail(answer, str(fault))
-        self._nonsense = 0
+        self._failures_in_a_row = 0
         values = {name: said[name] for name in _unsure(answer, report) if name in said}
         self._answers.put(request, Answer(200, {"values": values}), 0)
         self._note(request, values)
@@ -119,6 +117,9 @@ class Teaching:
 
     def _fail(self, answer: Answer, why: str) -> Answer:
         self.failed, self.failure = self.failed + 1, why
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= _MOST_FAILURES:
+            self._teacher.given_up = why
         return answer_of(fields_in(answer), is_final=False, teacher=why)
 
     def _note(self, request: Request, values: Json) -> None:

@@ -1,38 +1,35 @@
 """Takes a job that learns through its steps, and tells the terminal of each."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from importlib import metadata
 from itertools import chain, islice
 from pathlib import Path
 
-from reame.batch.answer_log import AnswerLog, open_answer_log
+from reame.batch.answer_log import open_answer_log
 from reame.batch.arguments import Arguments
-from reame.batch.job import Job
 from reame.batch.learning.comparison import Comparison
 from reame.batch.learning.defining import Defined, TaskFlags, define
 from reame.batch.learning.delivery import Delivery
 from reame.batch.learning.example_files import read_examples
 from reame.batch.learning.keeping import KeptTask
 from reame.batch.learning.lessons import FilledRow, Lessons
-from reame.batch.learning.reports import counted, doubt_lines, field_lines, first_few
+from reame.batch.learning.reports import counted, first_few
 from reame.batch.learning.rows import RowReader
 from reame.batch.learning.sheet import Sheet
 from reame.batch.learning.teacher import Teacher, TeacherFlags
-from reame.batch.learning.teacher_form import TeacherForm
-from reame.batch.learning.teaching import Teaching, is_ready, version_before_teaching
-from reame.batch.learning.workers import TaskWorker
-from reame.batch.plan import JobPlan, planning
+from reame.batch.learning.teaching import is_ready
+from reame.batch.plan import planning
 from reame.batch.question import Question
 from reame.batch.resuming import claiming, clean_up
 from reame.batch.store import JobStore, add_tags
 from reame.batch.tally import rows
 from reame.batch.truths import truths_for
 from reame.cli import terminal
+from reame.cli.batch.answering import Answering
 from reame.cli.batch.learning_flags import Learning
 from reame.cli.batch.places import Place
-from reame.cli.batch.steps import compute
 from reame.cli.task.teaching import note_lessons
 from reame.config import Settings
 from reame.config.home import home
@@ -40,9 +37,8 @@ from reame.errors import ConfigError
 from reame.files.folders import path_tags
 from reame.files.inputs import Input
 from reame.files.rows import listed
-from reame.memory.ownership import digest, hash_tag
+from reame.memory.ownership import hash_tag
 from reame.tasks.readouts import most_varied
-from reame.tasks.report import Report
 
 # The rows to fill in first are picked from so many, taken at random.
 _CANDIDATES = 5000
@@ -147,7 +143,16 @@ class _Steps:
         delivery = Delivery(self.sheet, lessons, self._comparison)
         can_answer = bool(lessons.examples or self._teacher or self._task.definition().json_schema)
         if can_answer:
-            self._fit_and_compute(plan, delivery, folder)
+            if self._teacher:
+                self._teacher.choose_model()
+            with self._place.worker(self._task, self._arguments.tags[0]) as worker:
+                answering = Answering(self._arguments, self._task, worker, self._teacher, delivery)
+                if not answering.fit():
+                    self.is_whole = False
+                elif plan:
+                    log = open_answer_log(folder, answering.key(plan))
+                    answering.compute(plan, self._stack.enter_context(log))
+            self.forecast, self.is_open = answering.forecast, answering.is_open
         elif plan and sample:
             plan.keep_sample(sample)
         if plan and sample:
@@ -159,7 +164,8 @@ class _Steps:
 
     def advice(self, delivery: Delivery) -> Iterator[str]:
         review, name = self._arguments.review, self._place.name
-        how = f"run: reame task teach {name} {review}" if name else f"run again with --examples {review}"
+        path = shlex.quote(str(review))
+        how = f"run: reame task teach {name} {path}" if name else f"run again with --examples {path}"
         how += "" if name else " and another --review"
         if review and delivery.varied:
             yield f"Fill in the first {rows(len(delivery.varied))} of {review}, the most varied. Then {how}"
@@ -183,75 +189,6 @@ class _Steps:
                 )
             yield from found.columns
 
-    def _fit_and_compute(self, plan: JobPlan | None, delivery: Delivery, folder: Path) -> None:
-        if self._teacher:
-            self._teacher.choose_model()
-        worker = self._stack.enter_context(self._place.worker(self._task, self._arguments.tags[0]))
-        if self._teacher and not delivery.lessons.examples:
-            terminal.note("The teacher answers every row at first.")
-        else:
-            delivery.report = _tell(worker.report(), delivery.lessons)
-        if delivery.report and not (is_ready(delivery.report) or self._teacher):
-            self.is_whole = False
-        elif plan:
-            version = (
-                version_before_teaching(self._task, plan) if self._teacher else self._task.summary().version
-            )
-            key = digest(
-                worker.model, metadata.version("reame"), version, self._teacher.name if self._teacher else ""
-            )
-            delivery.answers = self._stack.enter_context(open_answer_log(folder, f"task {key.hex()}"))
-            self._compute(plan, worker, delivery, delivery.answers)
-
-    def _compute(self, plan: JobPlan, worker: TaskWorker, delivery: Delivery, answers: AnswerLog) -> None:
-        job = whole = Job(plan, answers)
-        if sample := self._arguments.sample:
-            plan.keep_sample(sample)
-            job = Job(plan, answers)
-        outside_sample = whole.requests_left - job.requests_left
-        if self._teacher:
-            self._compute_with(self._teacher, job, plan, worker, delivery, answers)
-        else:
-            compute(job, worker)
-        if sample:
-            left = terminal.duration(outside_sample * job.seconds_a_request())
-            self.forecast = [f"The whole job has {rows(len(self.sheet))}, and will take about {left} more."]
-
-    def _compute_with(
-        self,
-        teacher: Teacher,
-        job: Job,
-        plan: JobPlan,
-        worker: TaskWorker,
-        delivery: Delivery,
-        answers: AnswerLog,
-    ) -> None:
-        definition, lessons = self._task.definition(), delivery.lessons
-        form = TeacherForm(definition, lessons.fields, lessons.examples)
-        question = definition.model_dump_json(include={"fields", "json_schema", "instruction"})
-        its_answers = answers.of(f"teacher {digest(teacher.name, question).hex()}")
-        teaching = Teaching(worker, teacher, form, its_answers, self._arguments.tags)
-        teaching.recall(plan.requests())
-        compute(job, teaching)
-        terminal.note(f"The teacher was asked about {rows(teacher.asked)}.")
-        if teaching.failed:
-            self.is_open = True
-            left = rows(teaching.failed)
-            terminal.note(f"reame: The teacher failed, which leaves {left} to check. {teaching.failure}")
-        if form.new_labels:
-            terminal.note(f"The teacher has added labels: {listed(map(str, form.new_labels[:20]))}.")
-        report = worker.report()
-        if report.examples and not (delivery.report and delivery.report.version == report.version):
-            delivery.report = _tell(report, lessons)
-
 
 def _note_of(path: Path, note: str) -> None:
     terminal.note(f"{path.name}: {note}")
-
-
-def _tell(report: Report, lessons: Lessons) -> Report:
-    for line in field_lines(report):
-        print(line, flush=True)
-    if doubts := doubt_lines(report, lessons.names):
-        terminal.note(first_few(f"{counted(len(doubts), 'value')} among the examples may be wrong.", doubts))
-    return report

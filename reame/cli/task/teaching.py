@@ -47,7 +47,9 @@ def teach_file(tasks: Tasks, name: str, source: Input, flags: TaskFlags, documen
 
 def note_lessons(lessons: Lessons, counts: Counts, name: str | None) -> None:
     examples = counted(counts.total, "example") if counts.total else "no examples yet"
-    news = f": {counts.added:,} new, and {counts.corrected:,} corrected" * bool(counts.total)
+    news = f": {counts.added:,} new, and {counts.corrected:,} corrected" * bool(
+        counts.added or counts.corrected
+    )
     terminal.note(f"The task {name!r} has {examples}{news}." if name else f"The job has {examples}.")
     if lessons.outdated:
         terminal.note(f"Passed over, since they were corrected later: {counted(lessons.outdated, 'value')}.")

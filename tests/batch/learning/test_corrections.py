@@ -120,7 +120,7 @@ def test_an_export_teaches_another_task_the_same(reame, taught, name):
     reame("task export mail", name)
     reame("task teach copy", name)
     assert taught("copy") == taught()
-    assert "0 new, and 0 corrected" in reame("task teach mail", name).err
+    assert "has 8 examples." in reame("task teach mail", name).err
 
 
 def test_tasks_are_listed_shown_and_deleted_without_a_model(reame, loads, taught, reame_home):

@@ -81,6 +81,8 @@ def test_contradictions_are_named_and_listed(reame):
     assert "Row 8 and Row 71 have the same text" in done.err
     assert "Row 4: Its 'topic' is 'account', but the other examples suggest 'billing'" in done.err
     assert [row["row"] for row in load("out.review.csv")][:3] == ["4", "8", "71"]
+    reame(JOB, "--examples", save("seen.csv", [load("out.review.csv")[0] | {"checked": "x"}]))
+    assert [row["row"] for row in load("out.review.csv")][:2] == ["8", "71"]
 
 
 def test_one_label_only_is_named_and_rows_to_fill_in_are_offered(reame):
@@ -144,6 +146,7 @@ def orders(folder, numbers):
 def test_a_folder_is_learned_from_a_table_that_names_its_files(reame, taught, reame_home):
     totals = orders("monday", range(24))
     rows = [{"file": file, "total": total, "note": ""} for file, total in totals.items()][:20]
+    rows[1]["file"] = "1"
     save("labels.csv", [*rows[:19], rows[19] | {"total": "5"}, rows[0] | {"file": "gone.txt"}])
     done = reame("batch m monday -o out.csv --learn total --examples labels.csv --task orders")
     assert "'total' is a value copied from the text" in done.out
