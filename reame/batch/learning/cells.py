@@ -1,6 +1,8 @@
 """Reads a row's learned columns, and tells what a person has said from what Reame has guessed."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ _SOURCES = ("given", "learned", "model", "teacher")
 _YES = {"x", "y", "yes", "ok", "okay", "1", "true", "checked", "done", "✓", "✔", "☑", "✅"}
 _YES |= {"ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai", "vero", "verdadero", "verdadeiro", "waar"}
 _NO = {"", "n", "no", "0", "false", "-", "☐", "nein", "non", "falsch", "faux", "falso", "onwaar"}
+_EXPONENT = re.compile(r"-?\d([.,]\d+)?e[+-]\d+")
 _CURRENCY = re.compile(r"^[$¢-¥\u20a0-\u20bf] ?| ?[$¢-¥\u20a0-\u20bf]$")
 
 
@@ -137,10 +140,13 @@ def value_of(cell: Any) -> Any:
 
 def is_same(one: Any, other: Any) -> bool:
     """But for what a spreadsheet does to a number, a date or a truth value."""
-    first, second = (" ".join(cell_text(each).split()) for each in (one, other))
+    first, second = (" ".join(unicodedata.normalize("NFC", cell_text(each)).split()) for each in (one, other))
     if first == second or (first.lower() == second.lower() and first.lower() in ("true", "false")):
         return True
     first, second = _CURRENCY.sub("", first.lower()), _CURRENCY.sub("", second.lower())
+    if any(map(_EXPONENT.fullmatch, (first, second))):
+        with suppress(ValueError):  # A spreadsheet shows only the first digits of a long number.
+            return math.isclose(float(first.replace(",", ".")), float(second.replace(",", ".")), rel_tol=5e-3)
     return any(kind.readings(first) & kind.readings(second) for kind in (numbers, dates))
 
 

@@ -31,14 +31,20 @@ def teach_file(tasks: Tasks, name: str, source: Input, flags: TaskFlags, documen
             f"{source.path} has nothing to teach. Fill in or correct {listed(defined.fields)}"
             + (", or put an x in 'checked' where a row is right." if found.guesses else ".")
         )
-    is_unfinished = len(found.blank) > len(found.filled)
-    if is_unfinished:
-        terminal.note(f"Left out, as not filled in yet: {rows(len(found.blank))}.")
     task = tasks.open(name, **defined.changes)
     if is_new:
         prompt = task.definition().metadata[PROMPT]
         terminal.note(f"Made the task {task.name!r}, which learns {listed(defined.fields)} from {prompt!r}.")
-    lessons = Lessons(task, found.filled + found.blank * (not is_unfinished))
+    lessons = Lessons(task, found.filled)
+    if found.blank:
+        are_copied = all(field.is_copied for field in lessons.fields if field.name in found.blank[0].cells)
+        if are_copied and len(found.blank) <= len(found.filled):
+            terminal.note(
+                f"Taken to have none of the values, since they are blank: {rows(len(found.blank))}."
+            )
+            lessons = Lessons(task, found.filled + found.blank)
+        else:
+            terminal.note(f"Left out, as not filled in yet: {rows(len(found.blank))}.")
     note_lessons(lessons, lessons.teach(), task.name)
     if strays := [*lessons.strays()]:
         terminal.note(first_few(f"{counted(len(strays), 'value')} cannot be learned.", strays))

@@ -86,6 +86,7 @@ def test_a_text_that_could_be_a_formula_is_the_same_example_when_it_comes_back(r
     [
         *[("9.00", "9", False), ("1234.5", "$1,234.50", False), ("2018-12-25", "12/25/18", False)],
         *[(True, "TRUE", False), (["a", "b"], '["a", "b"]', False), ("a\nb", "a\r\nb ", False)],
+        *[("4006381333931", "4.00638E+12", False), ("Café", "Cafe\u0301", False)],
         *[("9.00", "90", True), ("9.00", "-9.00", True), ("Acme", "ACME", True), ("9", "", True)],
     ],
 )
@@ -121,6 +122,14 @@ def test_an_export_teaches_another_task_the_same(reame, taught, name):
     reame("task teach copy", name)
     assert taught("copy") == taught()
     assert "has 8 examples." in reame("task teach mail", name).err
+
+
+@pytest.mark.parametrize(("columns", "examples"), [("--learn sum", 9), ("--learn sum --learn topic", 8)])
+def test_a_blank_row_teaches_absence_only_where_no_label_is_missing_too(reame, taught, columns, examples):
+    rows = [{"text": f"pay {n}5 now", "sum": f"{n}5", "topic": "ab"[n % 2]} for n in range(1, 9)]
+    save("in.csv", [*rows, {"text": "pay up", "sum": "", "topic": ""}])
+    reame(f"task teach mail in.csv {columns}")
+    assert len(taught()) == examples
 
 
 def test_tasks_are_listed_shown_and_deleted_without_a_model(reame, loads, taught, reame_home):
