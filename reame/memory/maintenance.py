@@ -1,5 +1,6 @@
 """Inspecting and erasing what is on disk. It needs no model, and works beside running servers."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -10,7 +11,7 @@ from reame.config.home import home
 from reame.counters.savings import Savings
 from reame.errors import StorageError
 from reame.memory.cache import BLOCKS_FOLDER, INDEX_FILE, STATES_FOLDER, Cache
-from reame.memory.erasure.log import ErasureLog
+from reame.memory.erasure.log import Erasure, ErasureLog
 from reame.memory.erasure.registry import UserData, open_user_data
 from reame.memory.index.table import Totals
 from reame.memory.ownership import Scope
@@ -55,18 +56,14 @@ class Maintenance:
 
     def erase(self, scope: Scope) -> dict[str, int]:
         """Says how many entries of each kind went. Users' data goes by its tags alone."""
-        log, erased = self.erasures, Counter[str]()
-        with suppress(StorageError), self._store() as store:
-            store.database.check()  # Damage could hide entries. It drops the index, and with it the blocks.
-        # Once before the log is written, as the disk may be full of just what is to go; and once after,
-        # for what a server wrote in between. From then on, servers erase their own writes.
-        with suppress(StorageError):
-            erased.update(self._remove(scope, scrub=False))
-        try:
-            with _explained(f"Cannot tell running servers through {log.path}"):
-                log.append(scope)
+        erasure, erased = Erasure(scope, at=math.inf), Counter[str]()
+        try:  # Dependents go first, since only the data that they came from can name them.
+            for dependent in {
+                each for data in self.user_data().values() for each in data.dependents(erasure)
+            }:
+                erased.update(self._erase(dependent))
         finally:
-            erased.update(self._remove(scope, scrub=True))
+            erased.update(self._erase(scope))
         return dict(erased)
 
     def verify(self) -> Verdict:
@@ -86,6 +83,21 @@ class Maintenance:
             if names := [name for name, is_sound in readable.items() if not is_sound]:
                 lost[data.title] = names
         return Verdict(checked, removed, index_was_damaged, lost)
+
+    def _erase(self, scope: Scope) -> Counter[str]:
+        log, erased = self.erasures, Counter[str]()
+        with suppress(StorageError), self._store() as store:
+            store.database.check()  # Damage could hide entries. It drops the index, and with it the blocks.
+        # Once before the log is written, as the disk may be full of just what is to go; and once after,
+        # for what a server wrote in between. From then on, servers erase their own writes.
+        with suppress(StorageError):
+            erased.update(self._remove(scope, scrub=False))
+        try:
+            with _explained(f"Cannot tell running servers through {log.path}"):
+                log.append(scope)
+        finally:
+            erased.update(self._remove(scope, scrub=True))
+        return erased
 
     def _remove(self, scope: Scope, *, scrub: bool) -> dict[str, int]:
         counts = {}

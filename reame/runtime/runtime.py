@@ -102,6 +102,8 @@ class Runtime:
             raise RequestError("A tag must be text, and not empty.", "tag")
         scope = Scope(tag=hash_tag(tag), tenant=tenant)
         eraser, writer = self.memory.eraser, self.memory.tiers.writer
+        shared = self.memory.tiers.shared
+        swept = shared.relay.erased if shared else 0  # Its own thread may get to the store before we do.
         writer.flush()  # So that the counts include what was still queued.
         try:
             erased = self._maintenance.erase(scope)
@@ -113,9 +115,10 @@ class Runtime:
             writer.flush()
         if self.memory.tiers.disk_barred:
             raise StorageError("The disk failed before the erasure was complete. It will be tried again.")
-        if shared := self.memory.tiers.shared:
+        if shared:
             shared.writer.flush()
-            erased["shared"] = shared.relay.catch_up_now()
+            shared.relay.catch_up_now()
+            erased["shared"] = shared.relay.erased - swept
         return erased
 
     def stats(self) -> Stats:

@@ -8,19 +8,20 @@ from reame.memory.memory import Memory
 from reame.memory.ownership import ANYONE, Origin, digest, hash_tag
 from reame.memory.tiers import CacheAccess
 from reame.runtime.runtime import Runtime
-from reame.tasks.store import task_tag
+from reame.tasks.examples import StoredExample
+from reame.tasks.tags import example_tag, task_tag
 
 FITTED = frozenset([ANYONE])
 """The tags of what comes from all the examples. Any of them may be forgotten, by a tag that it gets later."""
 
 
 class TaskCache:
-    """`name` is None for a task that is in RAM alone."""
+    """A task that is not `saved` is in RAM alone. If it is a copy, it has the name of its original."""
 
-    def __init__(self, runtime: Runtime, tenant: str, name: str | None) -> None:
+    def __init__(self, runtime: Runtime, tenant: str, name: str, *, saved: bool) -> None:
         self.tenant = tenant
-        self.name = name
-        self.own_tags = frozenset([hash_tag(task_tag(name))] if name else [])
+        self.saved_as = name if saved else None
+        self.own_tags = frozenset([hash_tag(task_tag(name))])
         self._memory: Memory = runtime.memory
         self._root = digest(runtime.reader.key, self.origin(FITTED).space)
 
@@ -31,11 +32,15 @@ class TaskCache:
     def origin(self, tags: frozenset[str]) -> Origin:
         return self._memory.identity.origin(self.tenant, tags=tags)
 
+    def tags_of(self, example: StoredExample) -> frozenset[str]:
+        """Those of its states."""
+        return example.tags | self.own_tags | {hash_tag(example_tag(example.id))}
+
     @contextmanager
     def access(self, tags: frozenset[str], *, saved: bool = False) -> Iterator[CacheAccess]:
         """An erasure of one of the tags stops its writes. What comes from `saved` examples may go on a
         private disk, since the examples are there on purpose."""
-        access = CacheAccess(self.origin(tags), deliberate=saved and self.name is not None)
+        access = CacheAccess(self.origin(tags), deliberate=saved and self.saved_as is not None)
         self._memory.tiers.enter(access)
         try:
             yield access

@@ -21,8 +21,11 @@ _SCHEMA = f"""
     CREATE TABLE task (created_at REAL NOT NULL, definition TEXT NOT NULL, version TEXT NOT NULL,
         lineage TEXT NOT NULL, tuned_on INTEGER NOT NULL, report TEXT);
     CREATE TABLE examples (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, checksum BLOB NOT NULL,
-        characters INTEGER NOT NULL, by_teacher TEXT NOT NULL, tags TEXT NOT NULL, "values" TEXT NOT NULL,
-        text TEXT NOT NULL);
+        characters INTEGER NOT NULL, by_teacher TEXT NOT NULL, "values" TEXT NOT NULL, text TEXT NOT NULL);
+    CREATE TABLE tags (example TEXT NOT NULL, tag TEXT NOT NULL, taught_at REAL NOT NULL,
+        is_late INTEGER NOT NULL, PRIMARY KEY (example, tag)) WITHOUT ROWID;
+    CREATE TRIGGER example_removed AFTER DELETE ON examples
+        BEGIN DELETE FROM tags WHERE example = old.id; END;
     CREATE TABLE history (hour INTEGER NOT NULL, version TEXT NOT NULL, started_at REAL NOT NULL,
         examples INTEGER NOT NULL, answers INTEGER NOT NULL, sure INTEGER NOT NULL, UNIQUE (hour, version));
     PRAGMA user_version = {VERSION};
@@ -151,8 +154,12 @@ def not_found(name: str) -> RequestError:
     return RequestError(f"There is no task {name!r}.", "task", "task_not_found")
 
 
-def damaged(name: str) -> StorageError:
-    return StorageError(
+class DamagedTaskError(StorageError):
+    """Unlike a disk that is busy or full, this does not pass."""
+
+
+def damaged(name: str) -> DamagedTaskError:
+    return DamagedTaskError(
         f"The task {name!r} is damaged, or comes from a later Reame. Restore its file, or delete the task."
     )
 

@@ -44,9 +44,7 @@ class ExampleStates:
         self._access = access
         self._pace = pace
         self._prefix = prefix_of(snapshot.definition, reader)
-        # The fields shape the passages, so two tasks on the same texts must not take each other's place.
-        self._reading = json.dumps([_FORMAT, self._prefix, snapshot.definition.fields])
-        self._tags = {example.text: example.tags | cache.own_tags for example in snapshot.examples}
+        self._examples = {example.text: example for example in snapshot.examples}
 
     def states(self, texts: Sequence[str], layout: Layout) -> Sequence[States]:
         held: dict[str, States] = {}
@@ -63,7 +61,9 @@ class ExampleStates:
         """Puts each example's tags on its states, which may have been computed before it had them."""
         keys: dict[frozenset[str], list[bytes]] = defaultdict(list)
         for text in texts:
-            keys[self._tags_of(text)] += [self._key(text, per_token) for per_token in (False, True)]
+            # The example's own tag is there from the start. Without it, many states take one transaction.
+            tags = self._examples[text].tags | self._cache.own_tags if text in self._examples else FITTED
+            keys[tags] += [self._key(text, per_token) for per_token in (False, True)]
         for tags, alike in keys.items():
             self._cache.touch(self._access, alike, tags)
 
@@ -102,11 +102,11 @@ class ExampleStates:
                 yield text, states
 
     def _key(self, text: str, per_token: bool) -> bytes:
-        return self._cache.key("states", self._reading, text, str(per_token))
+        return self._cache.key("states", _FORMAT, self._prefix, text, str(per_token))
 
     def _tags_of(self, text: str) -> frozenset[str]:
         """A text that is no example is a label's name."""
-        return self._tags.get(text, FITTED)
+        return self._cache.tags_of(self._examples[text]) if text in self._examples else FITTED
 
 
 class _OnDemand(Sequence[States]):

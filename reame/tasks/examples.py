@@ -73,6 +73,14 @@ def example_id(text: str) -> str:
     return f"ex_{digest('example', unicodedata.normalize('NFC', with_line_feeds(text).strip()))[:12].hex()}"
 
 
+def read_ids(ids: Iterable[str]) -> list[str]:
+    """Each once."""
+    given = [*ids] if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+    if not all(isinstance(each, str) for each in given):
+        raise RequestError("Name the examples by their ids, which start with 'ex_'.", "example")
+    return [*dict.fromkeys(given)]
+
+
 def read_task_text(text: object, name: str, param: str = "text") -> str:
     if not isinstance(text, str) or not text.strip():
         raise RequestError(f"{name} must be text, and not blank.", param)

@@ -133,7 +133,7 @@ class Fitter:
         tuned_on = self.snapshot.tuned_on or len(examples)
         role = "tuned" if tuned_on == len(examples) else role
         subject = digest(shape, str(tuned_on), *(example.fingerprint for example in examples)).hex()
-        key = self.cache.key("read-out", str(readouts.VERSION), self.cache.name or subject, role)
+        key = self.cache.key("read-out", str(readouts.VERSION), self.cache.saved_as or subject, role)
         for content in self.cache.load(key):
             if fitted := _decode(content, subject):
                 self.cache.touch(self.access, [key], FITTED)

@@ -1,5 +1,6 @@
 """Keeps the fit of one task up to date, on a thread of its own, while the task goes on answering."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from reame.errors import ReameError, StorageError
 from reame.host.threads import own_thread
+from reame.memory.erasure.log import Erasure
 from reame.memory.ownership import Scope
 from reame.runtime.runtime import Runtime
 from reame.tasks.cache import FITTED, TaskCache
 from reame.tasks.cancellation import Cancellation
 from reame.tasks.example_states import ExampleStates
+from reame.tasks.examples import example_id
 from reame.tasks.fitting import Fit, Fitter
 from reame.tasks.history import History
 from reame.tasks.pace import Pace
@@ -41,10 +44,11 @@ class Learner:
         self._patient_until = 0.0
         self._teaching = 0
 
-    def current(self, stop: Cancellation, *, hurry: bool = False, stand_in: bool = False) -> Fit:
+    def current(self, stop: Cancellation, *, hurry: bool = False, stand_in_for: str | None = None) -> Fit:
         """The fit of the task as it is now. With `hurry`, making it does not give way to other requests.
 
-        With `stand_in`, the last fit will do if that takes time, unless it knows what has been removed.
+        If that takes time, the last fit will do for the text `stand_in_for`, unless it knows what has been
+        removed, or does not know what was taught of that very text.
         """
         self._closing.check()
         self.runtime.memory.obey_erasures()
@@ -56,7 +60,7 @@ class Learner:
                     return last
                 fitting, pace = self._fitting or self._start(), self._pace
                 patience = 0 if self._teaching else max(0, self._patient_until - time.monotonic())
-            usable = last if stand_in and last and last.can_answer and self._may_stand(last) else None
+            usable = last if stand_in_for and last and self._can_stand_in(last, stand_in_for) else None
             if usable and not stop.wait(fitting, patience):
                 return usable
             if hurry:
@@ -83,12 +87,12 @@ class Learner:
             known = fitter.snapshot.by_id
             fitter.states.claim(known[each].text for each in ids if each in known)
 
-    def obey(self, scope: Scope) -> None:
+    def obey(self, erasure: Erasure) -> None:
         """Drops the fit if an erasure, a clearing or an expiry has taken it."""
-        if scope.tenant not in (None, self.cache.tenant):
+        if (scope := erasure.scope).tenant not in (None, self.cache.tenant):
             return
-        if scope.tag and self.cache.name is None:
-            self.stored.erase(scope.tag)
+        if scope.tag and self.cache.saved_as is None:
+            self.stored.erase(scope.tag, erasure.at if erasure.relayed else math.inf)
         if self.is_deleted_by(scope):  # Another task may take its name.
             self.history.discard()
         if fit := self.fit:
@@ -108,6 +112,11 @@ class Learner:
             thread.join()
         self.history.flush()
         self.fit = None
+
+    def _can_stand_in(self, fit: Fit, text: str) -> bool:
+        key = example_id(text)
+        now, then = (each and each.checksum for each in (self.stored.find(key), fit.snapshot.by_id.get(key)))
+        return now == then and fit.can_answer and self._may_stand(fit)
 
     def _may_stand(self, fit: Fit) -> bool:
         with suppress(ReameError):
@@ -148,6 +157,7 @@ class Learner:
                 memory.obey_erasures()
                 snapshot = self.stored.snapshot()
                 for_fit = stack.enter_context(cache.access(FITTED, saved=True))
-                for_states = stack.enter_context(cache.access(snapshot.tags | cache.own_tags, saved=True))
+                tags = cache.own_tags.union(*map(cache.tags_of, snapshot.examples))
+                for_states = stack.enter_context(cache.access(tags, saved=True))
             states = ExampleStates(self.runtime.reader, cache, for_states, snapshot, self._pace)
             yield Fitter(self.runtime, cache, for_fit, snapshot, states, self._pace)

@@ -1,29 +1,29 @@
 """The tasks under REAME_HOME: a folder for each tenant, and in it a file for each task."""
 
 import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from typing_extensions import Unpack
 
 from reame.errors import RequestError, StorageError
+from reame.memory.erasure.log import Erasure
 from reame.memory.erasure.registry import UserData
 from reame.memory.index.table import Totals
 from reame.memory.maintenance import Maintenance
 from reame.memory.ownership import DEFAULT_TENANT, Scope, digest, hash_tag
-from reame.tasks.database import FileDatabase, not_found
+from reame.tasks.database import DamagedTaskError, FileDatabase, not_found
 from reame.tasks.definition import Definition, DefinitionKeywords, read_name
+from reame.tasks.examples import read_ids
 from reame.tasks.report import Summary
 from reame.tasks.stored import StoredTask, start_task
+from reame.tasks.tags import tags_covering, task_tag
 
 log = logging.getLogger("reame")
 
 MOST_TASKS = 1000
 """Of one tenant."""
-
-
-def task_tag(name: str) -> str:
-    """The source tag of all that the cache holds for a task."""
-    return f"task:{name}"
 
 
 class TaskStore(UserData):
@@ -53,8 +53,14 @@ class TaskStore(UserData):
 
     def delete(self, name: str, tenant: str = DEFAULT_TENANT, cache_directory: Path | None = None) -> None:
         """With all that was fitted from it. Running engines and other caches follow the erasure log."""
-        scope = Scope(tenant=tenant, tag=hash_tag(task_tag(self.remove(name, tenant))))
-        Maintenance(self._home, (cache_directory or self._home / "cache").absolute()).erase(scope)
+        self._forget([task_tag(self.remove(name, tenant))], tenant, cache_directory)
+
+    def delete_examples(
+        self, name: str, ids: Iterable[str], tenant: str = DEFAULT_TENANT, cache_directory: Path | None = None
+    ) -> None:
+        """As `delete`, for some of its examples."""
+        (task := self.get(name, tenant)).remove(ids := read_ids(ids))
+        self._forget(tags_covering(task.name, ids), tenant, cache_directory)
 
     def remove(self, name: str, tenant: str) -> str:
         """Only the task's file. Returns its name as it was stored."""
@@ -66,19 +72,32 @@ class TaskStore(UserData):
 
     def erase(self, scope: Scope) -> int:
         """Examples go by their tags alone: clearing the cache leaves them."""
-        if scope.tag is None:
-            return 0
-        count, failure = 0, None
-        for database in map(FileDatabase, self._paths(scope.tenant)):
+        count, failures = self._erase(scope, math.inf)
+        if failures:
+            raise failures[0]
+        return count
+
+    def catch_up(self, erasure: Erasure) -> None:
+        if not erasure.relayed:  # One that was made here has taken the examples already.
+            return
+        for failure in self._erase(erasure.scope, erasure.at)[1]:
+            if not isinstance(failure, DamagedTaskError):
+                raise failure
+            log.warning("An example that another node forgot could not be erased. %s", failure)
+
+    def dependents(self, erasure: Erasure) -> Iterator[Scope]:
+        """States that were computed before their example got the tag do not have it."""
+        if (tag := erasure.scope.tag) is None:
+            return
+        for database in map(FileDatabase, self._paths(erasure.scope.tenant)):
             try:
-                count += StoredTask(database).erase(scope.tag) if database.holds(scope.tag) else 0
+                ids = StoredTask(database).tagged_late(tag, erasure.at) if database.holds(tag) else []
+                tags = tags_covering(database.name, ids)
             except (RequestError, FileNotFoundError):  # It was deleted meanwhile.
                 continue
-            except OSError as error:
-                failure = error
-        if failure:
-            raise failure
-        return count
+            except OSError:
+                tags = [task_tag(database.name)]
+            yield from (Scope(tenant=erasure.scope.tenant, tag=hash_tag(each)) for each in tags)
 
     def totals(self) -> Totals:
         paths = self._paths(None)
@@ -88,6 +107,24 @@ class TaskStore(UserData):
         return {
             f"{p.parent.name}/{p.name}": _is_sound(StoredTask(FileDatabase(p))) for p in self._paths(None)
         }
+
+    def _erase(self, scope: Scope, before: float) -> tuple[int, Sequence[OSError]]:
+        """A task that fails spares no other."""
+        count, failures = 0, []
+        for database in map(FileDatabase, self._paths(scope.tenant)):
+            try:
+                if scope.tag and database.holds(scope.tag):
+                    count += StoredTask(database).erase(scope.tag, before)
+            except (RequestError, FileNotFoundError):  # It was deleted meanwhile.
+                continue
+            except OSError as error:
+                failures.append(error)
+        return count, failures
+
+    def _forget(self, tags: Iterable[str], tenant: str, cache_directory: Path | None) -> None:
+        maintenance = Maintenance(self._home, (cache_directory or self._home / "cache").absolute())
+        for tag in tags:
+            maintenance.erase(Scope(tenant=tenant, tag=hash_tag(tag)))
 
     def _database(self, name: str, tenant: str) -> FileDatabase:
         return FileDatabase(self._directory / _folder(tenant) / f"{read_name(name)}.sqlite")

@@ -1,10 +1,11 @@
 """One task's definition and examples. None of this needs a model."""
 
 import json
+import math
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,11 +17,13 @@ from reame.memory.ownership import digest
 from reame.tasks import examples as limits
 from reame.tasks.database import Database, RamDatabase, damaged
 from reame.tasks.definition import Definition, DefinitionKeywords
-from reame.tasks.examples import GivenExample, StoredExample, Tags, Taught, read_examples
+from reame.tasks.examples import GivenExample, StoredExample, Tags, Taught, read_examples, read_ids
 from reame.tasks.report import Period, Report, Summary
 
 _REPORT = TypeAdapter(Report)
-_EXAMPLES = 'SELECT id, checksum, by_teacher, tags, "values", text FROM examples'
+_EXAMPLES = """SELECT id, checksum, by_teacher, (SELECT group_concat(tag, ' ') FROM tags WHERE example = id),
+    "values", text FROM examples"""
+_TAGGED = "SELECT example FROM tags WHERE tag = ? AND taught_at < ?"
 _MOST_PERIODS = 200
 # The layer and the penalty are chosen anew when the examples have grown by this factor.
 _GROWTH = 1.25
@@ -30,6 +33,7 @@ _GROWTH = 1.25
 class Snapshot:
     """A task at one version. With a model, it decides every answer."""
 
+    name: str
     definition: Definition
     examples: tuple[StoredExample, ...]
     version: str
@@ -41,10 +45,6 @@ class Snapshot:
     @cached_property
     def by_id(self) -> dict[str, StoredExample]:
         return {example.id: example for example in self.examples}
-
-    @cached_property
-    def tags(self) -> frozenset[str]:
-        return frozenset().union(*(example.tags for example in self.examples))
 
 
 class StoredTask:
@@ -60,6 +60,7 @@ class StoredTask:
             start_task(connection, copy_of.definition if copy_of else Definition())
             if copy_of:
                 _write(connection, copy_of.examples)
+                _tag(connection, copy_of.examples, known=(), now=0)
                 _revise(connection, tuned_on=copy_of.tuned_on)
 
         return cls(RamDatabase(name, fill))
@@ -84,6 +85,7 @@ class StoredTask:
                 after[example.id] = after.get(example.id, example).corrected_by(example)
             corrected = sum(after[key].checksum != example.checksum for key, example in before.items())
             _write(connection, after.values())
+            _tag(connection, given, known=before, now=time.time())
             count, characters = connection.execute(
                 "SELECT count(*), total(characters) FROM examples"
             ).fetchone()
@@ -99,20 +101,31 @@ class StoredTask:
         )
 
     def remove(self, ids: Iterable[str]) -> None:
+        """Only from here. `Task.remove` and `TaskStore.delete_examples` also erase what the cache has."""
         with self._database.writing() as connection:
-            for each in dict.fromkeys([ids] if isinstance(ids, str) else ids):
+            for each in read_ids(ids):
                 if not connection.execute("DELETE FROM examples WHERE id = ?", [each]).rowcount:
                     raise RequestError(f"There is no example {each[:64]!r}.", "example", "example_not_found")
             _revise(connection, breaks=True)
         self._database.scrub()
 
-    def erase(self, tag: str) -> int:
-        """Removes the examples that have a hashed tag, and says how many."""
+    def erase(self, tag: str, before: float = math.inf) -> int:
+        """Removes the examples that were last taught with a hashed tag before a time, and says how many."""
         with self._database.writing() as connection:
-            if count := connection.execute("DELETE FROM examples WHERE instr(tags, ?)", [tag]).rowcount:
+            removal = f"DELETE FROM examples WHERE id IN ({_TAGGED})"
+            if count := connection.execute(removal, [tag, before]).rowcount:
                 _revise(connection, breaks=True)
         self._database.scrub()
         return count
+
+    def tagged_late(self, tag: str, before: float) -> list[str]:
+        """The ids of those that `erase` would remove, and whose states may be older than their tag."""
+        with self._database.reading() as connection:
+            return [key for (key,) in connection.execute(f"{_TAGGED} AND is_late", [tag, before])]
+
+    def find(self, example_id: str) -> StoredExample | None:
+        with self._database.reading() as connection:
+            return next(iter(self._read(connection, "WHERE id = ?", example_id)), None)
 
     def definition(self) -> Definition:
         with self._database.reading() as connection:
@@ -142,6 +155,7 @@ class StoredTask:
             if version != _version(connection, tuned_on):
                 raise damaged(self.name)
             return Snapshot(
+                name=self.name,
                 definition=_definition(connection),
                 examples=tuple(self._read(connection, "ORDER BY position")),
                 version=version,
@@ -193,7 +207,7 @@ class StoredTask:
                 text=text,
                 values=json.loads(values),
                 by_teacher=frozenset(json.loads(by_teacher)),
-                tags=frozenset(tags.split()),
+                tags=frozenset((tags or "").split()),
             )
             if example.checksum != checksum:
                 raise damaged(self.name)
@@ -220,12 +234,23 @@ def _redefine(connection: sqlite3.Connection, changes: Mapping[str, object]) -> 
 
 def _write(connection: sqlite3.Connection, examples: Iterable[StoredExample]) -> None:
     """One that is known keeps its position."""
-    sql = """INSERT OR REPLACE INTO examples
-        VALUES ((SELECT position FROM examples WHERE id = ?), ?, ?, ?, ?, ?, ?, ?)"""
+    sql = """INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+        SET (checksum, characters, by_teacher, "values") =
+            (excluded.checksum, excluded.characters, excluded.by_teacher, excluded."values")"""
     for each in examples:
         values, by_teacher = json.dumps(each.values, ensure_ascii=False), json.dumps(sorted(each.by_teacher))
-        facts = [each.checksum, len(each.text) + len(values), by_teacher, " ".join(sorted(each.tags))]
-        connection.execute(sql, [each.id, each.id, *facts, values, each.text])
+        characters = len(each.text) + len(values)
+        connection.execute(sql, [each.id, each.checksum, characters, by_teacher, values, each.text])
+
+
+def _tag(
+    connection: sqlite3.Connection, examples: Iterable[StoredExample], *, known: Container[str], now: float
+) -> None:
+    connection.executemany(
+        """INSERT INTO tags VALUES (?, ?, ?, ?)
+        ON CONFLICT (example, tag) DO UPDATE SET taught_at = excluded.taught_at""",
+        ((each.id, tag, now, each.id in known) for each in examples for tag in each.tags),
+    )
 
 
 def _revise(connection: sqlite3.Connection, *, tuned_on: int | None = None, breaks: bool = False) -> None:

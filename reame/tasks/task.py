@@ -21,11 +21,12 @@ from reame.tasks.answering import Answering, cancelled_reply
 from reame.tasks.cache import FITTED
 from reame.tasks.cancellation import Cancellation
 from reame.tasks.definition import AnswerKeywords
-from reame.tasks.examples import GivenExample, StoredExample, Tags, Taught, read_task_text
+from reame.tasks.examples import GivenExample, StoredExample, Tags, Taught, read_ids, read_task_text
 from reame.tasks.fitting import Fit
 from reame.tasks.learner import Learner
 from reame.tasks.report import Report, Summary
 from reame.tasks.stored import Snapshot
+from reame.tasks.tags import tags_covering
 
 log = logging.getLogger("reame")
 
@@ -95,8 +96,11 @@ class Task:
         return self._learner.stored.examples(after=after, limit=limit)
 
     def remove(self, ids: Iterable[str]) -> None:
-        """Removes examples by their ids."""
-        self._learner.stored.remove(ids)
+        """Removes examples by their ids, with their states and all that was fitted from them."""
+        self._learner.stored.remove(ids := read_ids(ids))
+        self._learner.history.flush()  # Forgetting the task's own tag would discard it.
+        for tag in tags_covering(self.name, ids):
+            self._learner.runtime.forget(tag, self._learner.cache.tenant)
 
     def snapshot(self) -> Snapshot:
         """For `engine.tasks.scratch`, in this process or another."""
@@ -155,7 +159,7 @@ class Task:
         with self._learner.cache.access(FITTED) as access:
             access.ram_only = not options.store
             hurry = options.service_tier != "flex"
-            fit = self._learner.current(stop, hurry=hurry, stand_in=hurry and alone)
+            fit = self._learner.current(stop, hurry=hurry, stand_in_for=texts[0] if hurry and alone else None)
             self._check_answerable(fit)
             yield from Answering(self._learner, fit, access, options, stop).replies(texts)
 

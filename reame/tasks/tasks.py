@@ -15,8 +15,9 @@ from reame.runtime.runtime import Runtime
 from reame.tasks.cache import TaskCache
 from reame.tasks.definition import DefinitionKeywords
 from reame.tasks.report import Summary
-from reame.tasks.store import TaskStore, task_tag
+from reame.tasks.store import TaskStore
 from reame.tasks.stored import Snapshot, StoredTask
+from reame.tasks.tags import task_tag
 
 # Fitting needs SciPy, which takes longer to import than a small model takes to load.
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Learners:
 
         with self._lock:
             if (learner := self._named.get((tenant, stored.name)) if saved else None) is None:
-                cache = TaskCache(self.runtime, tenant, stored.name if saved else None)
+                cache = TaskCache(self.runtime, tenant, stored.name, saved=saved)
                 learner = Learner(self.runtime, stored, cache, self._make_room)
             if saved:
                 self._named[tenant, stored.name] = learner
@@ -66,7 +67,7 @@ class Learners:
 
     def _obey(self, erasure: Erasure) -> None:
         for learner in self.all():
-            learner.obey(erasure.scope)
+            learner.obey(erasure)
             if learner.is_deleted_by(erasure.scope):
                 self._kept.discard(learner)
 
@@ -102,7 +103,7 @@ class Tasks:
         **definition: Unpack[DefinitionKeywords],
     ) -> "Task":
         """A task that has no name, and whose examples are in RAM alone."""
-        (stored := StoredTask.in_ram("scratch", copy_of)).define(**definition)
+        (stored := StoredTask.in_ram(copy_of.name if copy_of else "scratch", copy_of)).define(**definition)
         return self._task(stored, _checked(tenant), saved=False)
 
     def delete(self, name: str, *, tenant: str = DEFAULT_TENANT) -> None:

@@ -4,7 +4,9 @@ from reame import StorageError
 from reame.batch.store import JobRecord, JobStore
 from reame.memory.index.tokens import pack
 from reame.memory.ownership import hash_tag
-from tests.memory.helpers import ask, cached, prose
+from reame.tasks.store import TaskStore
+from tests.memory.helpers import ask, cached, prose, traces
+from tests.support import tasks
 from tests.support.server import files_holding, run_reame, wait_until
 
 HERS, HIS = prose(1, 83), prose(2, 83)
@@ -75,6 +77,21 @@ def test_another_nodes_sessions_and_jobs_go_unless_they_came_later(node, store, 
 
     assert [path.name for path in (tmp_path / "b" / "sessions").glob("sess_*")] == [later]
     assert [record.id for record in jobs.records("file-")] == [f"file-{2:032}"]
+
+
+def test_another_nodes_examples_go_with_their_states_unless_they_came_later(node, tmp_path):
+    with node("b", make=tasks.start) as first:
+        first.tasks.open("mail").teach([*tasks.tickets(20), tasks.SECRET])
+    stored = TaskStore(tmp_path / "b").get("mail")
+    stored.add([tasks.SECRET], user="her")
+    node("c").forget("her")
+    stored.add([("A later text", "billing")], user="her")
+
+    node("b", make=tasks.start)
+
+    assert [example.text for example in stored.examples()][20:] == ["A later text"]
+    wait_until(lambda: tasks.states_on_disk() == 20)
+    assert traces("Quixotic") == traces("Zyxwv qponm") == []
 
 
 def test_the_pointers_to_erased_blocks_go_with_them(node, store, replies):

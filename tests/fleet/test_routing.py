@@ -124,6 +124,7 @@ def test_tasks_stay_on_one_node(fleet):
         for named in ({"task": "t"}, {"model": "task:t"})
     ]
     assert {send(fleet, body)["model"] for body in asked} == {"1"}
+    assert all("task:t" in fleet.http.get("/v1/models").text for _ in range(3))
 
 
 def test_sessions_and_files_stay_on_one_node(fleet):

@@ -1,10 +1,11 @@
 """Today's code opens whatever any released version has written."""
 
 import hashlib
+import multiprocessing
 import shutil
 import sqlite3
 import struct
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from reame.memory.erasure.log import ErasureLog
 from reame.memory.index import schema
 from reame.memory.maintenance import Maintenance, Verdict
 from reame.memory.ownership import Scope, hash_tag
+from tests.memory.children import child, finish
 from tests.memory.helpers import ask, block_files, cached, flush, memory, start, traces
 from tests.memory.make_samples import MESSAGE, PROMPT
 
@@ -35,6 +37,19 @@ def test_every_entry_is_sound():
     }
     assert usage["scripted", "default"].computed_tokens == len(PROMPT)
     assert Maintenance.of(None).verify() == Verdict(7, 0, index_was_damaged=False, lost={})
+
+
+def open_with_the_others(report, barrier):
+    barrier.wait(60)
+    report({name: total.entries for name, total in Maintenance.of(None).contents()[0].items()})
+
+
+def test_processes_that_start_at_once_all_find_it_whole():
+    barrier = multiprocessing.get_context("forkserver").Barrier(3)
+    with ExitStack() as stack:
+        children = [stack.enter_context(child(open_with_the_others, barrier)) for _ in range(3)]
+        found = [finish(*each) for each in children]
+    assert found == [[{"states": 0, "blocks": 4, "replies": 1, "archive": 1}]] * 3
 
 
 def test_its_reply_blocks_state_and_archive_serve_requests():

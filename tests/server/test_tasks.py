@@ -6,6 +6,8 @@ import openai
 import pytest
 from openai.types.chat import ChatCompletion
 
+from reame.memory.maintenance import Maintenance
+from tests.memory.helpers import flush, traces
 from tests.support.hosted import hosting
 from tests.support.openapi import Description
 from tests.support.server import wait_until
@@ -19,9 +21,15 @@ def body_of(examples, **fields):
 
 
 @pytest.fixture
-def server(tmp_path, no_unexpected_errors):
+def engine(no_unexpected_errors):
+    with start() as engine:
+        yield engine
+
+
+@pytest.fixture
+def server(tmp_path, engine):
     (keys := tmp_path / "keys.ini").write_text("[sales]\nkey = sales-key\n")
-    with start() as engine, hosting(engine, api_key="admin-key", key_file=keys) as server:
+    with hosting(engine, api_key="admin-key", key_file=keys) as server:
         server.client.post("/tasks", body={"name": "mail"}, cast_to=object)
         server.client.post("/tasks/mail/examples", body=body_of(tickets()), cast_to=object)
         yield server
@@ -138,6 +146,31 @@ def test_another_tenant_cannot_tell_that_a_task_exists(server):
         with pytest.raises(openai.NotFoundError):
             call()
     assert sales.post("/tasks", body={"name": "mail"}, cast_to=object)["examples"] == 0
+
+
+@pytest.mark.parametrize("second_field", [{"enum": ["a", "b"]}, {"type": "string", "maxLength": 3}])
+def test_a_question_stays_off_the_disk_if_asked_and_goes_by_its_safety_identifier(
+    engine, server, second_field
+):
+    """The second field has no examples, so the model is prompted with the question."""
+    client, question = server.client, "Zyxwv qponm jihgf"
+    client.post(
+        "/tasks", body={"name": "mail", "schema": {"properties": {"more": second_field}}}, cast_to=object
+    )
+
+    def ask(**fields):
+        messages = [{"role": "user", "content": question}]
+        client.chat.completions.create(model="task:mail", messages=messages, **fields)
+        client.responses.create(model="task:mail", input=f"{question}!", **fields)
+        flush(engine)
+        return bool(traces(question)), Maintenance.of(None).contents()[0]["replies"].entries > 0
+
+    assert ask(store=False) == (False, False)
+    question = "Vwxyz mnopq fghij"
+    assert ask(safety_identifier="ann") == (True, True)
+    client.post("/forget", body={"tag": "ann"}, cast_to=object)
+    assert traces("Vwxyz mnopq") == []
+    assert Maintenance.of(None).contents()[0]["replies"].entries == 0
 
 
 def test_a_line_of_a_batch_may_name_a_task(server):

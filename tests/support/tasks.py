@@ -3,9 +3,12 @@
 import threading
 from contextlib import contextmanager
 
+from reame.memory.maintenance import Maintenance
 from reame.tasks import readouts
 from tests.support import readouts as generated
 from tests.support.scripted import scripted_backend, scripted_engine
+
+SECRET = ("Zyxwv qponm asks for help", {"topic": "Quixotic"})
 
 
 def start(backend=None, **settings):
@@ -18,6 +21,10 @@ def tickets(count=30, seed=0, **options):
 
 def texts(count=6, seed=1):
     return [text for text, _ in tickets(count, seed)]
+
+
+def states_on_disk():
+    return Maintenance.of(None).contents()[0]["states"].entries
 
 
 def computed_by(engine, work):

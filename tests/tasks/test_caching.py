@@ -1,24 +1,16 @@
-"""States and read-outs are caches: rebuilt from the examples, and gone when those are."""
+"""States and read-outs are caches, which are rebuilt from the examples."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from reame import RequestError
 from reame.memory.maintenance import Maintenance
-from reame.memory.ownership import Scope, hash_tag
+from reame.memory.ownership import Scope
 from reame.tasks import example_states, readouts, tasks
-from reame.tasks.store import TaskStore
 from tests.memory.helpers import files, flush, traces
 from tests.support.server import wait_until
-from tests.support.tasks import computed_by, held_fit, start, texts, tickets
-
-SECRET = ("Zyxwv qponm asks for help", {"topic": "Quixotic"})
-
-
-def states_on_disk():
-    return Maintenance.of(None).contents()[0]["states"].entries
+from tests.support.tasks import SECRET, computed_by, start, states_on_disk, texts, tickets
 
 
 def teach_and_close(**settings):
@@ -82,60 +74,20 @@ def test_a_private_disk_gets_what_was_saved_on_purpose_and_no_question(reame_hom
     assert traces("Zyxwv qponm") == []
 
 
-def test_retention_takes_the_states_and_leaves_the_examples():
+def test_retention_takes_the_states_and_leaves_the_examples(reame_home):
     answers = teach_and_close()
-    time.sleep(1.1)
-    with start(retain="1s") as engine:
+    with closing(sqlite3.connect(reame_home / "cache" / "index.sqlite")) as index, index:
+        index.execute("UPDATE states SET used_at = used_at - 7200")
+    with start(retain="1h") as engine:
         wait_until(lambda: states_on_disk() == 0)
         assert list(engine.tasks.get("mail").map(texts())) == answers
-
-
-@pytest.mark.parametrize("by", ["this process", "another"])
-def test_forgetting_takes_an_example_and_all_that_was_fitted_from_it(engine, mail, by):
-    scratch = engine.tasks.scratch(mail.snapshot())
-    for task in (mail, scratch):
-        task.teach([SECRET])
-        task.teach([SECRET], user="ann")
-        assert task.answer(f"{SECRET[0]}!").text == "Quixotic"
-    flush(engine)
-    before = states_on_disk()
-    if by == "another":
-        Maintenance.of(None).erase(Scope(tag=hash_tag("ann")))
-        wait_until(lambda: mail._learner.fit is None)
-    else:
-        assert engine.forget("ann")["examples"] == 1
-    flush(engine)
-    assert traces("Quixotic") == traces("Zyxwv qponm") == []
-    assert states_on_disk() == 30 < before
-    for task in (mail, scratch):
-        assert task.answer(f"{SECRET[0]}!").text != "Quixotic"
-        assert task.summary().examples == 30
-
-
-def test_an_example_that_is_forgotten_while_it_is_fitted_leaves_nothing(engine, mail, monkeypatch):
-    with ThreadPoolExecutor() as pool:
-        with held_fit(monkeypatch) as waiting:
-            teaching = pool.submit(mail.teach, [SECRET], user="ann")
-            assert waiting.wait(60)
-            engine.forget("ann")
-        teaching.result()
-    flush(engine)
-    assert traces("Quixotic") == []
-    assert mail.answer(SECRET[0]).text != "Quixotic"
-
-
-@pytest.mark.parametrize("by", ["this process", "another"])
-def test_deleting_a_task_takes_all_of_it(reame_home, engine, mail, by):
-    mail.answer(texts()[0])
-    flush(engine)
-    (engine.tasks if by == "this process" else TaskStore(reame_home)).delete("Mail")
-    with pytest.raises(RequestError, match="There is no task 'mail'"):
-        mail.answer(texts()[0])
-    assert states_on_disk() == 0
-    assert traces("billing") == []
-    assert engine.tasks.open("mail").summary().history == ()
 
 
 def test_tenants_share_no_states(engine, mail):
     theirs = engine.tasks.open("mail", tenant="other")
     assert computed_by(engine, lambda: theirs.teach(tickets())) > 1000
+
+
+def test_a_new_field_reads_no_example_again(engine, mail):
+    engine.tasks.open("mail", fields=["land"])
+    assert computed_by(engine, mail.report) == 0

@@ -4,7 +4,7 @@ import pytest
 
 from reame import Engine, RequestError
 from reame.tasks import prompting
-from reame.tasks.forms import _members
+from reame.tasks.forms import LabelForm, _members
 from tests.memory.helpers import flush, traces
 from tests.support.embedders import write_embedder
 from tests.support.scripted import scripted_backend
@@ -85,8 +85,9 @@ def test_a_text_too_long_to_prompt_with_fails_only_the_generated_field(engine):
         alone.answer(long)
 
 
-def test_few_examples_are_prompted_with_where_that_validates_better(engine, prompts):
+def test_few_examples_are_prompted_with_where_that_validates_better(engine, prompts, monkeypatch):
     # One example of each label leaves a read-out nothing to get right, and any fixed guess gets one.
+    monkeypatch.setattr(LabelForm, "read", lambda *_: {"label": ("a", 0.5)})
     task = engine.tasks.open("mail")
     task.teach([("first", "a"), ("second", "b"), ("third", "c"), ("fourth", "d")])
     assert len(prompts) <= 4

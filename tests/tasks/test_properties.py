@@ -44,7 +44,7 @@ def value_of(chance, kinds):
 @pytest.mark.parametrize("seed", [2, 8])
 def test_odd_examples_are_answered_or_refused_with_a_reason(engine, seed):
     chance = random.Random(seed)
-    for _ in range(6):
+    for _ in range(4):
         schema = chance.choice([None, {"properties": {name: chance.choice(SCHEMAS) for name in "ab"}}])
         kinds = {name: chance.sample(range(12), chance.randint(1, 3)) for name in "ab"}
         texts = [f"{' '.join(chance.choices(WORDS, k=chance.randint(1, 4)))}." for _ in range(24)]

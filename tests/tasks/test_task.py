@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reame import GenerationError, RequestError
+from reame import Engine, GenerationError, RequestError
 from reame.tasks import learner
 from reame.tasks.store import TaskStore
 from tests.support.server import wait_until
@@ -114,6 +114,7 @@ def test_bad_calls_are_refused_by_name(engine, mail):
     for call, message in (
         (lambda: mail.answer(" "), "The text must be text, and not blank"),
         (lambda: mail.answer("text", temperature=1), "Invalid temperature"),
+        (lambda: mail.remove(mail.examples()), "Name the examples by their ids"),
         (lambda: mail.map("one text"), "must be a list"),
         (lambda: list(mail.map(["fine", None])), "Text 2 must be text"),
         (lambda: engine.tasks.get("mail", tenant="other"), "There is no task 'mail'"),
@@ -173,6 +174,17 @@ def test_the_last_fit_stands_in_for_another_process_s_teaching_but_not_after_a_r
     assert waiting.result().answer.version == mail.version
 
 
+def test_the_last_fit_does_not_stand_in_for_a_text_that_was_corrected(reame_home, mail, monkeypatch):
+    monkeypatch.setattr(learner, "_PATIENCE_SECONDS", 0)
+    [(text, _)] = tickets(1)
+    with held_fit(monkeypatch) as waiting:
+        TaskStore(reame_home).get("mail").add([(text, "shipping")])
+        corrected = mail.submit(text)
+        assert waiting.wait(60)
+        assert mail.answer(texts()[0]).version != mail.version
+    assert corrected.result().text == "shipping"
+
+
 def test_a_fit_gives_way_to_requests_until_one_has_to_wait_for_it(engine, monkeypatch):
     reader, tiers, starving = engine._runtime.reader, [], threading.Event()
 
@@ -203,6 +215,19 @@ def test_a_task_keeps_its_engine_open_until_that_is_closed():
         task = engine.tasks.get("mail")
     with pytest.raises(GenerationError, match="closed"):
         task.answer("text")
+
+
+@pytest.mark.parametrize("family", ["qwen35", "lfm2"])
+def test_a_recurrent_model_learns_and_answers_alike_alone_and_together(tiny_model, family):
+    unseen = [text for text, _ in orders(4, first=21)]
+    with Engine(tiny_model(family), threads=1) as engine:
+        said = engine.complete("Hello", max_tokens=4, temperature=0, cache_prompt=False).tokens
+        task = engine.tasks.open("orders", instruction="Find the total.")
+        task.teach((text, {"total": v["total"], "long": "xx" in text}) for text, v in orders(20))
+        answers = list(task.map(unseen, cache_prompt=False))
+        assert [task.answer(text, cache_prompt=False) for text in unseen] == answers
+        assert [answer.values["total"] for answer in answers] == [v["total"] for _, v in orders(4, first=21)]
+        assert engine.complete("Hello", max_tokens=4, temperature=0, cache_prompt=False).tokens == said
 
 
 def test_the_most_varied_texts_cover_every_topic(engine):

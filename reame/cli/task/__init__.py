@@ -129,16 +129,20 @@ def delete(
     from reame.tasks.store import TaskStore
 
     found = existing(tasks := _open(server, api_key), name)
-    if example:
-        found.remove(example)
-        print(f"Removed {counted(len(set(example)), 'example')} from the task {found.name!r}.")
-        return
     if isinstance(tasks, TaskStore):
         directory = load_settings(parse_flags({"cache_directory": cache_directory}), config).cache_directory
-        tasks.delete(name, cache_directory=directory)
+        if example:
+            tasks.delete_examples(name, example, cache_directory=directory)
+        else:
+            tasks.delete(name, cache_directory=directory)
+    elif example:
+        found.remove(example)
     else:
         tasks.delete(name)
-    print(f"Deleted the task {found.name!r}.")
+    if example:
+        print(f"Removed {counted(len(set(example)), 'example')} from the task {found.name!r}.")
+    else:
+        print(f"Deleted the task {found.name!r}.")
 
 
 def _open(server: str | None, api_key: str | None) -> "Tasks":

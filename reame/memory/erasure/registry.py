@@ -6,6 +6,7 @@ of Reame the program has imported.
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -32,6 +33,10 @@ class UserData(ABC):
 
     def catch_up(self, erasure: "Erasure") -> None:  # noqa: B027
         """Removes what this process may have written while another was erasing."""
+
+    def dependents(self, erasure: "Erasure") -> Iterable["Scope"]:
+        """The cache's entries that were computed from what the erasure is about to take, but lack its tag."""
+        return ()
 
     def expire(self, unused_since: float) -> None:  # noqa: B027
         """Removes what `retain` no longer covers."""

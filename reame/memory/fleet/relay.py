@@ -55,6 +55,8 @@ class Relay:
         self._home = home
         self._name = f"{link.entries.prefix}:erasures"
         self._path = home / "arca" / f"{digest(link.place, self._name)[:16].hex()}.json"
+        self.erased = 0
+        """How many entries it has taken from the store, on whichever thread."""
 
     def catch_up(self) -> int:
         """Returns how many entries went from the store. What a failure leaves undone, the next call does."""
@@ -65,6 +67,7 @@ class Relay:
             # A store that has crashed starts from its last snapshot, with what was erased since.
             undone = self._log.read_from(0)[0][-_REDONE_ERASURES:] if run != before.run else []
             erased = self.sweep(ours.keys() | {each.scope for each in undone if each.scope.tag})
+            self.erased += erased
             own, heard = {self._announce(*each) for each in ours.items()}, before.heard
             for place, fields in self._link.read_fields(self._name, heard.encode()):
                 heard = place.decode()
@@ -113,9 +116,15 @@ class Relay:
             client.unlink(*dangling)
 
     def _adopt(self, erasure: Erasure) -> None:
-        self._log.append(erasure.scope, erasure.at, relayed=True)
-        for data in open_user_data(self._home).values():  # No engine may be running to obey the log.
-            data.catch_up(erasure)
+        """Users' data goes first. No engine may be running, and one that is could fill its cache from it."""
+        user_data = open_user_data(self._home).values()
+        for dependent in {each for data in user_data for each in data.dependents(erasure)}:
+            self._log.append(dependent, erasure.at, relayed=True)
+        try:
+            for data in user_data:
+                data.catch_up(erasure)
+        finally:
+            self._log.append(erasure.scope, erasure.at, relayed=True)
 
     def _rewrite(self, name: str, doomed: Collection[str | None]) -> int:
         places = [
