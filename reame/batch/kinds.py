@@ -117,6 +117,11 @@ class Prompted:
                 if review:
                     review(result)
         tally.accuracy, tally.warnings = accuracy.report(), list(accuracy.warnings())
+        if files.review and self._question.is_free_text:
+            tally.warnings.append(
+                "Free text has no confidence, so a row that is not listed may still be wrong. "
+                "With --labels, --schema or --best-of, each answer has one."
+            )
         return tally
 
 

@@ -37,6 +37,10 @@ class Question:
         """The parts of an answer that are each right or wrong."""
         return [LABEL] if self.labels else self.schema_fields or [WHOLE]
 
+    @property
+    def is_free_text(self) -> bool:
+        return not self.labels and self.schema is None and self.conclave == 1
+
     def entry(self, row: Row) -> RowRequest:
         try:
             values = self._values(row)

@@ -1,6 +1,7 @@
 """Compiles a request's schema or grammar into what the sampler obeys, outside the step loop."""
 
 import json
+import math
 import re
 import threading
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from reame.errors import RequestError
 from reame.request import tools
 from reame.request.options import Options
 from reame.request.prompts import Encoded
-from reame.request.schemas import Schema, named_parts
+from reame.request.schemas import Schema, named_parts, subschemas
 from reame.request.simplifying import simplify
 
 # One layout, the one that models have read most. All text between two values is then forced, and so
@@ -26,6 +27,8 @@ _MOST_COMPILED = 32
 _LONGEST_REASON = 300
 _MOST_SUSPECTS = 64
 _LARGEST_EXACT = 2**53
+# From here on doubles are a quarter apart, so one decimal more may not change a number.
+_LEAST_COARSE = 2**50
 # Some of llguidance's reasons speak of its own workings.
 _PLAINER = {
     r"^Unimplemented keys: \[(.*)\]": r"Reame cannot enforce \1",
@@ -158,12 +161,22 @@ def _compile_schema(
         if _LAYOUT_KEY in schema:  # It could switch enforcement off.
             raise ValueError(f"the keyword '{_LAYOUT_KEY}' is not supported")
         simplify(schema)
+        _tighten_large_bounds(schema)
         text = json.dumps(schema | {_LAYOUT_KEY: _LAYOUT})
         return (
             _native.Schema(compiler, _CALL_OR_PROSE + text, "lark")
             if or_prose
             else _native.Schema(compiler, text)
         )
+
+
+def _tighten_large_bounds(schema: dict[str, Any]) -> None:
+    """10000000000000000.1 is above 1e16 as text, and equal to it once parsed."""
+    for each in subschemas(schema):
+        for keyword, inwards in {"exclusiveMinimum": math.inf, "exclusiveMaximum": -math.inf}.items():
+            bound = each.get(keyword)
+            if isinstance(bound, int | float) and _LEAST_COARSE <= abs(bound) < 2**64:
+                each[keyword] = math.nextafter(bound, inwards)
 
 
 def _with_exact_constants(schema: dict[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,11 @@ def test_a_lone_candidate_that_was_not_cut_short_is_no_majority(batch, parrot):
     assert listed() == {1: "split vote: 1 of 5"}
 
 
+def test_an_empty_list_of_free_text_is_said_to_prove_nothing(batch, parrot):
+    write_lines(Path("in.jsonl"), [{"text": "Hello"}])
+    assert "Free text has no confidence" in batch(*JOB).err
+
+
 def test_a_guess_is_not_delivered_and_is_kept_for_review(batch, parrot):
     write_lines(Path("in.jsonl"), [{"text": "5 paid"}, {"text": "5, call 0123456789"}])
     parrot.reply = lambda text: extracted(total=5, phone="0123456789", paid=True)

@@ -51,6 +51,15 @@ def test_a_number_ends_while_it_still_fits_its_schema_once_parsed(schema, openin
     assert obsessed(schema, opening, loop) == value
 
 
+@pytest.mark.parametrize(
+    ("keyword", "text"), [("exclusiveMinimum", f"{10**16}.1"), ("exclusiveMaximum", f"{10**16 - 1}.9")]
+)
+def test_a_number_by_a_huge_bound_does_not_parse_as_that_bound(keyword, text):
+    constraint = start(schema={"type": "number", keyword: 1e16})
+    assert float(text) == 1e16
+    assert not all(constraint.advance(token(each)) for each in text)
+
+
 def test_digits_in_a_string_are_no_number():
     assert obsessed({"type": "string", "maxLength": 40}, '"', "1") == "1" * 40
 
