@@ -10,6 +10,7 @@ from reame.cli.batch import workers
 from reame.protocol.answer_key import AnswerKey
 from reame.protocol.endpoints import CHAT
 from reame.protocol.requests import Defaults
+from reame.request.overflow import Overflow
 from tests.support.batches import said
 from tests.support.hosted import hosting
 from tests.support.scripted import scripted_engine
@@ -59,6 +60,15 @@ def test_going_back_to_an_earlier_prompt_says_that_its_answers_are_used(batch, p
     _, other, again = (batch("model", *JOB, "--system", text).err for text in "aba")
     assert "therefore not used" in other
     assert ("not used" in again, "2 answered before" in again) == (False, True)
+
+
+def test_going_back_finds_the_answer_to_an_overlong_document_and_does_not_deny_it(batch, parrot):
+    Path("in").mkdir()
+    Path("in/long.txt").write_text("".join(f"Line {number} of the report.\n" for number in range(600)))
+    refusal = Answer(400, {"error": {"message": Overflow(3000, parrot.context).advice(None)}})
+    parrot.reply = lambda text: refusal if len(text) > 13_000 else said("Fine")
+    *_, again = (batch("model", "in", "-o", "out.csv", "--system", text).err for text in "aba")
+    assert ("not used" in again, "1 answered before" in again) == (False, True)
 
 
 def test_answers_stored_under_the_weights_alone_are_kept_unless_they_are_outdated(tmp_path):

@@ -47,7 +47,7 @@ def run_job(
         for what in changes:
             terminal.note(
                 f"{what} has changed since the last run. Only answers that still hold are used."
-                if whole.answered
+                if whole.answered or plan.holds_documents  # A long one's answer is found only later.
                 else f"{what} has changed since the last run, whose answers are therefore not used."
             )
         if arguments.sample:
