@@ -9,6 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from reame.batch.scans import KeptScans
+from reame.batch.store import JobStore, job_id_of
+from reame.config.home import home
 from reame.errors import ConfigError
 from reame.files.folders import path_tags
 from reame.files.inputs import Input
@@ -41,6 +44,8 @@ class Arguments:
     sheet: str | None = None
     header: int | None = None
     overwrite: bool = False
+    keeps_scans: bool = False
+    """Whether the text of scans may stay on disk."""
 
     def __post_init__(self) -> None:
         if not self.source:
@@ -68,7 +73,12 @@ class Arguments:
 
     def input(self, wanted: Sequence[str], note: Callable[[str], None]) -> Input:
         skipped = self.written | ({self.truths.resolve()} if self.truths else set())
-        return Input(self.path, wanted, self.encoding, self.sheet, self.header, skip=skipped, note=note)
+        source = Input(self.path, wanted, self.encoding, self.sheet, self.header, skip=skipped, note=note)
+        if self.keeps_scans:
+            store = JobStore(home())
+            folder = store.folder(job_id_of(self.tags[0]))
+            source.scans = KeptScans(self.path, self.encoding, folder, partial(store.create_job, self.tags))
+        return source
 
     @contextmanager
     def claiming_files(self) -> Iterator[Files]:

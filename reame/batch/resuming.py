@@ -9,12 +9,11 @@ from pathlib import Path
 
 from reame.batch.answer_log import has_untraced_answers
 from reame.batch.arguments import Arguments
-from reame.batch.store import JobRecord, JobStore
+from reame.batch.store import JobStore, job_id_of
 from reame.config import Settings
 from reame.errors import ConfigError
 from reame.files.folders import path_tags
 from reame.files.outputs.receipts import Receipt
-from reame.memory.ownership import DEFAULT_TENANT, digest, hash_tag
 
 _FACTS = {"recipe": "The prompt or an option", "model_key": "The model, its settings or the scoring"}
 _RECEIPTS = "has_receipts"
@@ -28,16 +27,13 @@ _OUR_COLUMNS = re.compile(
 @contextmanager
 def claiming(store: JobStore, arguments: Arguments) -> Iterator[Path]:
     """An input has one job, whatever is asked of it and wherever that is written."""
-    record = JobRecord(id=_job_id(arguments.tags[0]), tenant=DEFAULT_TENANT)
-    if store.read(record.id) is None:
-        with store.creating(record, map(hash_tag, arguments.tags)):
-            pass
-    with store.claim(record.id) as is_ours:
+    job_id = store.create_job(arguments.tags)
+    with store.claim(job_id) as is_ours:
         if not is_ours:
             raise ConfigError(
                 f"Another 'reame batch' is working on {arguments.source}. Wait for it, or stop it."
             )
-        yield store.folder(record.id)
+        yield store.folder(job_id)
 
 
 def record_changes(store: JobStore, job_id: str, **facts: str) -> list[str]:
@@ -57,7 +53,7 @@ def clean_up(store: JobStore, job_id: str, settings: Settings, *, is_finished: b
 
 def adopt_outputs(store: JobStore, arguments: Arguments) -> None:
     """Gives receipts to the files of a Reame that kept none, if they are as its last run left them."""
-    job_id = _job_id(arguments.tags[0])
+    job_id = job_id_of(arguments.tags[0])
     if not (record := store.read(job_id)) or not record.facts or _RECEIPTS in record.facts:
         return
     for path in filter(Path.is_file, arguments.written):
@@ -70,9 +66,5 @@ def adopt_outputs(store: JobStore, arguments: Arguments) -> None:
 def jobs_above(store: JobStore, path: str) -> dict[str, bool]:
     """The folders around `path` that have a job, and whether that knows the file of each of its answers."""
     folders = {str(folder) for tag in path_tags(path) for folder in Path(tag).parents}
-    jobs = {folder: store.folder(_job_id(folder)) for folder in sorted(folders)}
+    jobs = {folder: store.folder(job_id_of(folder)) for folder in sorted(folders)}
     return {folder: not has_untraced_answers(job) for folder, job in jobs.items() if job.exists()}
-
-
-def _job_id(input_tag: str) -> str:
-    return f"job_{digest('job', input_tag)[:16].hex()}"

@@ -6,7 +6,7 @@ import math
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,13 +15,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from reame.batch.answer_log import erase_file
+from reame.batch.scans import erase_scans
 from reame.config.home import private_directory
 from reame.config.private_files import replace_durably, sync
 from reame.errors import StorageError
 from reame.memory.erasure.log import Erasure
 from reame.memory.erasure.registry import UserData
 from reame.memory.index.table import Totals
-from reame.memory.ownership import DEFAULT_TENANT, Scope, hash_tag
+from reame.memory.ownership import DEFAULT_TENANT, Scope, digest, hash_tag
 
 log = logging.getLogger("reame")
 
@@ -76,6 +77,14 @@ class JobStore(UserData):
             sync(self._directory)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+    def create_job(self, input_tags: Sequence[str]) -> str:
+        """The id of an input's job, which is made unless it exists."""
+        record = JobRecord(id=job_id_of(input_tags[0]), tenant=DEFAULT_TENANT)
+        if self.read(record.id) is None:
+            with self.creating(record, map(hash_tag, input_tags)):
+                pass
+        return record.id
 
     def read(self, record_id: str) -> JobRecord | None:
         return _read(self.folder(record_id)) if _ID.fullmatch(record_id) else None
@@ -157,13 +166,18 @@ class JobStore(UserData):
             for folder in taken:
                 _remove(folder)
             jobs = self._directory.glob("job_*") if scope.tenant in (None, DEFAULT_TENANT) else ()
-            return len(taken) + sum(erase_file(folder, scope.tag) for folder in jobs if _made_by(folder, at))
+            older = (folder for folder in jobs if _made_by(folder, at))
+            return len(taken) + sum(erase_scans(job, scope.tag) | erase_file(job, scope.tag) for job in older)
 
     def _folders(self) -> list[Path]:
         return [path for path in self._directory.glob("*") if _ID.match(path.name)]
 
     def _locked(self) -> FileLock:
         return FileLock(private_directory(self._directory) / "lock", mode=0o600)
+
+
+def job_id_of(input_tag: str) -> str:
+    return f"job_{digest('job', input_tag)[:16].hex()}"
 
 
 def _write(folder: Path, record: JobRecord) -> None:

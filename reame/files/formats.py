@@ -30,8 +30,8 @@ _PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WE
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*|<!--[^>]*>\s*)*<(!doctype\s+html|html|head|body|meta|table)\b", re.I)
 _HEADERS = re.compile(r"(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)+")
-# A letter that was pasted into a text file has From and Subject too, but none of these.
-_OF_MAIL = re.compile(r"^(MIME-Version|Content-Type|Message-ID|Received):", re.IGNORECASE | re.MULTILINE)
+# A letter that was pasted into a text file has From and Subject too, and perhaps "Received: 5 March".
+_OF_MAIL = re.compile(r"^(MIME-Version:|Content-Type: *\w+/|Message-ID:\s*<)", re.IGNORECASE | re.MULTILINE)
 _BY_SUFFIX = {".pdf": Format.PDF, ".eml": Format.MAIL, ".html": Format.HTML, ".htm": Format.HTML}
 _PARTS = {"word/document.xml": Format.WORD, "word/document2.xml": Format.WORD}
 _PARTS |= {"xl/workbook.xml": Format.XLSX, "xl/workbook.bin": Format.XLS}

@@ -17,6 +17,8 @@ class GridRow(NamedTuple):
     doubt: str = ""
     flaws: Mapping[int, str] | None = None
     """What is wrong with single cells, by their index. It fails the row only if the cell is used."""
+    lines: int = 1
+    """How many of the file's lines its quotes join."""
 
     @property
     def filled(self) -> list[str]:

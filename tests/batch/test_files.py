@@ -14,8 +14,10 @@ from reame import ConfigError, ReameError, StorageError
 from reame.batch.local import EngineWorker
 from reame.cli import app
 from reame.cli.batch import workers
+from reame.files.documents import Document, DocumentReader
 from tests.support.batches import read_csv, read_lines, said
 from tests.support.files import saved
+from tests.support.hosted import hosting
 from tests.support.scripted import scripted_engine
 from tests.support.server import files_holding
 
@@ -146,6 +148,46 @@ def test_answers_of_unknown_files_are_not_passed_over_in_silence(batch, parrot, 
         batch(*DOCS)
 
 
+@pytest.fixture
+def scanned(monkeypatch):
+    """Every document is taken for a scan. It lists those that were read."""
+    names = []
+
+    def parse(reader, data, name):
+        names.append(Path(name).stem)
+        return Document(data.decode(), is_scan=True)
+
+    monkeypatch.setattr(DocumentReader, "parse", parse)
+    return names
+
+
+def test_a_scan_is_read_again_only_if_it_has_changed(batch, parrot, scanned):
+    batch(*DOCS)
+    saved("New", "docs/bob.txt")
+    assert "2 answered before, 1 to compute" in batch(*DOCS).err
+    assert scanned == ["ann", "bob", "cy", "bob"]
+
+
+def test_a_kept_scan_that_is_damaged_is_read_again(batch, parrot, scanned, reame_home):
+    batch(*DOCS)
+    next(reame_home.glob("jobs/*/scan-*")).write_text('{"version": 1, "te')
+    assert "3 answered before" in batch(*DOCS).err
+    assert len(scanned) == 4
+
+
+@pytest.mark.parametrize(("tag", "left"), [("docs/more/cy.txt", 2), ("docs/more", 2), ("docs", 0)])
+def test_a_kept_scan_is_forgotten(batch, parrot, scanned, reame_home, tag, left):
+    batch(*DOCS)
+    forget(tag)
+    assert not files_holding(reame_home, "of more/cy")
+    assert len(list(reame_home.glob("jobs/*/scan-*"))) == left
+
+
+def test_a_private_job_keeps_no_scan(batch, parrot, scanned, reame_home):
+    batch(*DOCS, "--private", "--sample", 1)
+    assert (len(scanned), files_holding(reame_home, "secret of")) == (3, [])
+
+
 def test_a_long_document_is_answered_from_its_passages_and_the_output_says_so(batch, engine, monkeypatch):
     asked, answer = [], EngineWorker.answer
     monkeypatch.setattr(EngineWorker, "answer", lambda *both: asked.append(both[1]) or answer(*both))
@@ -158,6 +200,15 @@ def test_a_long_document_is_answered_from_its_passages_and_the_output_says_so(ba
     asked.clear()
     batch(*DOCS, "--prompt", "Deposit? {text}")
     assert len(asked) == 1  # Only the refusal is repeated.
+
+
+def test_a_server_answers_a_long_document_from_its_passages_too(batch):
+    saved("Nothing here.\n" * 2000 + "The deposit is 900.\n", "docs/lease.txt")
+    with scripted_engine() as engine, hosting(engine) as server:
+        done = batch(*DOCS[1:], "--prompt", "Deposit? {text}", "--server", server.url)
+    rows = {row["file"]: row for row in read_lines(Path("out.jsonl"))}
+    assert (done.status, "answered_from" in rows["ann.txt"]) == (0, False)
+    assert rows["lease.txt"]["answered_from"].startswith("the most relevant passages")
 
 
 def test_a_document_that_leaves_its_answer_no_room_is_shortened(batch, parrot):

@@ -79,7 +79,7 @@ def test_a_bad_row_fails_alone_and_is_tried_again(batch, parrot):
 
 def test_a_stray_byte_fails_its_own_row(batch):
     Path("in.csv").write_bytes("title\nééé\n".encode() + b"caf\xe9\n")
-    batch(*JOB)
+    batch(*JOB, "--encoding", "utf-8")
     assert [(row["output"], bool(row["error"])) for row in read_csv(OUT)] == [("ÉÉÉ", False), ("", True)]
 
 
@@ -209,7 +209,7 @@ def test_memory_does_not_grow_with_the_input(batch, parrot):
         sheet(*(f"{n} {'word ' * 200}" for n in range(rows)))
         parrot.reply = lambda text: parrot.asked.clear() or said(text)
         tracemalloc.start()
-        batch(*JOB, "--review", "check.csv")
+        batch(*JOB, "--review", "check.csv", "--encoding", "utf-8")
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
@@ -273,10 +273,10 @@ def test_an_answer_that_only_resembles_the_right_one_is_wrong(batch, parrot, giv
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
-def test_a_formula_after_any_separator_stays_inside_its_quotes(batch, parrot, name):
+def test_a_formula_after_any_separator_is_quoted_and_escaped(batch, parrot, name):
     write_lines(Path("in.jsonl"), [{"title": f"a{mark}=1+1"} for mark in ",;\t"] + [{"title": "\0=1"}])
     parrot.reply = lambda text: said('"ok"')
     batch("model", "in.jsonl", *JOB[2:], "-o", name)
     end = ',"""ok""",'.replace(",", "\t" if name == "out.tsv" else ",")
-    titles = ['"a,=1+1"', '"a;=1+1"', '"a\t=1+1"', "'\0=1"]
+    titles = ['"a,\'=1+1"', '"a;\'=1+1"', '"a\t\'=1+1"', "'\0=1"]
     assert Path(name).read_text().splitlines()[1:] == [title + end for title in titles]

@@ -98,4 +98,4 @@ def test_an_oversize_prompt_gets_one_line(tmp_path, smollm2):
 
 
 def test_binary_input_gets_one_line(tmp_path):
-    assert "not text" in complaint(run_reame(tmp_path, "run", "m.gguf", "Hi", piped=b"\x89PNG\r\n\x1a\n"))
+    assert "not text" in complaint(run_reame(tmp_path, "run", "m.gguf", "Hi", piped=b"\x7fELF\2\1\1\0"))

@@ -16,8 +16,8 @@ def test_text_is_read_however_it_was_saved(encoding):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "id;text\n1;Il pacco è già arrivato, però è rotto\n2;Può rispedirlo lunedì?\n"),
-        ("cp1252", "id,text\n1,The customer said it was naïve\n2,It costs £5\n"),
+        ("cp1252", "id;text\n1;Die Lieferung kam beschädigt an, ich möchte eine Rückerstattung\n"),
+        ("cp1252", "id,text\n1,The café was closed\n2,It costs £5\n"),
         ("cp1250", "id;text\n1;Przesyłka dotarła uszkodzona, proszę o zwrot pieniędzy\n"),
         ("cp1251", "id;text\n1;Заказ пришёл с опозданием\n"),  # noqa: RUF001
         ("cp1253", "id;text\n1;Το δέμα έφτασε σπασμένο\n"),  # noqa: RUF001
@@ -37,7 +37,6 @@ def test_a_code_page_is_recognised(encoding, text):
         b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
         b"PK\x03\x04\x14\0",
         b"\0\0\x01\0\x01\0",
-        TEXT.encode() + b"\xe9",
         "é".encode("utf-8-sig")[:-1],
         TEXT.encode("utf-16")[:-1],
     ],

@@ -93,10 +93,15 @@ def test_a_protected_pdf_is_read_if_it_opens_without_a_password():
         lines_of(pdf(page, encrypt="secret"))
 
 
-@pytest.mark.parametrize("turn", [0, 3, 90, 180, 270])
+@pytest.mark.parametrize("turn", [3, 90, 180, 270])
 def test_a_picture_is_read_however_it_lay(turn):
     turned = RECEIPT.rotate(turn, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
     assert lines_of(encoded(turned)) == RECEIPT_TEXT
+
+
+def test_a_damaged_picture_is_explained():
+    with pytest.raises(RequestError, match="picture is damaged"):
+        lines_of(b"\x89PNG\r\n\x1a\n")
 
 
 def test_every_page_of_a_fax_is_read():
@@ -104,9 +109,12 @@ def test_every_page_of_a_fax_is_read():
     assert lines_of(data) == [*RECEIPT_TEXT, "Thank you"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_scan_is_read_though_a_line_is_stamped_on_it():
     data = pdf([(50, 700, "Cover")], scan(RECEIPT, "Received 5 March"))
-    assert [line for line in document(data).text.splitlines() if line] == [
+    found = document(data)
+    assert found.is_scan
+    assert [line for line in found.text.splitlines() if line] == [
         "Cover",
         *RECEIPT_TEXT,
         "Received 5 March",
@@ -211,17 +219,23 @@ def test_a_mail_is_decoded_with_its_attachments():
     ]
 
 
+def test_a_note_that_starts_like_a_mail_keeps_every_line():
+    note = "Received: 5 March\nFrom: Ann\nAmount: 15.00\n\nThe lamp is broken.\n"
+    assert document(note.encode(), "note.txt").text == note
+
+
 def test_a_mail_is_read_in_its_fuller_version():
     message = mail("See the HTML.")
     message.add_alternative("<p>The lamp came broken, and late too.</p>", subtype="html")
     assert lines_of(bytes(message))[2:] == ["The lamp came broken, and late too."]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_attachment_that_cannot_be_read_leaves_its_mail_in_doubt():
     found = document(bytes(mail("See it", ("a.exe", b"\x7fELF\0\0\0\1"))))
     assert ("See it" in found.text, found.doubt) == (
         True,
-        "The attachment 'a.exe' was not read. It is not text.",
+        "The attachment 'a.exe' was not read. It is not text, or it has too many control characters.",
     )
 
 

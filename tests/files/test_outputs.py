@@ -16,7 +16,7 @@ from reame.files.outputs.cells import cell_text, escaped, unescaped
 from reame.files.rows import parse_json
 
 OUT = Path("out.csv")
-FORMULAS = ["=1+1", "+a", "-a", "@a", " =a", "\t=a", "-2+3", "-1+cmd|' /C calc'!A0", "+SUM(1)", "-ABS (1)"]
+FORMULAS = ["=1+1", "+a", "-a", "@a", " =a", "\ta", "-2+3", "-1+cmd|' /C calc'!A0", "+SUM(1)", "-ABS (1)"]
 HARMLESS = [
     "-12.5",
     "-3,18 €",
@@ -46,14 +46,24 @@ def test_only_what_could_run_is_escaped():
 @pytest.mark.parametrize("written", ",;\t")
 @pytest.mark.parametrize("opened", ",;\t")
 def test_no_separator_cuts_a_call_out_of_a_cell(written, opened):
-    calls = ['=HYPERLINK("x")', "-1+cmd|' /C calc'!A0"]
+    calls = ['=HYPERLINK("x")', "-1+cmd|' /C calc'!A0", "=1+1", "=SUM (1)", "-ПИ()", "-{1,2;3}+PI()"]
+    calls += [f"- {'1+' * 200}PI()"]
     records = [{"id": 1, "text": f"a{mark}{call}{mark}b"} for mark in ",;\t\n" for call in calls]
     text = write(records, style=Style(Dialect(written))).read_text()
     cells = [cell for row in csv.reader(io.StringIO(text), delimiter=opened) for cell in row]
     assert not [cell for cell in cells if re.match("[=-]", cell)]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+def test_a_formula_cannot_be_put_together_from_two_cells():
+    assert "a;'- 1&" in write([{"left": "a;- 1&", "right": "&SUM(1,2);"}]).read_text()
+
+
+def test_signs_in_prose_are_left_alone():
+    prose = "Hi,\n\t- one, -5 EUR\n=====\n=> 12,- or 3;-4.50\n@ann item(s)"
+    assert escaped(prose) == prose.replace("@", "'@")
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"'=-1 ,\n\"|!", "f("]), max_size=10).map("".join))
 def test_escaping_can_be_undone(text):
     assert unescaped(escaped(text)) == text

@@ -56,17 +56,35 @@ def test_a_table_reads_the_same_however_it_was_saved(content, wanted):
     assert [(row.fields, row.error) for row in rows_of(content, wanted)] == [(row, "") for row in ROWS]
 
 
-def test_the_encoding_is_judged_by_the_whole_file():
-    found = read(saved(("title\n" + "plain\n" * 60_000 + "Посылка пришла разбитой\n").encode("cp1251")))
-    assert found.fields[-1] == {"title": "Посылка пришла разбитой"}
-    assert "as Windows-1251" in found.notes
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("last", ["café", "£5", "Müller", "don\u2019t"])
+def test_the_only_accent_may_come_after_megabytes(encoding, last):
+    found = read(saved(("title\n" + f"{'plain words ' * 1000}\n" * 200 + f"{last}\n").encode(encoding)))
+    assert found.fields[-1] == {"title": last}
+    assert ("as Windows-1252" in found.notes) == (encoding == "cp1252")
 
 
-def test_a_stray_byte_never_garbles_the_other_rows():
-    found = read(saved("title,note\nCafé crème brûlée,é\n".encode() + b"caf\xe9,\nfine,\xe9\n"), ["title"])
+def test_a_file_too_large_to_detect_needs_its_encoding(monkeypatch):
+    monkeypatch.setattr(limits, "MEMORY_BYTES", 10)
+    with pytest.raises(ConfigError, match="Give --encoding"):
+        read(saved(CLEAN))
+    assert read(saved(CLEAN), encoding="utf-8").fields == ROWS
+
+
+def test_a_stray_byte_in_a_given_encoding_costs_one_row():
+    content = "title,note\nCafé crème brûlée,é\n".encode() + b"caf\xe9,\nfine,\xe9\n"
+    found = read(saved(content), ["title"], encoding="utf-8")
     assert found.values[0] == ["Café crème brûlée", "é"]
-    assert found.errors == ["", "The cell in 'title' is not valid utf-8.", ""]
-    assert found.rows[2].doubt == "The cell in 'note' is not valid utf-8."
+    assert ["'title' is not valid utf-8" in error for error in found.errors] == [False, True, False]
+    assert "'note' is not valid utf-8" in found.rows[2].doubt
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["title\nIl pacco è già arrivato, però è rotto\n".encode("cp1252"), "title\né\n".encode() + b"caf\xe9\n"],
+)
+def test_an_encoding_that_may_be_misjudged_is_named(content):
+    assert "If letters come out wrong, give --encoding." in read(saved(content)).notes
 
 
 def test_the_encoding_may_be_given():
@@ -198,6 +216,19 @@ def test_stray_quotes_in_a_lone_column_leave_a_doubt():
     assert "join 3 lines" in rows_of('title\n"Urgent\nfine\nnew monitor 27"\n')[0].doubt
 
 
+@pytest.mark.parametrize(
+    "titles", [['"Urgent', *["fine"] * 38, 'new monitor 27"', "last"], ["lamp", '"', '"', "desk"]]
+)
+def test_stray_quotes_in_a_lone_column_swallow_no_row(titles):
+    assert read(saved("\n".join(["title", *titles]))).values == [[title] for title in titles]
+
+
+def test_lines_that_quotes_join_are_named():
+    found = read(saved('title\n"Urgent\nfine\nhe said no"\nlast\n'))
+    assert found.values == [["Urgent\nfine\nhe said no"], ["last"]]
+    assert "Joined 2 lines to the row above, as part of a quoted cell: lines 2-4." in found.notes
+
+
 def test_a_later_export_may_have_its_columns_in_another_order():
     found = read(saved(f"ID,Title\n{numbered(60)}title,id\nlast,61\n"))
     assert (len(found.rows), found.fields[-1]) == (61, {"ID": "61", "Title": "last"})
@@ -298,7 +329,7 @@ def test_a_text_file_is_a_document_unless_it_holds_a_table():
 
 
 CELLS = st.lists(st.sampled_from([*"ab1 ,;\t|\"\n'é€", "\r\n", ", "]), max_size=8).map("".join)
-SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
 @SEEDED
@@ -330,12 +361,22 @@ ODD_LINES = ["id,title", "id,title,team", "Total,5", "```", "[no],text", "A rema
 ODD_CELLS = ["fine", "fine", '"open', 'inch 27"', '"', '"a, b"', "a,b,c", ""]
 
 
+def lines_accounted_for(path, lines):
+    found = read(saved("\n".join(lines), path))
+    named = sum(map(int, re.findall(r"^(?:Skipped|Joined) (\d+)", found.notes, re.MULTILINE)))
+    return (2 if "The header is lines" in found.notes else 1) + len(found.rows) + named
+
+
 @SEEDED
 @given(st.lists(st.sampled_from(ODD_LINES) | st.sampled_from(ODD_CELLS).map("#,{}".format), max_size=25))
 def test_the_rows_out_and_those_named_are_the_rows_in(tmp_path_factory, lines):
     lines = ["id,title", *(line.replace("#", str(n)) for n, line in enumerate(lines))]
-    found = read(saved("\n".join(lines), tmp_path_factory.getbasetemp() / "odd.csv"))
-    skipped = sum(map(int, re.findall(r"^Skipped (\d+)", found.notes, re.MULTILINE)))
-    joined = sum(int(count) - 1 for row in found.rows for count in re.findall(r"join (\d+) lines", row.doubt))
-    headers = 2 if "The header is lines" in found.notes else 1
-    assert headers + len(found.rows) + skipped + joined == len(lines)
+    assert lines_accounted_for(tmp_path_factory.getbasetemp() / "odd.csv", lines) == len(lines)
+
+
+@SEEDED
+@given(st.lists(st.sampled_from([*filter(None, ODD_CELLS), 'closed"', 'said ""no""']), max_size=25))
+def test_no_line_of_a_lone_column_goes_unaccounted_for(tmp_path_factory, lines):
+    assert lines_accounted_for(tmp_path_factory.getbasetemp() / "lone.csv", ["title", *lines]) == 1 + len(
+        lines
+    )

@@ -70,8 +70,21 @@ def as_ods():
 
 
 @pytest.mark.parametrize("write", [as_xlsx, as_xls, as_ods, as_html])
+@pytest.mark.usefixtures("in_process")
 def test_merged_cells_and_a_header_of_two_rows_read_alike_in_every_format(write):
     assert read(write(), ["id", "title"]).fields == MERGED
+
+
+def test_a_web_pages_cell_that_spans_rows_and_columns_shifts_nothing():
+    rows = "<tr><td>a<td>b<td>c<tr><td rowspan=2 colspan=2>wide<td>1<tr><td>2"
+    assert read(saved(f"<table>{rows}</table>", "in.xls")).values == [["wide", "", "1"], ["wide", "", "2"]]
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_workbook_in_a_folder_is_in_doubt_if_a_formula_was_never_calculated():
+    Path("in").mkdir()
+    write_workbook(Path("in/sums.xlsx"), Data=[["Total", "=1+1"]])
+    assert "'Data' holds a formula that was never calculated" in read("in").rows[0].doubt
 
 
 def test_the_sheet_with_the_columns_is_read_and_the_others_are_named():
@@ -83,6 +96,7 @@ def test_the_sheet_with_the_columns_is_read_and_the_others_are_named():
     assert read(path, sheet="cover").values == [["first"]]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_cells_are_read_as_they_are_shown():
     cells = [
         (0.1 + 0.2, "General", "0.3"),
@@ -106,6 +120,7 @@ def test_cells_are_read_as_they_are_shown():
     assert read("in.xlsx").values == [[text for *_, text in cells]]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_ods_cell_gives_its_value_whatever_the_locale():
     cells = [
         ods_cell("1.234,50 €", 'office:value-type="currency" office:value="1234.5"'),
@@ -118,6 +133,7 @@ def test_an_ods_cell_gives_its_value_whatever_the_locale():
     ]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_formula_that_was_never_calculated_fails_the_row_that_needs_it():
     table = [["ID", "Title"], ["=1", "=A2"], ["=2", "fine"], [3, "fine"]]
     found = read(write_workbook(Path("in.xlsx"), Data=table), ["title"])
@@ -125,6 +141,7 @@ def test_a_formula_that_was_never_calculated_fails_the_row_that_needs_it():
     assert "'ID' holds a formula" in found.rows[1].doubt
 
 
+@pytest.mark.usefixtures("in_process")
 def test_styles_that_break_the_standard_do_no_harm():
     with zipfile.ZipFile(as_xlsx()) as book:
         parts = {name: book.read(name).replace(b"</fills>", b"<fill/></fills>") for name in book.namelist()}

@@ -152,6 +152,7 @@ def batch(
         sheet=sheet,
         header=header,
         overwrite=overwrite,
+        keeps_scans=bool(settings.cache_mb) and not settings.private,
     )
     if learning:
         from reame.cli.batch.learning import run_learning

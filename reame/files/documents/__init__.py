@@ -5,13 +5,14 @@ import logging
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from reame.config.text import decode_text, find_encoding, is_unicode, with_line_feeds
 from reame.errors import RequestError
 from reame.files import limits
 from reame.files.documents.extract import extract
 from reame.files.documents.layout import Doubt
+from reame.files.documents.ocr import Recognised
 from reame.files.formats import Format, format_of
 from reame.files.isolation import Isolation
 
@@ -22,6 +23,16 @@ class Document(NamedTuple):
     text: str
     doubt: str = ""
     """What of it could not be read."""
+    is_scan: bool = False
+    """Whether any of it took OCR."""
+
+
+class Scans(Protocol):
+    """Keeps what OCR has read from one run to the next."""
+
+    def get(self, path: Path, data: bytes) -> Document | None: ...
+
+    def put(self, path: Path, data: bytes, document: Document) -> None: ...
 
 
 class DocumentReader:
@@ -33,32 +44,40 @@ class DocumentReader:
         note: Callable[[str], None] = log.warning,
         *,
         keeps_line_endings: bool = False,
+        scans: Scans | None = None,
     ) -> None:
         self._encoding = encoding
         self._note = note
         self._keeps_line_endings = keeps_line_endings
+        self._scans = scans
         self._isolation = Isolation()
 
     def read(self, path: Path) -> Document:
-        document = self.parse(read_bytes(path, limits.DOCUMENT_BYTES), str(path))
+        data = read_bytes(path, limits.DOCUMENT_BYTES)
+        if self._scans and (kept := self._scans.get(path, data)):
+            return kept
+        document = self.parse(data, str(path))
         if not document.text.strip():
             raise RequestError("It is empty.")
+        if self._scans and document.is_scan and not document.doubt:  # A doubt is to be told in every run.
+            self._scans.put(path, data, document)
         return document
 
     def parse(self, data: bytes, name: str) -> Document:
         limits.check_size(len(data), limits.DOCUMENT_BYTES, "It")
         format, encoding = format_of(io.BytesIO(data), name), self._encoding
         if format in (Format.TEXT, Format.HTML) and encoding is None:
-            encoding = find_encoding(io.BytesIO(data))
+            encoding = find_encoding(data)
             if not is_unicode(encoding):
                 self._note(encoding_note(name, encoding))
         if format is Format.TEXT:
             limits.check_size(len(data), limits.TEXT_BYTES, "It")
             text = decode_text(data, encoding)
             return Document(text if self._keeps_line_endings else with_line_feeds(text))
-        parts, doubts, size = [], [], 0
+        parts, doubts, size, is_scan = [], [], 0, False
         with closing(self._isolation.run(extract, data, name, encoding)) as found:
             for part in found:
+                is_scan |= isinstance(part, Recognised)
                 if isinstance(part, Doubt):
                     doubts.append(part.why)
                 elif part.strip():
@@ -69,7 +88,7 @@ class DocumentReader:
         text = with_line_feeds("\n\n".join(parts)).replace("\0", "")
         if not parts:
             raise RequestError("It has no text.")
-        return Document(text.encode(errors="replace").decode(), " ".join(doubts))
+        return Document(text.encode(errors="replace").decode(), " ".join(doubts), is_scan)
 
     def close(self) -> None:
         self._isolation.close()

@@ -9,6 +9,7 @@ from reame.files import limits
 from reame.files.documents import html, mail, ocr, word
 from reame.files.documents.layout import Doubt
 from reame.files.formats import Format, format_of
+from reame.files.grid import GridRow
 from reame.files.sheets import open_sheets
 
 
@@ -32,15 +33,18 @@ def extract(data: bytes, name: str, encoding: str | None, depth: int = 0) -> Ite
                 yield from [part] if isinstance(part, str) else _attached(part, depth + 1)
         case _:
             for title, rows in open_sheets(io.BytesIO(data), format).items():
-                yield _sheet(title, ("\t".join(row.cells).rstrip() for row in rows() if not row.is_empty))
+                yield from _sheet(title, rows())
 
 
-def _sheet(title: str, rows: Iterator[str]) -> str:
-    lines, size = [], 0
-    for line in rows:
-        lines.append(line)
-        limits.check_size(size := size + len(line), limits.TEXT_BYTES, "Its text")
-    return "\n".join([f"Sheet: {title}", *lines]) if lines else ""
+def _sheet(title: str, rows: Iterator[GridRow]) -> Iterator[str | Doubt]:
+    lines, size, flaws = [], 0, set[str]()
+    for row in rows:
+        flaws.update((row.flaws or {}).values())
+        if line := "\t".join(row.cells).rstrip():
+            lines.append(line)
+            limits.check_size(size := size + len(line), limits.TEXT_BYTES, "Its text")
+    yield "\n".join([f"Sheet: {title}", *lines]) if lines else ""
+    yield from (Doubt(f"A cell of the sheet {title!r} {flaw}.") for flaw in sorted(flaws))
 
 
 def _attached(attachment: mail.Attachment, depth: int) -> Iterator[str | Doubt]:

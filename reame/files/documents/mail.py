@@ -101,7 +101,6 @@ def _words(encoded: str) -> str:
 
 def _decoded(data: bytes, charset: str | None) -> str:
     """Mail often declares a charset that it does not keep to, or one that does not exist."""
-    for encoding in (_SUPERSETS.get(charset or "", charset), None):
-        with suppress(RequestError, LookupError, ValueError):
-            return decode_text(data, encoding)
-    return data.decode(errors="replace")
+    with suppress(RequestError, LookupError, ValueError):
+        return decode_text(data, _SUPERSETS.get(charset or "", charset))
+    return decode_text(data)

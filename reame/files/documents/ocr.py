@@ -28,6 +28,10 @@ class Missing(RequestError):
     """The extra is not installed."""
 
 
+class Recognised(str):
+    """Text that OCR found, which is costly to find again."""
+
+
 class _Found(NamedTuple):
     corners: list[list[float]]
     """Clockwise from the top left."""
@@ -51,14 +55,18 @@ def pages(data: bytes) -> Iterator[str]:
     from PIL import Image, ImageOps
 
     Image.MAX_IMAGE_PIXELS = None  # Our own limit says more.
-    with Image.open(io.BytesIO(data)) as picture:
+    try:
+        picture = Image.open(io.BytesIO(data))
+    except OSError:
+        raise RequestError("The picture is damaged or cut short, and cannot be read.") from None
+    with picture:
         # Only a TIFF's frames are pages. Those of others are an animation or a preview.
         limits.check_pages(count := getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1)
         for frame in range(count):
             picture.seek(frame)
             limits.check_pixels(*picture.size)
             picture.draft(None, _reduced(picture))
-            yield read(ImageOps.exif_transpose(picture))
+            yield Recognised(read(ImageOps.exif_transpose(picture)))
 
 
 def read(picture: "Image") -> str:

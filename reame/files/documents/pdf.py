@@ -71,7 +71,7 @@ def _seen(page: Any, text: str) -> str:
     seen = ocr.read(page.render(scale=min(scale, 4)).to_pil())
     known = "".join(seen.lower().split())
     missed = [line for line in text.splitlines() if "".join(line.lower().split()) not in known]
-    return "\n".join([seen, *missed])
+    return ocr.Recognised("\n".join([seen, *missed]))
 
 
 def _scanned_share(page: Any, text: str) -> float:

@@ -10,7 +10,8 @@ from typing import TextIO
 
 from reame.config.text import find_encoding, is_unicode
 from reame.errors import ConfigError, RequestError
-from reame.files.documents import DocumentReader, encoding_note
+from reame.files import limits
+from reame.files.documents import DocumentReader, Scans, encoding_note
 from reame.files.folders import find_files
 from reame.files.formats import WORKBOOKS, Format, format_of
 from reame.files.inputs import delimited, html_table, json_lines, workbook
@@ -41,6 +42,7 @@ class Input:
     """A folder is read without these."""
     note: Callable[[str], None] = log.warning
     """Is told what was taken for the header, and what was skipped."""
+    scans: Scans | None = None
     dialect: Dialect | None = field(default=None, init=False)
     """Of a table, once reading has begun. Its cells are all text, also those that spell numbers."""
 
@@ -78,6 +80,10 @@ class Input:
             raise ConfigError(f"{self.path} {problem}.")
         with self.path.open("rb") as file:
             return format_of(file, self.path.name)
+
+    @cached_property
+    def _encoding(self) -> str:
+        return self.encoding or _encoding_of(self.path)
 
     @property
     def _suffix(self) -> str:
@@ -121,7 +127,7 @@ class Input:
         def refuse(file: Path, reason: str) -> None:
             refused.append(Row(named(Path(file)), reason))
 
-        with closing(DocumentReader(self.encoding, self.note)) as reader:
+        with closing(DocumentReader(self.encoding, self.note, scans=self.scans)) as reader:
             for file in find_files(self.path, refuse, self.note):
                 yield from refused
                 refused.clear()
@@ -135,7 +141,7 @@ class Input:
         yield from refused
 
     def _open(self) -> TextIO:
-        return open_text(self.path, self.encoding)
+        return _open_text(self.path, self._encoding)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -155,13 +161,18 @@ def read_rows(path: Path, wanted: Sequence[str] = ()) -> Iterator[Row]:
 def read_json_lines(path: Path) -> Iterator[Row]:
     """For an upload, which can be nothing else."""
     try:
-        with open_text(path) as file:
+        with _open_text(path, _encoding_of(path)) as file:
             yield from json_lines.read(file, [])
     except (RequestError, UnicodeError):
         raise ConfigError("The input is not text in one encoding.") from None
 
 
-def open_text(path: Path, encoding: str | None = None) -> TextIO:
+def _encoding_of(path: Path) -> str:
+    if path.stat().st_size > limits.MEMORY_BYTES:
+        raise RequestError("It is too large for its encoding to be detected. Give --encoding.")
+    return find_encoding(path.read_bytes())
+
+
+def _open_text(path: Path, encoding: str) -> TextIO:
     """A stray byte becomes a surrogate, so that only its own row need fail."""
-    with path.open("rb") as file:
-        return path.open(encoding=encoding or find_encoding(file), errors="surrogateescape", newline="")
+    return path.open(encoding=encoding, errors="surrogateescape", newline="")

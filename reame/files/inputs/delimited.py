@@ -74,7 +74,7 @@ def records(file: TextIO, separator: str) -> Iterator[GridRow]:
                         doubt = f"Its quotes join {len(taken)} lines, which may be rows of their own."
                     cells = list(map(with_line_feeds, cells))
                 if number > 1 or not _DECLARED.fullmatch(taken[0]):
-                    yield _checked(GridRow(number, cells, doubt=doubt), file.encoding)
+                    yield _checked(GridRow(number, cells, doubt=doubt, lines=len(taken)), file.encoding)
                 number, width, size = number + len(taken), len(cells) or width, 0
                 taken.clear()
             return

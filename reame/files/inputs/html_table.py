@@ -47,8 +47,9 @@ class _Rows(HTMLParser):
         if tag in ("td", "th", "tr", "table") and self._text is not None:
             self._fill_from_above()
             text = re.sub(r"\s*\n\s*", "\n", "".join(self._text)).strip()
-            self._reaching[len(self._cells)] = self._count + self._span[0], text
-            self._cells += [text] + [""] * (self._span[1] - 1)
+            for cell in [text] + [""] * (self._span[1] - 1):
+                self._reaching[len(self._cells)] = self._count + self._span[0], cell
+                self._cells.append(cell)
             self._text = None
         if tag in ("tr", "table") and self._cells:
             self._fill_from_above()

@@ -26,8 +26,8 @@ def judge(lines: list[str], cells: list[str], separator: str, width: int) -> Ver
     widths = {width, len(cells)} - {0, 1}
     if not later or is_written:
         return Verdict.CELL
-    if not widths:  # In a lone column every line could be a row.
-        return Verdict.UNCLEAR if _INCHES.search(lines[-1]) else Verdict.CELL
+    if not widths:
+        return _judge_lone_column([line.strip() for line in lines])
     if first[0].startswith('"') or not re.search(r"\d", first[0]):
         has_keys = False
         alike = [row for row in later if len(row) in widths and not _is_prose(row, first)]
@@ -42,6 +42,15 @@ def judge(lines: list[str], cells: list[str], separator: str, width: int) -> Ver
         return Verdict.UNCLEAR if has_keys else Verdict.CELL
     has_dittos = _DITTO in first and _DITTO in later[-1]
     is_sure = has_keys or has_dittos or len(alike) >= _SURE_LINES or (separator == "\t" and alike == later)
+    return Verdict.ROWS if is_sure else Verdict.UNCLEAR
+
+
+def _judge_lone_column(lines: list[str]) -> Verdict:
+    """Every line could be a row, so only the quotes tell. An empty line is a paragraph's end."""
+    has_dittos = lines[0] == lines[-1] == _DITTO
+    if not has_dittos and not _INCHES.search(lines[-1]):
+        return Verdict.CELL
+    is_sure = all(lines) and (set(lines) == {_DITTO} if has_dittos else len(lines) > _SURE_LINES)
     return Verdict.ROWS if is_sure else Verdict.UNCLEAR
 
 

@@ -44,13 +44,20 @@ class Table:
         self._skipped = Skipped(self._unit)
 
     def rows(self, records: Iterable[GridRow]) -> Iterator[Row]:
-        filled = (record for record in records if not record.is_empty)
+        filled = self._filled(records)
         if self._header_line is None:
             body = self._below_found_header(filled)
         else:
             body = self._below_given_header(filled, self._header_line)
         yield from map(self._row, body)
         self._skipped.report(self._note)
+
+    def _filled(self, records: Iterable[GridRow]) -> Iterator[GridRow]:
+        for record in records:
+            if record.lines > 1:
+                self._skipped.join(record)
+            if not record.is_empty:
+                yield record
 
     def _below_given_header(self, records: Iterator[GridRow], line: int) -> Iterator[GridRow]:
         for record in records:

@@ -1,7 +1,7 @@
 """A value as the text of a cell, which no spreadsheet runs."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
 
 from reame.files.inputs.delimited import Dialect
@@ -18,9 +18,11 @@ _HARMLESS = re.compile(
 )
 # A spreadsheet that expects another separator starts a cell after any of these, whatever the quotes.
 _BREAKS = r",;\t\r\n"
-_CALL = re.compile(
-    rf"""(?<=[{_BREAKS}])'*(?=[ "]*[{_SIGNS}][^{_BREAKS}]{{0,200}}?([A-Za-z]\d*\(|\|[^|]{{0,200}}!))"""
-)
+_CUT = re.compile(rf"""(?<=[{_BREAKS}])('*)(?=([ "]*[{_SIGNS}][^{_BREAKS}]*))""")
+# There a sign is mostly prose: a bullet, a dash, an arrow. These are not.
+_NOT_PROSE = re.compile(rf'(?<=[,;\t])"*[{_SIGNS}](?! )|[ "]*[=\uff1d](?![=>])')
+# A line as far as its last call of a function or of a program.
+_CALLING = re.compile(r"(?<![^\r\n])[^\r\n]*([^\W\d]\d*\(|\|[^|\r\n]*!)")
 
 
 class Style(NamedTuple):
@@ -40,10 +42,20 @@ def cell_text(value: object) -> str:
     return value if isinstance(value, str) else dump_json(value)
 
 
-def escaped(text: str) -> str:
-    """An apostrophe goes before what could run. One that is there already gets another, for `unescaped`."""
-    if "(" in text or "|" in text:
-        text = _CALL.sub(lambda marks: f"'{marks[0]}", text)
+def escaped(text: str, following: Iterable[str] = ()) -> str:
+    """An apostrophe goes before what could run. One that is there already gets another, for `unescaped`.
+
+    A formula that is cut out of the cell runs on into the cells `following` it.
+    """
+    if _CUT.search(text):
+        row = " ".join([text, *following])
+        calling = {cut.start() for line in _CALLING.finditer(row) for cut in _CUT.finditer(row, *line.span())}
+
+        def marked(cut: re.Match[str]) -> str:
+            is_formula = _NOT_PROSE.match(row, cut.start()) and not _HARMLESS.fullmatch(cut[2])
+            return f"'{cut[1]}" if cut[1] or is_formula or cut.start() in calling else ""
+
+        text = _CUT.sub(marked, text)
     return f"'{text}" if _could_run(text.lstrip("'")) else text
 
 
@@ -52,7 +64,7 @@ def unescaped(text: str) -> str:
         return text
     if _could_run(text.lstrip("'")):
         text = text.removeprefix("'")
-    return _CALL.sub(lambda marks: marks[0][1:], text)
+    return _CUT.sub(lambda cut: cut[1][1:], text)
 
 
 def _could_run(text: str) -> bool:

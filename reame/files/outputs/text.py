@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from typing import BinaryIO
 
 from reame.files.outputs.cells import Style, Write, cell_text, escaped
@@ -18,7 +19,8 @@ def delimited(file: BinaryIO, columns: Sequence[str], style: Style) -> Iterator[
     needs_quotes = re.compile(rf'[,;\t"\r\n{re.escape(separator)}]|^ ')
 
     def write_cells(values: Iterable[object]) -> None:
-        texts = (escaped(cell_text(value)) for value in values)
+        plain = list(map(cell_text, values))
+        texts = (escaped(text, islice(plain, n, None)) for n, text in enumerate(plain, start=1))
         cells = [
             '"' + t.replace('"', '""') + '"' if quotes_all or needs_quotes.search(t) else t for t in texts
         ]

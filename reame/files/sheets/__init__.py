@@ -1,8 +1,4 @@
-"""The sheets of a workbook, as the text that their cells show.
-
-calamine reads the binary formats. It drops number formats, cannot tell a formula that was never calculated
-from an empty cell, and holds a sheet whole, so the XML formats are streamed here.
-"""
+"""The sheets of a workbook, as the text that their cells show."""
 
 from pathlib import Path
 from typing import IO

@@ -1,4 +1,4 @@
-"""xls and xlsb."""
+"""xls and xlsb, by calamine."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,7 @@
-"""OpenDocument's spreadsheets, a row at a time."""
+"""OpenDocument's spreadsheets, a row at a time.
+
+Not by calamine, which drops number formats and gives a formula that was never calculated as an empty cell.
+"""
 
 from collections.abc import Iterator
 from functools import partial

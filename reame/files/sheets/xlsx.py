@@ -1,4 +1,8 @@
-"""xlsx, a row at a time."""
+"""xlsx, a row at a time.
+
+Not by calamine, which drops number formats (01234 becomes 1234, and 7% becomes 0.07) and gives a formula that
+was never calculated as an empty cell, so that a row of them would vanish.
+"""
 
 import datetime
 import posixpath
