@@ -168,7 +168,7 @@ def read_json_lines(path: Path) -> Iterator[Row]:
 
 
 def _encoding_of(path: Path) -> str:
-    if path.stat().st_size > limits.MEMORY_BYTES:
+    if 2 * path.stat().st_size > limits.MEMORY_BYTES:  # chardet makes a copy.
         raise RequestError("It is too large for its encoding to be detected. Give --encoding.")
     return find_encoding(path.read_bytes())
 
