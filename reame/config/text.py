@@ -1,21 +1,26 @@
 """Turns bytes into text. chardet names their encoding."""
 
 import codecs
+import re
 
 from reame.errors import ConfigError, RequestError
 
 # What offices save. Every further candidate would make short files harder to tell.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp932", "cp949", "big5hkscs", "euc_jis_2004", "gb18030"),
-    *(f"cp{page}" for page in range(1250, 1259)),
+    *("cp932", "cp949", "big5hkscs", "euc_jis_2004", "gb18030"),
+    *("cp1250", "cp1252", "cp1254", "cp1257", "cp1258"),
 )
+# Their words hold no ASCII. Offered for a file without such a word, they make Italian's "è" a Russian word.
+_OTHER_ALPHABETS = ("cp874", "cp1251", "cp1253", "cp1255", "cp1256")
+_WORD_WITHOUT_ASCII = re.compile(rb"[\xa1-\xff]{3}")
 
 
 def find_encoding(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)
+    candidates = _CANDIDATES + (_OTHER_ALPHABETS if _WORD_WITHOUT_ASCII.search(data) else ())
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)
     if found["encoding"] is None:
         raise RequestError("It is not text, or it has too many control characters.")
     return found["encoding"]

@@ -18,6 +18,7 @@ def test_text_is_read_however_it_was_saved(encoding):
     [
         ("cp1252", "id;text\n1;Die Lieferung kam beschädigt an, ich möchte eine Rückerstattung\n"),
         ("cp1252", "id,text\n1,The café was closed\n2,It costs £5\n"),
+        ("cp1252", "id;text\n1;Il pacco è già arrivato, però è rotto\n2;Può rispedirlo lunedì?\n"),
         ("cp1250", "id;text\n1;Przesyłka dotarła uszkodzona, proszę o zwrot pieniędzy\n"),
         ("cp1251", "id;text\n1;Заказ пришёл с опозданием\n"),  # noqa: RUF001
         ("cp1253", "id;text\n1;Το δέμα έφτασε σπασμένο\n"),  # noqa: RUF001
