@@ -53,7 +53,7 @@ class FieldAccuracy:
         is_right = value is not None and (
             value.text == label if self._labels else agree(value.text, expected)
         )
-        self._known.append((value and value.confidence, is_right))
+        self._known.append((value.confidence if value else None, is_right))
         if value and value.confidence is not None and not value.is_flagged:
             self._unflagged.append((value.confidence, is_right))
         if not is_right:
@@ -62,7 +62,8 @@ class FieldAccuracy:
                 result.doubt(f"{self.name} should be {expected or 'empty'}", 0)
 
     def threshold(self, precision: float) -> thresholds.Threshold:
-        return thresholds.fit(self._unflagged, precision)
+        unchecked = thresholds.UNCHECKED_LABEL if self._labels else thresholds.UNCHECKED_FIELD
+        return thresholds.fit(self._unflagged, precision, unchecked)
 
     def report(self, precision: float | None = None) -> Iterator[str]:
         """With a `precision`, it ends on the threshold for that."""

@@ -36,7 +36,7 @@ from reame.config.home import home
 from reame.errors import ConfigError
 from reame.files.folders import path_tags
 from reame.files.inputs import Input
-from reame.files.rows import listed
+from reame.files.rows import Json, listed
 from reame.memory.ownership import hash_tag
 from reame.tasks.readouts import most_varied
 
@@ -108,7 +108,7 @@ class _Steps:
         source = arguments.input([], terminal.note)
         source.skip = {*source.skip, *(path.resolve() for path in learning.examples)}
         self._defined = defined = define(known, flags, source)
-        schema = {"properties": {name: {} for name in defined.fields}}
+        schema: Json = {"properties": {name: {} for name in defined.fields}}
         question = Question(template=defined.template, schema=schema, defaults={})
         truths = truths_for(question, arguments, terminal.note)
         if truths.fields:
