@@ -145,7 +145,7 @@ class RowReader:
         for folder, spelling in product(folders, [file, file.replace("\\", "/")]):
             if os.path.isfile(folder / spelling):  # noqa: PTH113 (Path.is_file raises for a name out of reach)
                 return folder, spelling
-            if len(alike := self._by_stem((folder / spelling).parent).get(Path(spelling).name, ())) == 1:
+            if len(alike := self._by_stem((folder / spelling).parent).get(Path(spelling).name, [])) == 1:
                 return folder, str(Path(spelling).with_name(alike[0]))
         hint = " If it has moved, change the column 'folder'." * bool(named)
         raise RequestError(f"There is no such file in {' or '.join(map(str, dict.fromkeys(folders)))}.{hint}")
