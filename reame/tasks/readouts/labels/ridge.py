@@ -1,6 +1,7 @@
 """Kernel ridge regression, which gives its answer to each example as if that one had been left out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -43,5 +44,6 @@ def ridge(kernel: Array, landmarks: Array, targets: Array, weights: Array, penal
 def _inverse_root(matrix: Array) -> Array:
     """R such that R.T @ R is the inverse."""
     lower = linalg.cholesky(matrix, lower=True, check_finite=False)
-    root: Array = linalg.get_lapack_funcs(["trtri"], [lower])[0](lower, lower=True)[0]
+    invert: Any = linalg.get_lapack_funcs("trtri", [lower])
+    root: Array = invert(lower, lower=True)[0]
     return root
