@@ -100,7 +100,7 @@ def _add_vote(result: Result, vote: Json, candidates: int) -> None:
     split = [name for name, agreed in vote["fields"].items() if agreed < counted]
     for name, value in result.values.items():
         if value.confidence is None:
-            value.confidence = consensus / counted
+            value.confidence = vote["fields"].get(name, consensus) / counted
         value.is_flagged |= consensus < counted and (name in split or not split)
     if consensus < counted:
         where = f", on {', '.join(split)}" if split else ""

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import cast
@@ -14,6 +14,7 @@ from reame.generation import Generation
 from reame.memory.tiers import CacheAccess, Tiers
 from reame.reply import Piece, Reply
 from reame.request import labels
+from reame.request.length_limit import LengthLimit
 from reame.request.messages import Conversation, Message
 from reame.request.options import Options
 from reame.request.prompts import Encoded, Encoder, ReadPrompt
@@ -48,13 +49,11 @@ class _Setting:
 class Classifier:
     """Any thread may call it."""
 
-    def __init__(
-        self, encoder: Encoder, runner: Runner, tiers: Tiers, check_length: Callable[[ReadPrompt, int], None]
-    ) -> None:
+    def __init__(self, encoder: Encoder, runner: Runner, tiers: Tiers, limit: LengthLimit) -> None:
         self._encoder = encoder
         self._runner = runner
         self._tiers = tiers
-        self._check_length = check_length
+        self._limit = limit
         self._kept: OrderedDict[Hashable, tuple[LabelTree, Generation | None]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -77,10 +76,10 @@ class Classifier:
         with self._lock:
             kept = self._kept
             tree, measuring = kept.get(key) or (self._tree(setting, options), None)
-            self._check_length(prompt, len(submission.prompt.tokens) + tree.depth)
+            self._limit.check(prompt, len(submission.prompt.tokens) + tree.depth)
             if tree.corrected and (measuring is None or measuring.failed):
                 probes = [self._encoder.encode(setting.around(text), options) for text in tree.probes]
-                self._check_length(prompt, max(len(probe.tokens) for probe in probes) + tree.depth)
+                self._limit.check(prompt, max(len(probe.tokens) for probe in probes) + tree.depth)
                 measuring = self._runner.submit(_measuring(probes, options, submission.access, tree))
             kept[key] = tree, measuring
             kept.move_to_end(key)

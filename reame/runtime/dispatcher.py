@@ -17,9 +17,9 @@ from reame.memory.ownership import PUBLIC_TENANT, Origin, hash_tags
 from reame.memory.tiers import CacheAccess
 from reame.reply import Reply
 from reame.request.constraints import Constraints
+from reame.request.length_limit import LengthLimit
 from reame.request.messages import Conversation
 from reame.request.options import Options, check_choices
-from reame.request.overflow import Overflow
 from reame.request.prompts import Encoded, Encoder, ReadPrompt
 from reame.runtime.classifier import Classifier
 from reame.runtime.runner import Runner
@@ -66,10 +66,10 @@ class Dispatcher:
         self._memory = memory
         self._runner = runner
         self._assess = partial(confidence.confidences, piece=piece)
-        self._classifier = Classifier(encoder, runner, memory.tiers, self._check_length)
+        self._limit = LengthLimit(context, trained_context)
+        self._classifier = Classifier(encoder, runner, memory.tiers, self._limit)
         memory.eraser.listeners.append(lambda _: self._classifier.forget())
         self._context = context
-        self._trained_context = trained_context
 
     def generate(
         self,
@@ -143,7 +143,7 @@ class Dispatcher:
         self, prompt: ReadPrompt, encoded: Encoded, options: Options, access: CacheAccess
     ) -> Submission:
         length = len(encoded.tokens)
-        self._check_length(prompt, length)
+        self._limit.check(prompt, length)
         room = self._context - length
         scored = options.logprobs is not None or options.prompt_logprobs
         return Submission(
@@ -201,19 +201,5 @@ class Dispatcher:
         size = _CHARACTERS_A_TOKEN * self._context
         while max(size, _COUNTED_CHARACTERS) < len(text):
             if (length := len(self._encoder.tokenizer.encode(text[:size], begins=False))) > 2 * self._context:
-                raise self._too_long(prompt, length * len(text) // size, is_estimate=True)
+                raise self._limit.too_long(prompt, length * len(text) // size, is_estimate=True)
             size *= 2
-
-    def _check_length(self, prompt: ReadPrompt, length: int) -> None:
-        if length == 0:
-            raise RequestError("The prompt is empty.", _name(prompt))
-        if length >= self._context:
-            raise self._too_long(prompt, length)
-
-    def _too_long(self, prompt: ReadPrompt, length: int, *, is_estimate: bool = False) -> RequestError:
-        advice = Overflow(length, self._context).advice(self._trained_context, is_estimate=is_estimate)
-        return RequestError(advice, _name(prompt), "context_length_exceeded")
-
-
-def _name(prompt: ReadPrompt) -> str:
-    return "messages" if isinstance(prompt, Conversation) else "prompt"
