@@ -131,6 +131,14 @@ def test_a_server_learns_from_a_teacher_too(reame, teacher):
     assert {row["topic_source"] for row in load("served.csv")} == {"teacher", "learned"}
 
 
+def test_another_reame_can_be_the_teacher(reame, taught):
+    sheet(rows=34)
+    with start() as engine, hosting(engine, api_key="key") as server:
+        done = reame(JOB, server.url, "--teacher-key", "key", "--precision", 0.999, "--task", "mail")
+    assert ("failed" in done.err, len(taught()) > 30) == (False, True)
+    assert {values["topic"] for values in taught().values()} == set(TRUTH.values())
+
+
 def test_a_job_that_is_killed_does_not_ask_again(teacher, tiny_model, tmp_path):
     sheet(rows=30, filled=0)
     truthful, released = teacher.reply, threading.Event()
