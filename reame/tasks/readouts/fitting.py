@@ -15,6 +15,7 @@ from reame.tasks.readouts.neighbours import LANDMARKS, Neighbours, Pooling
 from reame.tasks.readouts.readout import Readout
 from reame.tasks.readouts.spans.fitting import SpanFitting
 from reame.tasks.readouts.states import Layout, Reader, States
+from reame.tasks.readouts.twins import Twins
 
 _GROWTH = 1.25  # Settings are chosen again when the examples have grown by this factor.
 
@@ -42,21 +43,23 @@ def fit(
     texts += [name for each in targets for name in each.names]
     states = reader.states(texts, layout)
 
+    twins = Twins.of(examples)
     with one_thread:
         spans = labels = None
         if copied:
-            fitting = SpanFitting(copied, examples, states, layout)
+            fitting = SpanFitting(copied, examples, states, layout, twins)
             known = previous and previous.spans and (previous.spans, len(previous.fingerprints))
             spans = fitting.extend(*known) if known else fitting.fit()
         pooled = [States(each.mean, each.last) for each in states]
         if targets:
-            neighbours, labels = _fit_labels(LabelFitting(targets, texts, pooled, layout.layers), previous)
-        else:
-            pooling = Pooling(
-                spans.settings.layer if spans else layout.layers[len(layout.layers) // 2], False
+            neighbours, labels = _fit_labels(
+                LabelFitting(targets, texts, pooled, layout.layers, twins), previous
             )
+        else:
+            layer = spans.settings.layer if spans else layout.layers[len(layout.layers) // 2]
+            pooling = Pooling(layer, with_last=False)
             compared = np.sort(np.random.default_rng(0).permutation(len(examples))[:LANDMARKS])
-            neighbours = Neighbours.of(pooling, pooling.rows(pooled, layout.layers), compared, len(examples))
+            neighbours = Neighbours.of(pooling, pooling.rows(pooled, layout.layers), compared, twins.families)
     chosen_from = previous.chosen_from if previous else len(examples)
     return Readout(tuple(fields), layout, neighbours, labels, spans, fingerprints, chosen_from)
 

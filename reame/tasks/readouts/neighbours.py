@@ -45,16 +45,16 @@ class Neighbours:
     least_likeness: float
 
     @staticmethod
-    def of(pooling: Pooling, rows: Array, examples: Array, count: int) -> "Neighbours":
-        """The first `count` rows are examples, and any others are names."""
+    def of(pooling: Pooling, rows: Array, examples: Array, families: Array) -> "Neighbours":
+        """The first rows are examples, with these families of twins. Any others are names."""
         scaler = Scaler.of(rows)
         directions = unit(scaler(rows[examples]))
         checked = examples[:: len(examples) // _CHECKED + 1]
         likeness = unit(scaler(rows[checked])) @ directions.T
-        likeness[checked[:, None] == examples] = -1
+        likeness[families[checked, None] == families[examples]] = -1
         least = float(np.quantile(likeness.max(axis=1), _STRANGE, method="lower"))
         return Neighbours(
-            pooling, scaler, examples, np.vstack([directions, unit(scaler(rows[count:]))]), least
+            pooling, scaler, examples, np.vstack([directions, unit(scaler(rows[len(families) :]))]), least
         )
 
     def likeness(self, rows: Array) -> Array:

@@ -15,7 +15,7 @@ from reame.tasks.readouts.spans.head import SpanHead
 from reame.tasks.readouts.states import Layout
 from reame.tasks.readouts.validation import Draft, Validation
 
-VERSION = 3
+VERSION = 4
 """Changes whenever a stored read-out would be read wrongly, or a new fit would answer differently."""
 
 

@@ -31,16 +31,26 @@ class Validation:
     filled: HeldOut
     blank: HeldOut
     doubts: tuple[Doubt, ...]
+    examples: int
 
     @staticmethod
-    def of(drafts: Sequence[Draft], right: Sequence[bool], doubts: Sequence[Doubt]) -> "Validation":
+    def of(
+        drafts: Sequence[Draft], right: Sequence[bool], is_first: Sequence[bool], doubts: Sequence[Doubt]
+    ) -> "Validation":
+        """Of twins, only the first counts as evidence."""
         chances, rights = np.array([draft.chance for draft in drafts], float), np.array(right, bool)
         is_filled = np.array([bool(draft.items) for draft in drafts], bool)
-        filled, blank = (HeldOut(chances[part], rights[part]) for part in (is_filled, ~is_filled))
-        return Validation(filled, blank, tuple(doubts))
+        parts = [part & np.array(is_first, bool) for part in (is_filled, ~is_filled)]
+        filled, blank = (HeldOut(chances[part], rights[part]) for part in parts)
+        return Validation(filled, blank, tuple(doubts), len(drafts))
 
     def __add__(self, other: "Validation") -> "Validation":
-        return Validation(self.filled + other.filled, self.blank + other.blank, self.doubts + other.doubts)
+        return Validation(
+            self.filled + other.filled,
+            self.blank + other.blank,
+            self.doubts + other.doubts,
+            self.examples + other.examples,
+        )
 
     def guess(self, field: Field, draft: Draft, precision: float, is_familiar: bool) -> Guess:
         held_out = self.filled if draft.items else self.blank
@@ -51,7 +61,7 @@ class Validation:
         right = np.append(self.filled.right, self.blank.right)
         return replace(
             settings,
-            examples=len(right),
+            examples=self.examples,
             accuracy=float(right.mean()) if len(right) > 1 else None,
             sure_share=(self.filled.sure(precision) + self.blank.sure(precision)) / max(len(right), 1),
             doubts=self.doubts,

@@ -1,6 +1,10 @@
+import random
+import string
+
 import numpy as np
 import pytest
 
+from reame.tasks.readouts import Example
 from reame.tasks.readouts.confidence import HeldOut
 from tests.support.readouts import Learned, tickets
 
@@ -40,3 +44,18 @@ def test_a_text_unlike_every_example_is_never_sure():
     assert usual.fields["topic"].sure
     assert not strange.familiar
     assert not strange.fields["topic"].sure
+
+
+@pytest.mark.parametrize("field", ["label", "value"])
+def test_near_copies_do_not_vouch_for_each_other(field):
+    chance = random.Random(0)
+    texts = [["".join(chance.choices(string.ascii_lowercase, k=7)) for _ in range(5)] for _ in range(24)]
+    values = [chance.choice(words if field == "value" else ["yes", "no", "later"]) for words in texts]
+    examples = [
+        Example(" ".join(words) + ending, {field: value})
+        for ending in ("", " Thanks.")
+        for words, value in zip(texts, values, strict=True)
+    ]
+    report = Learned(examples).report[field]
+    assert (report.examples, report.sure_share) == (48, 0)
+    assert report.accuracy < 0.6

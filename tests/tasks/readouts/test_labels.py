@@ -104,7 +104,9 @@ def test_a_left_out_score_is_that_of_a_fit_in_which_the_row_has_no_weight(landma
         0.5 + chance.random(12),
     )
     kernel = points @ points[landmarks].T
-    left_out = ridge(kernel, landmarks, targets, weights, 0.5).left_out
+    group = [1, 2, 7]
+    left_out = ridge(kernel, landmarks, targets, weights, 0.5, [np.array(group)]).left_out
     for row in range(12):
-        without = ridge(kernel, landmarks, targets, np.where(np.arange(12) == row, 1e-9, weights), 0.5)
+        is_out = np.isin(np.arange(12), group if row in group else row)
+        without = ridge(kernel, landmarks, targets, np.where(is_out, 1e-9, weights), 0.5, [])
         np.testing.assert_allclose(left_out[row], kernel[row] @ without.coefficients, atol=1e-4)

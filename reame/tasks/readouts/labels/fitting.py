@@ -13,6 +13,7 @@ from reame.tasks.readouts.labels.ridge import Ridge, ridge
 from reame.tasks.readouts.labels.targets import Targets
 from reame.tasks.readouts.neighbours import LANDMARKS, Neighbours, Pooling, unit
 from reame.tasks.readouts.states import States
+from reame.tasks.readouts.twins import Twins
 
 _CHOOSING_EXAMPLES = 1000
 _CHOOSING_LABELS = 100
@@ -34,6 +35,7 @@ class LabelFitting:
     states: Sequence[States]
     """Of the same."""
     layers: Sequence[int]
+    twins: Twins
 
     def choose(self) -> tuple[Pooling, dict[str, Settings]]:
         """The fields share one layer, since the pass has to reach the highest anyway."""
@@ -58,7 +60,7 @@ class LabelFitting:
             name = targets.field.name
             solved = self._solve(index, likeness, settings[name])
             scale = targets.calibrate(solved.left_out)[0]
-            validation = targets.validate(solved.left_out, scale)
+            validation = targets.validate(solved.left_out, scale, self.twins)
             heads[name] = LabelHead(settings[name], solved.coefficients, scale, validation)
         uses_overlap = any(each.tfidf for each in settings.values())
         return neighbours, Labels(self._overlap if uses_overlap else None, heads)
@@ -86,6 +88,7 @@ class LabelFitting:
             np.vstack([targets.has[targets.given], np.eye(labels, dtype=np.float32)]),
             np.append(targets.weights[targets.given], np.ones(labels, np.float32)),
             settings.penalty,
+            self.twins.among(targets.given).groups,
         )
         coefficients = np.zeros((len(self._landmarks), labels), np.float32)
         coefficients[columns] = solved.coefficients * targets.boosts
@@ -94,7 +97,7 @@ class LabelFitting:
     def _compare(self, pooling: Pooling) -> tuple[Neighbours, Array]:
         rows = pooling.rows(self.states, self.layers)
         examples = self._landmarks[self._landmarks < self._count]
-        neighbours = Neighbours.of(pooling, rows, examples, self._count)
+        neighbours = Neighbours.of(pooling, rows, examples, self.twins.families)
         return neighbours, unit(neighbours.scaler(rows)) @ neighbours.directions.T
 
     def _sample(self) -> "LabelFitting":
@@ -106,9 +109,8 @@ class LabelFitting:
         examples = np.sort(order[~is_other[order]][:_CHOOSING_EXAMPLES])
         kept = [*examples.tolist(), *range(self._count, len(self.texts))]
         targets = [each.among(examples) for each in self.targets]
-        return LabelFitting(
-            targets, [self.texts[i] for i in kept], [self.states[i] for i in kept], self.layers
-        )
+        texts, states = [self.texts[index] for index in kept], [self.states[index] for index in kept]
+        return LabelFitting(targets, texts, states, self.layers, self.twins.among(examples))
 
     @property
     def _count(self) -> int:

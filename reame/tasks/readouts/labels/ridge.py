@@ -1,5 +1,6 @@
 """Kernel ridge regression, which gives its answer to each example as if that one had been left out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,15 +20,21 @@ class Ridge:
     """[rows, targets]"""
 
 
-def ridge(kernel: Array, landmarks: Array, targets: Array, weights: Array, penalty: float) -> Ridge:
-    """`kernel` compares every row with those that are `landmarks`, which are in order.
+def ridge(
+    kernel: Array, landmarks: Array, targets: Array, weights: Array, penalty: float, groups: Sequence[Array]
+) -> Ridge:
+    """`kernel` compares every row with those that are `landmarks`, which are in order. The rows of a group
+    are left out together.
 
     With fewer landmarks than rows this is Nyström's method, whose cost grows in step with the rows.
     """
     if len(landmarks) == len(kernel):
         root = _inverse_root(kernel + np.diag(penalty / weights))
         coefficients = root.T @ (root @ targets)
-        return Ridge(coefficients, targets - coefficients / np.square(root).sum(axis=0)[:, None])
+        misses = coefficients / np.square(root).sum(axis=0)[:, None]
+        for rows in groups:
+            misses[rows] = np.linalg.solve(root[:, rows].T @ root[:, rows], coefficients[rows])
+        return Ridge(coefficients, targets - misses)
 
     identity = np.eye(len(landmarks), dtype=np.float32)
     basis = _inverse_root(kernel[landmarks] + _JITTER * identity)
@@ -37,8 +44,11 @@ def ridge(kernel: Array, landmarks: Array, targets: Array, weights: Array, penal
     features = features @ root.T
     solution = features.T @ (targets * stress)
     leverage = np.minimum(np.square(features).sum(axis=1, keepdims=True), 0.999)
-    left_out = targets - (targets - features @ solution / stress) / (1 - leverage)
-    return Ridge(basis.T @ (root.T @ solution), left_out)
+    residuals = targets * stress - features @ solution
+    misses = residuals / (1 - leverage)
+    for rows in groups:
+        misses[rows] = np.linalg.solve(np.eye(len(rows)) - features[rows] @ features[rows].T, residuals[rows])
+    return Ridge(basis.T @ (root.T @ solution), targets - misses / stress)
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -16,13 +16,12 @@ from reame.tasks.readouts.equality import label_key, written
 from reame.tasks.readouts.examples import Example, Field, Kind
 from reame.tasks.readouts.labels.head import Scale
 from reame.tasks.readouts.results import Doubt
+from reame.tasks.readouts.twins import Twins
 from reame.tasks.readouts.validation import Validation, contradiction, shown
 
 _JOINT = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z])")
-_TAG_MIDDLE, _TAG_SLOPE = (
-    0.4,
-    10,
-)  # Ridge scores are drawn toward 0, so a tag is likely before they reach 0.5.
+# Ridge scores are drawn toward 0, so a tag is likely before they reach 0.5.
+_TAG_MIDDLE, _TAG_SLOPE = 0.4, 10
 _NEW_LABEL_BOOST = 3
 _CALIBRATED_SCORES = 200_000
 # An example contradicts the rest when they give its label no more than this chance, and another a good one.
@@ -101,18 +100,19 @@ class Targets:
         best = minimize_scalar(mean_loss, bounds=(0, 7), method="bounded", options={"xatol": 0.05})
         return Scale(self.field, float(2**best.x), 0, has_example), float(best.fun)
 
-    def validate(self, left_out: Array, scale: Scale) -> Validation:
+    def validate(self, left_out: Array, scale: Scale, twins: Twins) -> Validation:
         probabilities, has = scale.probabilities(left_out), self.has[self.given]
         drafts, right = scale.drafts(probabilities), (scale.chosen(probabilities) == has).all(axis=1)
         least = np.where(has, probabilities, 1 - probabilities).min(axis=1)
         # A label's only example has nothing to agree with.
-        is_alone = (has & (has.sum(axis=0) < 2)).any(axis=1)
+        is_first = twins.among(self.given).is_first
+        is_alone = (has & (has[is_first].sum(axis=0) < 2)).any(axis=1)
         doubts = [
             contradiction(int(self.given[row]), self.field, self._value(has[row]), drafts[row])
             for row in (~right & ~is_alone & (least <= _UNLIKELY)).nonzero()[0]
             if drafts[row].chance >= _LIKELY
         ]
-        return Validation.of(drafts, right.tolist(), [*self.strays, *doubts])
+        return Validation.of(drafts, right.tolist(), is_first.tolist(), [*self.strays, *doubts])
 
     def _value(self, has: Array) -> Any:
         return self.field.value([self.field.labels[index] for index in has.nonzero()[0]])

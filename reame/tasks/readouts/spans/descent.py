@@ -88,7 +88,7 @@ class Descent:
         alone = Descent(self.fields, self.settings, 1)
         for each in inputs:
             batch = Batch.of([each], self.settings.traits)
-            scores = batch.scores(by_fold[each.lesson.index % self.folds][batch.used])
+            scores = batch.scores(by_fold[each.lesson.family % self.folds][batch.used])
             yield scores, alone.wanted([each]).loss(scores)[0][0]
 
     def wanted(self, inputs: Sequence[Inputs]) -> Wanted:
@@ -101,7 +101,9 @@ class Descent:
         heads, folds = self.folds * fields, np.arange(self.folds)
         head = field + fields * folds[:, None]
         columns = np.broadcast_arrays(texts, head, (value * len(lessons) + texts) * heads + head, first, last)
-        is_seen = (np.array([[lesson.index] for lesson in lessons]) % self.folds != folds) | (self.folds == 1)
+        is_seen = (np.array([[lesson.family] for lesson in lessons]) % self.folds != folds) | (
+            self.folds == 1
+        )
         weights = is_seen[:, :, None] * np.array([lesson.weights for lesson in lessons])[:, None]
         places = np.stack(columns, axis=-1).reshape(-1, 5)
         return Wanted(places, np.tile(absent, self.folds), weights.reshape(len(lessons), heads))

@@ -17,6 +17,7 @@ from reame.tasks.readouts.spans.head import SpanHead
 from reame.tasks.readouts.spans.lessons import Encoding, Inputs, Lesson
 from reame.tasks.readouts.spans.network import Scores
 from reame.tasks.readouts.states import Layout, States
+from reame.tasks.readouts.twins import Twins
 from reame.tasks.readouts.validation import Draft, Validation, contradiction, shown
 
 _FOLDS, _PASSES, _LEAST_BATCHES = 5, 3, 120
@@ -34,6 +35,7 @@ class SpanFitting:
     examples: Sequence[Example]
     states: Sequence[States]
     layout: Layout
+    twins: Twins
 
     def fit(self) -> SpanHead:
         """The answer is the mean of the folds' fits, so that none has to be made besides them."""
@@ -41,17 +43,17 @@ class SpanFitting:
         settings = self._choose(lessons)
         encoding = Encoding.of(lessons, self.states, self.layout, settings.layer)
         inputs = self._inputs(encoding, lessons)
-        descent = Descent(self.fields, settings, min(_FOLDS, len(self.examples)))
+        descent = Descent(self.fields, settings, min(_FOLDS, int(self.twins.families.max()) + 1))
         weights = untrained(inputs[0], len(encoding.traits), descent.folds * len(self.fields))
         weights = descent.run(weights, batches(inputs, _PASSES, _LEAST_BATCHES))
 
         untaught = [Copier.untaught(field, index, lessons) for index, field in enumerate(self.fields)]
         by_fold = [
-            _taught(untaught, [lesson for lesson in lessons if lesson.index % descent.folds != fold])
+            _taught(untaught, [lesson for lesson in lessons if lesson.family % descent.folds != fold])
             for fold in range(descent.folds)
         ]
         drafts = [
-            _drafts(by_fold[lesson.index % descent.folds], lesson, scores)
+            _drafts(by_fold[lesson.family % descent.folds], lesson, scores)
             for lesson, (scores, _) in zip(lessons, descent.held_out(weights, inputs), strict=True)
         ]
         mean = np.mean(np.split(weights, descent.folds, axis=2), axis=0)
@@ -88,10 +90,8 @@ class SpanFitting:
 
         @cache
         def errors(settings: Settings) -> Array:
-            (encoding, inputs), descent = (
-                encoded(settings.layer),
-                Descent(self.fields, settings, _TRIAL_FOLDS),
-            )
+            encoding, inputs = encoded(settings.layer)
+            descent = Descent(self.fields, settings, _TRIAL_FOLDS)
             weights = untrained(inputs[0], len(encoding.traits), descent.folds * len(self.fields))
             weights = descent.run(weights, batches(inputs, 0, _TRIAL_BATCHES))
             losses = np.array([losses for _, losses in descent.held_out(weights, inputs)])
@@ -105,9 +105,11 @@ class SpanFitting:
 
     def _lessons(self, indices: Iterable[int]) -> list[Lesson]:
         return [
-            Lesson.of(index, self.examples[index], self.fields, self.states[index], self.layout)
-            for index in indices
-            if any(self.examples[index].weight(field) for field in self.fields)
+            Lesson.of(
+                at, self.twins.families[at], self.examples[at], self.fields, self.states[at], self.layout
+            )
+            for at in indices
+            if any(self.examples[at].weight(field) for field in self.fields)
         ]
 
     def _inputs(self, encoding: Encoding, lessons: Sequence[Lesson]) -> list[Inputs]:
@@ -117,7 +119,9 @@ class SpanFitting:
         self, lessons: Sequence[Lesson], drafts: Sequence[Sequence[Draft]]
     ) -> tuple[Validation, ...]:
         return tuple(
-            _validation(field, index, [(a, b[index]) for a, b in zip(lessons, drafts, strict=True)])
+            _validation(
+                field, index, [(a, b[index]) for a, b in zip(lessons, drafts, strict=True)], self.twins
+            )
             for index, field in enumerate(self.fields)
         )
 
@@ -130,11 +134,14 @@ def _drafts(copiers: Sequence[Copier], lesson: Lesson, scores: Scores) -> list[D
     return [copier.draft(lesson.words, scores, head) for head, copier in enumerate(copiers)]
 
 
-def _validation(field: Field, index: int, answered: Sequence[tuple[Lesson, Draft]]) -> Validation:
-    drafts, right, doubts = [], [], []
+def _validation(
+    field: Field, index: int, answered: Sequence[tuple[Lesson, Draft]], twins: Twins
+) -> Validation:
+    indices, drafts, right, doubts = [], [], [], []
     for lesson, draft in answered:
         if not lesson.example.weight(field):
             continue
+        indices.append(lesson.index)
         drafts.append(draft)
         right.append(same_value(draft.items, [value for value, _ in lesson.found[index]]))
         if missing := [value for value, where in lesson.found[index] if not where.places]:
@@ -147,4 +154,4 @@ def _validation(field: Field, index: int, answered: Sequence[tuple[Lesson, Draft
             doubts.append(Doubt(lesson.index, message))
         elif not right[-1] and draft.items and draft.chance >= _CONTRADICTING:
             doubts.append(contradiction(lesson.index, field, lesson.example.values[field.name], draft))
-    return Validation.of(drafts, right, doubts)
+    return Validation.of(drafts, right, twins.is_first[indices].tolist(), doubts)

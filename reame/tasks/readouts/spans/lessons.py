@@ -24,6 +24,8 @@ _MOST_TRAITS = 20_000
 @dataclass(frozen=True)
 class Lesson:
     index: int
+    family: int
+    """Twins share one, and so fall into the same fold."""
     example: Example
     words: Words
     rows: Rows
@@ -35,7 +37,9 @@ class Lesson:
     """Rows of (field, value, first row, last row)."""
 
     @staticmethod
-    def of(index: int, example: Example, fields: Sequence[Field], states: States, layout: Layout) -> "Lesson":
+    def of(
+        index: int, family: int, example: Example, fields: Sequence[Field], states: States, layout: Layout
+    ) -> "Lesson":
         words = Words(example.text)
         given = [{value_key(v): v for v in field.items(example.values.get(field.name))} for field in fields]
         found = [[(value, locate(words, value)) for value in values.values()] for values in given]
@@ -53,7 +57,7 @@ class Lesson:
         table = [(field, value, first, last) for (field, first, last), value in places.items()]
         rows = Rows.of(words, states.offsets, layout.start(example.text))
         return Lesson(
-            index, example, words, rows, found, np.array(weights), np.array(table, int).reshape(-1, 4)
+            index, family, example, words, rows, found, np.array(weights), np.array(table, int).reshape(-1, 4)
         )
 
     def pairs(self, field: int, exact: bool) -> list[tuple[str, Any]]:

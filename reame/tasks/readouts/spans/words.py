@@ -8,7 +8,7 @@ from reame.decide.checking.document import plain
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, and Korean joins particles to its nouns.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f])+|\n|\S")
+WORD = re.compile(rf"\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f])+|\n|\S")
 _DIGIT = re.compile(r"\d")
 
 
@@ -17,7 +17,7 @@ class Words:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.spans = [word.span() for word in _WORD.finditer(text)]
+        self.spans = [word.span() for word in WORD.finditer(text)]
 
     def __len__(self) -> int:
         return len(self.spans)
