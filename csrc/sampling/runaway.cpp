@@ -80,10 +80,9 @@ RunawayWatch::Verdict RunawayWatch::judge(std::string_view token) const {
         if (loop_ && !loop_->in_string && byte == ',' && !place.quoted && place.depth == loop_->depth) {
             return Verdict::kLoops;
         }
-        if (verdict == Verdict::kTooLong) continue;
-        const bool full = is_digit(byte) && !place.quoted && place.digits >= place.most_digits;
-        verdict = !full ? Verdict::kFine
-                        : (place.digits > place.most_digits ? Verdict::kTooLong : Verdict::kLastDigit);
+        const bool counts = is_digit(byte) && !place.quoted;
+        if (counts && place.digits > place.most_digits) return Verdict::kTooLong;
+        verdict = counts && place.digits == place.most_digits ? Verdict::kLastDigit : Verdict::kFine;
     }
     return verdict;
 }
