@@ -62,6 +62,11 @@ class Dialogue:
         if reply.confidences:
             rated = [f"{path}={chance:.2f}" for path, chance in reply.confidences.items() if "[" not in path]
             terminal.note(f"Confidence: {', '.join(rated)}")
+        if reply.confidences or reply.classification:
+            terminal.note(
+                "The confidence is unchecked. To check it, give right answers to 'reame batch --expect'; "
+                "to teach them, use --learn."
+            )
         terminal.note(terminal.summary(reply))
 
     def clear(self) -> None:
