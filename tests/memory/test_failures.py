@@ -142,7 +142,7 @@ def test_kill_at_a_hundred_random_moments():
     assert sessions
     assert_sound(sessions)
     verdict = Maintenance.of(None).verify()
-    assert (verdict.index_was_damaged, verdict.lost_sessions) == (False, [])
+    assert (verdict.index_was_damaged, verdict.lost) == (False, {})
 
 
 def test_two_processes_share_one_directory():
@@ -151,7 +151,7 @@ def test_two_processes_share_one_directory():
     assert len(sessions) > 10
     assert_sound(sessions, numerics="kind 0")
     verdict = Maintenance.of(None).verify()
-    assert (verdict.index_was_damaged, verdict.lost_sessions) == (False, [])
+    assert (verdict.index_was_damaged, verdict.lost) == (False, {})
 
 
 def test_one_engine_reuses_at_once_what_another_has_stored():
