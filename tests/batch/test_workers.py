@@ -42,7 +42,10 @@ def test_a_job_that_is_killed_twice_gives_what_an_undisturbed_one_does(tmp_path,
     kept = stored(home)
     done = run_reame(home, *args)
     assert (done.returncode, f"{kept} answered before, {300 - kept} to compute" in done.stderr) == (0, True)
-    assert run_reame(tmp_path / "other", *args, "-o", "whole.csv").returncode == 0
+    assert (
+        run_reame(tmp_path / "other", *(each.replace("out.csv", "whole.csv") for each in args)).returncode
+        == 0
+    )
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 
     assert files_holding(home, "ticket 299")

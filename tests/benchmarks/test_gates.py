@@ -101,8 +101,9 @@ def test_path(gate):
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
     """Runs pytest on one gate with a limit of 4, in a project of its own."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # With it, pytest-benchmark times nothing.
 
     def run(milliseconds, *flags, recordable=True):
         (tmp_path / "pytest.ini").write_text("[pytest]\n")
