@@ -147,4 +147,4 @@ def test_a_file_is_warmed_after_the_schema_that_requests_will_show(tiny_model, r
     asked = run_reame(
         reame_home, "run", tiny_model("llama"), "Why?", "--schema", schema, piped=letter.read_bytes()
     )
-    assert int(asked.stderr.split()[3]) > 200
+    assert int(asked.stderr.splitlines()[-1].split()[3]) > 200
