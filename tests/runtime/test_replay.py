@@ -33,7 +33,7 @@ CHANGES = {
     "tool_choice": "none",
     "parallel_tool_calls": False,
 }
-IN_THE_PROMPT = {"system", "suffix", "tools", "thinking", "chat_template_kwargs"}
+IN_THE_PROMPT = {"continue_final_message", "system", "suffix", "tools", "thinking", "chat_template_kwargs"}
 WITH_LABELS = {"label_template"}
 
 
@@ -59,7 +59,7 @@ def test_every_option_that_can_change_the_answer_is_a_miss():
     options = {field.alias or name for name, field in Options.model_fields.items()}
     assert (
         options - set(CHANGES)
-        == {"user", "session", "prediction", "service_tier"} | IN_THE_PROMPT | WITH_LABELS
+        == {"user", "session", "prediction", "service_tier", "store"} | IN_THE_PROMPT | WITH_LABELS
     )
     with start(replay=True) as engine:
         engine.complete(PROMPT, **SEEDED)
