@@ -38,15 +38,14 @@ class Doomed:
         pass
 
 
-def client_of(submit, **methods):
-    engine = SimpleNamespace(
-        choices=lambda *args, **options: [submit()],
-        name="m",
-        stats=Stats,
-        fingerprint="f",
-        context_length=64,
-        **methods,
+def engine_with(**methods):
+    return SimpleNamespace(
+        name="m", stats=Stats, model_key="k", fingerprint="f", kv_type="f16", context_length=64, **methods
     )
+
+
+def client_of(submit, **methods):
+    engine = engine_with(choices=lambda *args, **options: [submit()], **methods)
     transport = httpx.ASGITransport(
         create_app(Service(engine), Defaults(), Settings()), raise_app_exceptions=False
     )
@@ -115,11 +114,7 @@ def test_a_bug_is_an_openai_error_that_keeps_its_details():
 
 def test_a_client_that_leaves_is_not_logged_as_a_fault_of_the_server(caplog):
     caplog.set_level(logging.INFO, "reame.requests")
-    app = create_app(
-        Service(SimpleNamespace(name="m", stats=Stats, context_length=64, awarm=_never)),
-        Defaults(),
-        Settings(),
-    )
+    app = create_app(Service(engine_with(awarm=_never)), Defaults(), Settings())
     scope = {
         "type": "http",
         "method": "POST",
