@@ -44,14 +44,14 @@ def cells(backend):
 
 
 def test_block_save(gate, backend, cells, tmp_path):
-    shelf, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
+    storage, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
     block = Blob.from_planes(planes)
 
     # Each writes a new file, since some file systems flush one that is overwritten.
     def save():
-        shelf.remove(KEY)
+        storage.remove(KEY)
         saved = backend.save_cells(FILLED, 0, TOKENS)
-        shelf.wrap(KEY, block).write()
+        storage.prepare(KEY, block).write()
         return saved
 
     def write_plainly():
@@ -60,17 +60,17 @@ def test_block_save(gate, backend, cells, tmp_path):
         plain.write_bytes(compress(planes))
 
     saved = gate(save, write_plainly, limit=2.7)
-    assert shelf.read(KEY).to_planes() == planes_of(saved)
+    assert storage.read(KEY).to_planes() == planes_of(saved)
 
 
 def test_block_restore(gate, backend, cells, tmp_path):
-    shelf, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
-    shelf.wrap(KEY, Blob.from_planes(planes)).write()
+    storage, plain, planes = DiskStorage(tmp_path), tmp_path / "plain", planes_of(cells)
+    storage.prepare(KEY, Blob.from_planes(planes)).write()
     plain.write_bytes(compress(planes))
 
     def restore():
         backend.truncate(EMPTY, 0)
-        block = shelf.read(KEY)
+        block = storage.read(KEY)
         assert backend.restore_cells(EMPTY, 0, TOKENS, cells)
         return block
 

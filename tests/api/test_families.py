@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from reame import Engine, _native
+from tests.memory.helpers import requests_held
 from tests.support.tiny_models import FAMILIES
 
 RECURRENT = {"qwen35", "lfm2"}
@@ -126,7 +127,9 @@ def test_users_at_once_under_a_tight_budget_get_their_own_answers(tiny_model, fa
     prompts = [[*RULES[:100], *[letter] * 5] for letter in b"ABCDEF"]
     options = OPTIONS | {"max_tokens": 100}
     with engine_of(tiny_model(family), context_length=384, speculation="off") as engine:
-        together = list(engine.map(prompts, **options))
+        with requests_held(engine):  # Or on a busy host, each could finish before the next came.
+            generations = [engine.submit(prompt, **options) for prompt in prompts]
+        together = [each.result() for each in generations]
         assert engine.stats().preemptions > 0
         for prompt, reply in zip(prompts, together, strict=True):
             assert reply.tokens == engine.complete(prompt, cache_prompt=False, **options).tokens

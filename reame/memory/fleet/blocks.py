@@ -88,7 +88,7 @@ class SharedBlocks:
             + block_file.encode(block.key, data)
         )
         pipe = client.pipeline(transaction=False)
-        pipe.set(name, self.link.entries.prepare(name, origin.tags, body), ex=self.lifetime)
+        pipe.set(name, self.link.entries.wrap(name, origin.tags, body), ex=self.lifetime)
         if block.is_state:
             lengths = self._name(wanted, "states", block.parent)
             pipe.sadd(lengths, count).expire(lengths, self.lifetime)

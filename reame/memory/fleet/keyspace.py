@@ -28,7 +28,7 @@ class Keyspace:
     def pattern(self, tenant: str | None, kind: Kind) -> str:
         return f"{self.prefix + ':*' if tenant is None else self._of(tenant)}:{kind}:*"
 
-    def prepare(self, name: str, tags: Iterable[str], body: bytes) -> bytes:
+    def wrap(self, name: str, tags: Iterable[str], body: bytes) -> bytes:
         """The seal covers the name, so an entry is worth nothing under another."""
         listed = sorted(tags)
         line = " ".join(listed if len(listed) <= _MOST_TAGS else [ANYONE]).encode() + b"\n"

@@ -141,8 +141,8 @@ class Relay:
     def _announce(self, scope: Scope, at: float) -> object:
         """Its time is told by the store's clock, which is the one that all nodes can read."""
         entries = self._link.entries
-        entry = entries.prepare(self._name, (), json.dumps([scope.tenant, scope.tag]).encode())
-        when = entries.prepare(entry.hex(), (), repr(at + self._lead()).encode())
+        entry = entries.wrap(self._name, (), json.dumps([scope.tenant, scope.tag]).encode())
+        when = entries.wrap(entry.hex(), (), repr(at + self._lead()).encode())
         return self._link.client.xadd(self._name, {"entry": entry, "at": when}, maxlen=_LOG_ERASURES)
 
     def _time_in(self, fields: Mapping[bytes, bytes]) -> float:

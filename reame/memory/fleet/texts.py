@@ -23,7 +23,7 @@ class SharedTexts:
 
     def put_reply(self, origin: Origin, key: bytes, reply: StoredReply) -> None:
         name = self.link.entries.name(origin.tenant, "reply", key)
-        entry = self.link.entries.prepare(name, origin.tags, json.dumps(asdict(reply)).encode())
+        entry = self.link.entries.wrap(name, origin.tags, json.dumps(asdict(reply)).encode())
         self.link.client.set(name, entry, ex=self.lifetime)
 
     def reply(self, origin: Origin, key: bytes) -> StoredReply | None:
@@ -39,7 +39,7 @@ class SharedTexts:
             packing.pack([len(passage.context), *passage.context, *passage.text]),
         )
         pipe = self.link.client.pipeline(transaction=False)
-        pipe.xadd(name, {"entry": self.link.entries.prepare(name, origin.tags, body)}, maxlen=_LOG_PASSAGES)
+        pipe.xadd(name, {"entry": self.link.entries.wrap(name, origin.tags, body)}, maxlen=_LOG_PASSAGES)
         pipe.xtrim(name, minid=max(0, int(1000 * (time.time() - self.lifetime))), approximate=False)
         pipe.expire(name, self.lifetime).execute()
 
