@@ -124,15 +124,18 @@ def test_a_sliding_window_model_resumes_anywhere_while_its_pool_turns_over(tiny_
 
 @every_family
 def test_users_at_once_under_a_tight_budget_get_their_own_answers(tiny_model, family):
-    prompts = [[*RULES[:100], *[letter] * 5] for letter in b"ABCDEF"]
     options = OPTIONS | {"max_tokens": 100}
     with engine_of(tiny_model(family), context_length=384, speculation="off") as engine:
-        with requests_held(engine):  # Or on a busy host, each could finish before the next came.
-            generations = [engine.submit(prompt, **options) for prompt in prompts]
-        together = [each.result() for each in generations]
-        assert engine.stats().preemptions > 0
-        for prompt, reply in zip(prompts, together, strict=True):
-            assert reply.tokens == engine.complete(prompt, cache_prompt=False, **options).tokens
+        for attempt in range(30):  # On a busy host, a request may finish before the next has started.
+            prompts = [[*RULES[:100], *[letter] * 4, 65 + attempt] for letter in b"ABCDEF"]
+            with requests_held(engine):
+                generations = [engine.submit(prompt, **options) for prompt in prompts]
+            together = [each.result() for each in generations]
+            for prompt, reply in zip(prompts, together, strict=True):
+                assert reply.tokens == engine.complete(prompt, cache_prompt=False, **options).tokens
+            if engine.stats().preemptions:
+                return
+    pytest.fail("No request was preempted.")
 
 
 @every_family
