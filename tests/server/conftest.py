@@ -1,11 +1,25 @@
 import pytest
 
+from tests.support.hosted import hosting
+from tests.support.scripted import scripted_engine
 from tests.support.server import serving
 
 
 def pytest_configure(config):
     # The openai client says this one word of /v1/completions, which editors and evaluation tools still use.
     config.addinivalue_line("filterwarnings", "ignore:deprecated$:DeprecationWarning")
+
+
+@pytest.fixture
+def engine():
+    with scripted_engine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def hosted(engine):
+    with hosting(engine) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

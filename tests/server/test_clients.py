@@ -5,22 +5,9 @@ from openai.types.responses import response_create_params
 from openai.types.shared_params import Reasoning
 
 from tests.support.constraints import closed
-from tests.support.hosted import hosting
-from tests.support.scripted import OPEN, scripted_engine
+from tests.support.scripted import OPEN
 
 HELLO = {"role": "user", "content": "Hello"}
-
-
-@pytest.fixture
-def engine():
-    with scripted_engine() as engine:
-        yield engine
-
-
-@pytest.fixture
-def hosted(engine):
-    with hosting(engine) as server:
-        yield server
 
 
 def respond(server, items, **fields):

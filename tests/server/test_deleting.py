@@ -7,23 +7,9 @@ import pytest
 from reame.sessions import table
 from tests.memory.helpers import flush, prose, requests_held, traces
 from tests.support.batches import request_line
-from tests.support.hosted import hosting
-from tests.support.scripted import scripted_engine
 from tests.support.server import files_holding, run_reame, wait_until
 
 SECRET, OTHER = prose(1, 40), prose(2, 40)
-
-
-@pytest.fixture
-def engine():
-    with scripted_engine() as engine:
-        yield engine
-
-
-@pytest.fixture
-def hosted(engine):
-    with hosting(engine) as server:
-        yield server
 
 
 @pytest.fixture
