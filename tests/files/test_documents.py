@@ -4,6 +4,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
+import pypdfium2
 import pytest
 from PIL import Image
 from reportlab.lib.pdfencrypt import StandardEncryption
@@ -263,6 +264,19 @@ def nested_mail():
     for _ in range(limits.ATTACHMENT_DEPTH + 1):
         message = mail("Forwarded", message)
     return bytes(message)
+
+
+def test_html_that_is_embedded_in_a_word_file_leaves_a_doubt():
+    *_, doubt = extract(docx(paragraph("Dear Sir") + "<altChunk/>"), "in.docx", None)
+    assert "embedded in it was not read" in doubt.why
+
+
+def test_a_file_that_is_attached_to_a_pdf_leaves_a_doubt():
+    with pypdfium2.PdfDocument(pdf([])) as invoice:
+        invoice.new_attachment("items.xml").set_data(b"<items/>")
+        invoice.save(data := io.BytesIO())
+    *_, doubt = extract(data.getvalue(), "in.pdf", None)
+    assert "attached to the PDF were not read" in doubt.why
 
 
 def word_that_unpacks_too_far():

@@ -34,6 +34,8 @@ def pages(data: bytes) -> Iterator[str | Doubt]:
             raise RequestError("The PDF is a dynamic XFA form. Print it to PDF from Adobe Reader.")
         document.init_forms()
         yield from _pages(document)
+        if document.count_attachments():
+            yield Doubt("The files that are attached to the PDF were not read.")
 
 
 def _pages(document: Any) -> Iterator[str | Doubt]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from reame.files import limits
-from reame.files.documents.layout import table_row
+from reame.files.documents.layout import Doubt, table_row
 from reame.files.package import Package
 
 # Deleted text, a second copy of each text box for old programs, and properties.
@@ -17,7 +17,7 @@ _OFF = ("0", "false", "off")
 _ROMAN = (("", "x", "xx", "xxx"), ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"))
 
 
-def parts(data: bytes) -> Iterator[str]:
+def parts(data: bytes) -> Iterator[str | Doubt]:
     """Headers come first, as a letterhead does, and footers last. Each comes once."""
     package = Package(io.BytesIO(data), limits.UNPACKED_DOCUMENT_BYTES)
     reader = _Reader(_Numbering(package))
@@ -29,6 +29,8 @@ def parts(data: bytes) -> Iterator[str]:
     )
     texts = (re.sub(r"\n{3,}", "\n\n", reader.text(package.tree(name))).strip() for name in names)
     yield from dict.fromkeys(texts)
+    if reader.has_embedded_file:
+        yield Doubt("A file that is embedded in it was not read. Save it again in Word.")
 
 
 class _Numbering:
@@ -67,6 +69,7 @@ class _Numbering:
 class _Reader:
     def __init__(self, numbering: _Numbering) -> None:
         self._numbering = numbering
+        self.has_embedded_file = False
 
     def text(self, element: Element) -> str:
         match element.tag:
@@ -77,6 +80,8 @@ class _Reader:
             case "tr":
                 cells = (cell for child in element for cell in _outermost(child, "tc"))
                 return table_row([self._within(cell).strip() for cell in cells]) + "\n"
+            case "altChunk":
+                self.has_embedded_file = True
             case "txbxContent":
                 return f"\n{self._within(element)}"
             case "checkBox":
