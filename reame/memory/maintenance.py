@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from reame.memory.cache import BLOCKS_FOLDER, INDEX_FILE, STATES_FOLDER, Cache
 from reame.memory.erasure.log import Erasure, ErasureLog
 from reame.memory.erasure.registry import UserData, open_user_data
 from reame.memory.index.table import Totals
-from reame.memory.ownership import Scope
+from reame.memory.ownership import Scope, hash_tag
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,13 @@ class Maintenance:
         finally:
             erased.update(self._erase(scope))
         return dict(erased)
+
+    def drop_cached(self, tags: Iterable[str], tenant: str) -> None:
+        """From the disk's cache alone. It goes before deleting what the entries were computed from, since
+        a crash between that and the erasure would leave nothing that leads to them."""
+        with suppress(StorageError), self._store() as store:
+            for tag in tags:
+                store.erase(Scope(tenant=tenant, tag=hash_tag(tag)))
 
     def verify(self) -> Verdict:
         with self._store() as store:

@@ -50,8 +50,8 @@ class Runtime:
         """They stop the work that others do with it, before it closes."""
         self.keepers: list[Callable[[], None]] = []
         """They store what must outlive it, once its last request has ended."""
-        self._maintenance = Maintenance.of(settings.cache_directory)
-        self.memory = _open_memory(model, settings, self._maintenance)
+        self.maintenance = Maintenance.of(settings.cache_directory)
+        self.memory = _open_memory(model, settings, self.maintenance)
         drafting = Drafting(model.backend, model.draft_source, own_sources, self.memory, settings)
         self.runner = Runner(
             model.backend, self.memory, drafting, parallel=settings.parallel, replay=settings.replay
@@ -106,7 +106,7 @@ class Runtime:
         swept = shared.relay.erased if shared else 0  # Its own thread may get to the store before we do.
         writer.flush()  # So that the counts include what was still queued.
         try:
-            erased = self._maintenance.erase(scope)
+            erased = self.maintenance.erase(scope)
         except StorageError:
             eraser.erase(Erasure(scope, time.time()))  # The log may not have it.
             raise

@@ -53,18 +53,24 @@ class TaskStore(UserData):
 
     def delete(self, name: str, tenant: str = DEFAULT_TENANT, cache_directory: Path | None = None) -> None:
         """With all that was fitted from it. Running engines and other caches follow the erasure log."""
-        self._forget([task_tag(self.remove(name, tenant))], tenant, cache_directory)
+        tag = task_tag(self.remove(name, tenant, self._maintenance(cache_directory)))
+        self._forget([tag], tenant, cache_directory)
 
     def delete_examples(
         self, name: str, ids: Iterable[str], tenant: str = DEFAULT_TENANT, cache_directory: Path | None = None
     ) -> None:
         """As `delete`, for some of its examples."""
-        (task := self.get(name, tenant)).remove(ids := read_ids(ids))
-        self._forget(tags_covering(task.name, ids), tenant, cache_directory)
+        task = self.get(name, tenant)
+        tags = tags_covering(task.name, ids := read_ids(ids))
+        self._maintenance(cache_directory).drop_cached(tags, tenant)
+        task.remove(ids)
+        self._forget(tags, tenant, cache_directory)
 
-    def remove(self, name: str, tenant: str) -> str:
-        """Only the task's file. Returns its name as it was stored."""
-        (database := self._database(name, tenant)).delete()
+    def remove(self, name: str, tenant: str, maintenance: Maintenance) -> str:
+        """From the disk, without telling running engines. Returns its name as it was stored."""
+        database = self._database(name, tenant)
+        maintenance.drop_cached([task_tag(database.name)], tenant)
+        database.delete()
         return database.name
 
     def names(self, tenant: str = DEFAULT_TENANT) -> list[str]:
@@ -122,9 +128,11 @@ class TaskStore(UserData):
         return count, failures
 
     def _forget(self, tags: Iterable[str], tenant: str, cache_directory: Path | None) -> None:
-        maintenance = Maintenance(self._home, (cache_directory or self._home / "cache").absolute())
         for tag in tags:
-            maintenance.erase(Scope(tenant=tenant, tag=hash_tag(tag)))
+            self._maintenance(cache_directory).erase(Scope(tenant=tenant, tag=hash_tag(tag)))
+
+    def _maintenance(self, cache_directory: Path | None) -> Maintenance:
+        return Maintenance(self._home, (cache_directory or self._home / "cache").absolute())
 
     def _database(self, name: str, tenant: str) -> FileDatabase:
         return FileDatabase(self._directory / _folder(tenant) / f"{read_name(name)}.sqlite")

@@ -97,9 +97,11 @@ class Task:
 
     def remove(self, ids: Iterable[str]) -> None:
         """Removes examples by their ids, with their states and all that was fitted from them."""
-        self._learner.stored.remove(ids := read_ids(ids))
+        tags = tags_covering(self.name, ids := read_ids(ids))
+        self._learner.runtime.maintenance.drop_cached(tags, self._learner.cache.tenant)
+        self._learner.stored.remove(ids)
         self._learner.history.flush()  # Forgetting the task's own tag would discard it.
-        for tag in tags_covering(self.name, ids):
+        for tag in tags:
             self._learner.runtime.forget(tag, self._learner.cache.tenant)
 
     def snapshot(self) -> Snapshot:

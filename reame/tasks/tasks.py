@@ -108,7 +108,7 @@ class Tasks:
 
     def delete(self, name: str, *, tenant: str = DEFAULT_TENANT) -> None:
         """With its examples, and all that was computed from them."""
-        name = self._store.remove(name, _checked(tenant))
+        name = self._store.remove(name, _checked(tenant), self._learners.runtime.maintenance)
         self._learners.runtime.forget(task_tag(name), tenant)
 
     @staticmethod

@@ -114,3 +114,14 @@ def test_a_damaged_task_holds_up_no_erasure_from_another_node(reame_home, caplog
     store.catch_up(Erasure(Scope(tag=hash_tag("ann")), at=2e10, relayed=True))
     assert store.get("b").examples() == []
     assert "'a' is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("what", ["an example", "the task"])
+def test_a_crash_before_the_erasure_leaves_no_states(reame_home, engine, mail, monkeypatch, what):
+    ids = mail.teach([SECRET]).ids
+    flush(engine)
+    monkeypatch.setattr(Maintenance, "erase", lambda *_: 1 / 0)
+    store = TaskStore(reame_home)
+    with pytest.raises(ZeroDivisionError):
+        store.delete("mail") if what == "the task" else store.delete_examples("mail", ids)
+    assert states_on_disk() == (0 if what == "the task" else 30)
