@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 #include "kernels/memory.h"
@@ -12,7 +11,7 @@ namespace reame::kernels {
 class WorkQueue {
 public:
     struct alignas(kCacheLine) Share {
-        std::int64_t next = 0;
+        std::int64_t next = 0;  ///< Taken with the compiler's atomics, for libc++ 18 has no `atomic_ref`.
     };
 
     /// `shares` has an entry for each thread, and is the same for all of them.
@@ -30,14 +29,14 @@ public:
             const int owner = (thread + turn) % threads_;
             const std::int64_t end = first_of(owner + 1);
             // Looking first spares a write to the line of every thread that has finished.
-            if (std::atomic_ref(shares_[owner].next).load(std::memory_order_relaxed) >= end) continue;
+            if (__atomic_load_n(&shares_[owner].next, __ATOMIC_RELAXED) >= end) continue;
             for (std::int64_t chunk = take(owner); chunk < end; chunk = take(owner)) work(chunk);
         }
     }
 
 private:
     [[nodiscard]] std::int64_t take(int owner) const {
-        return std::atomic_ref(shares_[owner].next).fetch_add(1, std::memory_order_relaxed);
+        return __atomic_fetch_add(&shares_[owner].next, 1, __ATOMIC_RELAXED);
     }
 
     Share* shares_;
