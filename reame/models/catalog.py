@@ -29,6 +29,8 @@ CATALOG = (
                  "A small first download", checked=True, gigabytes=0.4),
     CatalogEntry("smollm2-1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "Q4_K_M", _APACHE,
                  "192 KiB of KV a token", checked=True),
+    CatalogEntry("granite-3.1-1b-moe", "ibm-granite/granite-3.1-1b-a400m-instruct", "Q8_0", _APACHE,
+                 "MoE, about 1.4 GB", checked=True),
     CatalogEntry("minilm", "sentence-transformers/all-MiniLM-L6-v2", "Q8_0", _APACHE,
                  "Embeddings and tasks, in English", checked=True),
     CatalogEntry("minilm-multilingual", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Q8_0",

@@ -1,4 +1,4 @@
-"""Converts Llama, Qwen2 and BERT checkpoints from safetensors to GGUF, without torch."""
+"""Converts transformers checkpoints from safetensors to GGUF, without torch."""
 
 from reame.models.convert.checkpoint import Checkpoint
 from reame.models.convert.settings import SETTINGS_FILES

@@ -12,7 +12,7 @@ from reame.errors import ModelError
 from reame.models.convert.architecture import Weight
 from reame.models.convert.bert_vocabulary import BertVocabulary, read_bert_vocabulary
 from reame.models.convert.safetensors import Floats
-from reame.models.convert.settings import Json, interpreting, read_count, read_json
+from reame.models.convert.settings import Json, interpreting, read_count, read_json, require_usual
 
 _POOLING_FOLDER = "1_Pooling"
 # Older versions of sentence-transformers have a flag for each mode, and newer ones give its name.
@@ -84,9 +84,7 @@ def _with_bias(source: str, target: str, shape: tuple[int, ...]) -> Iterator[Wei
 
 def read_bert(folder: Path, config: Json) -> Bert:
     with interpreting("config.json"):
-        for key, usual in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
-            if config.get(key, usual) != usual:
-                raise ModelError(f"its {key} is {config[key]}, and only {usual} is supported")
+        require_usual(config, hidden_act="gelu", position_embedding_type="absolute")
         width, heads = read_count(config, "hidden_size"), read_count(config, "num_attention_heads")
         if width % heads:
             raise ModelError(f"{heads} heads do not divide a width of {width}")

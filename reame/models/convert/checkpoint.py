@@ -1,9 +1,9 @@
 """Writes a transformers checkpoint as an F16 GGUF."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,18 +13,30 @@ import numpy as np
 from reame.errors import ModelError
 from reame.models.convert.architecture import Architecture, Weight
 from reame.models.convert.bert import read_bert
-from reame.models.convert.llama import read_llama
+from reame.models.convert.gemma import Gemma3
+from reame.models.convert.granite import Granite, GraniteMoe
+from reame.models.convert.llama import Llama
+from reame.models.convert.qwen import Qwen2, Qwen3, Qwen3Moe
 from reame.models.convert.safetensors import Floats, StoredTensor, index_tensors
 from reame.models.convert.settings import Json, interpreting, read_json
 
 _READERS: dict[str, Callable[[Path, Json], Architecture]] = {
-    "LlamaForCausalLM": partial(read_llama, family="llama"),
-    "Qwen2ForCausalLM": partial(read_llama, family="qwen2"),
+    "LlamaForCausalLM": Llama,
+    "Qwen2ForCausalLM": Qwen2,
+    "Qwen3ForCausalLM": Qwen3,
+    "Qwen3MoeForCausalLM": Qwen3Moe,
+    "Gemma3ForCausalLM": Gemma3,
+    "Gemma3ForConditionalGeneration": Gemma3,
+    "GraniteForCausalLM": Granite,
+    "GraniteMoeForCausalLM": GraniteMoe,
     "BertModel": read_bert,
 }
 _SLICE_VALUES = 1 << 20  # Held in memory at a time, however large the tensor.
 # Some checkpoints store what follows from the rest, and BERT's keep a layer that only its pre-training used.
 _REDUNDANT = ("lm_head.weight", ".rotary_emb.inv_freq", "pooler.dense.weight", "pooler.dense.bias")
+# The parts of a multimodal checkpoint. Versions of transformers nest them differently.
+_VISION = re.compile(r"(?:model\.)?(?:vision_tower|multi_modal_projector)\.")
+_LANGUAGE = re.compile(r"(?<!\w)language_model\.")
 
 
 class Checkpoint:
@@ -50,7 +62,8 @@ class Checkpoint:
         self, shards: dict[str, Path], target: Path, name: str, advance: Callable[[int], None]
     ) -> None:
         """`shards` says where each one lies. `advance` is told of each batch of parameters written."""
-        stored = index_tensors(shards)
+        tensors = index_tensors(shards).items()
+        stored = {_LANGUAGE.sub("", key): tensor for key, tensor in tensors if not _VISION.match(key)}
         self._check(stored)
         self._write_header(target, name)
         # GGUFWriter takes only whole tensors, and an embedding can run to gigabytes.
@@ -60,18 +73,20 @@ class Checkpoint:
                 file.write(values.tobytes())
             for weight in self._weights:
                 _align(file)
-                for values in _slices(weight, stored[weight.source]):
-                    file.write(_encode(weight, values))
-                    advance(values.size)
+                for source in weight.sources:
+                    for values in _slices(weight, stored[source]):
+                        file.write(_encode(source, values, _storage(weight)))
+                        advance(values.size)
             _align(file)
 
     def _check(self, stored: dict[str, StoredTensor]) -> None:
-        for weight in self._weights:
-            if weight.source not in stored:
-                raise ModelError(f"the tensor {weight.source} is missing")
-            if (shape := stored[weight.source].shape) != weight.shape:
-                raise ModelError(f"{weight.source} has shape {shape}, but config.json implies {weight.shape}")
-        for name in sorted(stored.keys() - {weight.source for weight in self._weights}):
+        needed = {name: shape for weight in self._weights for name, shape in weight.sources.items()}
+        for name, shape in needed.items():
+            if name not in stored:
+                raise ModelError(f"the tensor {name} is missing")
+            if stored[name].shape != shape:
+                raise ModelError(f"{name} has shape {stored[name].shape}, but config.json implies {shape}")
+        for name in sorted(stored.keys() - needed.keys()):
             if not name.endswith(_REDUNDANT):
                 raise ModelError(f"the tensor {name} has no place in a {self._architecture.family} model")
 
@@ -99,17 +114,19 @@ def _read_architecture(folder: Path) -> Architecture:
                 f"its architecture is {name}, and only {', '.join(_READERS)} are supported; "
                 "use a repository that has this model as GGUF"
             )
-    if config.get("quantization_config"):
-        raise ModelError("its weights are already quantised; use the original repository")
-    return _READERS[name](folder, config)
+        if config.get("quantization_config"):
+            raise ModelError("its weights are already quantised; use the original repository")
+        return _READERS[name](folder, config)
 
 
 def _slices(weight: Weight, tensor: StoredTensor) -> Iterator[Floats]:
-    if not weight.interleaved:
-        yield from tensor.read(rows=math.ceil(_SLICE_VALUES / math.prod(weight.shape[1:])))
-        return
-    for head in tensor.read(rows=weight.interleaved):
-        yield np.stack(np.split(head, 2), axis=1).reshape(head.shape)
+    for values in tensor.read(weight.interleaved or math.ceil(_SLICE_VALUES / math.prod(tensor.shape[1:]))):
+        if weight.interleaved:
+            yield np.stack(np.split(values, 2), axis=1).reshape(values.shape)
+        elif weight.half is not None:
+            yield np.split(values, 2, axis=1)[weight.half]
+        else:
+            yield weight.adjust(values) if weight.adjust else values
 
 
 def _storage(weight: Weight) -> np.dtype[np.floating]:
@@ -117,10 +134,9 @@ def _storage(weight: Weight) -> np.dtype[np.floating]:
     return np.dtype("<f2" if len(weight.shape) > 1 and not weight.exact else "<f4")
 
 
-def _encode(weight: Weight, values: Floats) -> bytes:
-    dtype = _storage(weight)
+def _encode(name: str, values: Floats, dtype: np.dtype[np.floating]) -> bytes:
     if not np.abs(values).max() <= np.finfo(dtype).max:  # NaN fails this too.
-        raise ModelError(f"the tensor {weight.source} has values that {dtype.name} cannot hold")
+        raise ModelError(f"the tensor {name} has values that {dtype.name} cannot hold")
     return values.astype(dtype).tobytes()
 
 

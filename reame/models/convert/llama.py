@@ -1,34 +1,47 @@
-"""The Llama and Qwen2 families: their dimensions, and the tensors that follow from them."""
+"""Llama: its dimensions, and the tensors that follow from them. Other decoders say how they differ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
 
 from reame.errors import ModelError
 from reame.models.convert.architecture import Weight
-from reame.models.convert.rope import Rope, read_rope
+from reame.models.convert.rope import read_rope
 from reame.models.convert.safetensors import Floats
-from reame.models.convert.settings import Json, interpreting, read_count
-from reame.models.convert.vocabulary import Vocabulary, read_vocabulary
+from reame.models.convert.settings import Json, read_count, require_usual
+from reame.models.convert.vocabulary import read_vocabulary
 
 
-@dataclass(frozen=True)
 class Llama:
-    family: str
-    context: int
-    layers: int
-    width: int
-    hidden_width: int
-    heads: int
-    kv_heads: int
-    head_size: int
-    norm_epsilon: float
-    tied: bool
-    biased: frozenset[str]
-    rope: Rope
-    vocabulary: Vocabulary
+    family = "llama"
+    rotates_neighbours = True
+    """Whether llama.cpp's graph of the family does. Otherwise it rotates as transformers does."""
+    norms_heads = False
+    """Whether each query and key is normalised before it is rotated."""
+
+    def __init__(self, folder: Path, config: Json) -> None:
+        require_usual(config, hidden_act="silu")
+        self.width = read_count(config, "hidden_size")
+        self.heads = read_count(config, "num_attention_heads")
+        self.kv_heads = read_count(config, "num_key_value_heads", self.heads)
+        self.head_size = read_count(config, "head_dim", self.width // self.heads)
+        if self.heads % self.kv_heads or self.head_size % 2:
+            raise ModelError(
+                f"{self.heads} heads of size {self.head_size} over {self.kv_heads} KV heads are not supported"
+            )
+        self.context = read_count(config, "max_position_embeddings")
+        self.layers = read_count(config, "num_hidden_layers")
+        self.hidden_width = read_count(config, "intermediate_size")
+        self.norm_epsilon = float(config.get("rms_norm_eps", 1e-6))
+        self.tied = bool(config.get("tie_word_embeddings"))
+        self.biased = {
+            *(("attn_q", "attn_k", "attn_v", "attn_output") if config.get("attention_bias") else ()),
+            *(("ffn_gate", "ffn_up", "ffn_down") if config.get("mlp_bias") else ()),
+        }
+        self.rope = read_rope(config, self.family, self.head_size)
+        self.vocabulary = read_vocabulary(folder, read_count(config, "vocab_size"))
 
     def describe(self, writer: gguf.GGUFWriter) -> None:
         writer.add_vocab_size(len(self.vocabulary.tokens))
@@ -52,65 +65,41 @@ class Llama:
         embedding = (len(self.vocabulary.tokens), self.width)
         yield Weight("model.embed_tokens.weight", "token_embd.weight", embedding)
         for layer in range(self.layers):
-            yield from self._layer_weights(f"model.layers.{layer}", f"blk.{layer}")
-        yield Weight("model.norm.weight", "output_norm.weight", (self.width,))
+            for weight in (*self.layer_norms(), *self.attention(), *self.feed_forward()):
+                source, target = f"model.layers.{layer}.{weight.source}", f"blk.{layer}.{weight.target}"
+                yield replace(weight, source=source, target=target)
+        yield self.norm("model.norm", "output_norm", self.width)
         if not self.tied:
             yield Weight("lm_head.weight", "output.weight", embedding)
 
-    def _layer_weights(self, source: str, target: str) -> Iterator[Weight]:
+    # The parts of a layer, under their names within it.
+
+    def layer_norms(self) -> Iterator[Weight]:
+        yield self.norm("input_layernorm", "attn_norm", self.width)
+        yield self.norm("post_attention_layernorm", "ffn_norm", self.width)
+
+    def attention(self) -> Iterator[Weight]:
         queries, keys = self.heads * self.head_size, self.kv_heads * self.head_size
-        for module, name, shape in (
-            ("input_layernorm", "attn_norm", (self.width,)),
-            ("self_attn.q_proj", "attn_q", (queries, self.width)),
-            ("self_attn.k_proj", "attn_k", (keys, self.width)),
-            ("self_attn.v_proj", "attn_v", (keys, self.width)),
-            ("self_attn.o_proj", "attn_output", (self.width, queries)),
-            ("post_attention_layernorm", "ffn_norm", (self.width,)),
-            ("mlp.gate_proj", "ffn_gate", (self.hidden_width, self.width)),
-            ("mlp.up_proj", "ffn_up", (self.hidden_width, self.width)),
-            ("mlp.down_proj", "ffn_down", (self.width, self.hidden_width)),
-        ):
-            interleaved = self.head_size if self.family == "llama" and name in ("attn_q", "attn_k") else 0
-            yield Weight(f"{source}.{module}.weight", f"{target}.{name}.weight", shape, interleaved)
-            if name in self.biased:
-                yield Weight(f"{source}.{module}.bias", f"{target}.{name}.bias", shape[:1], interleaved)
+        interleaved = self.head_size if self.rotates_neighbours else 0
+        yield from self.linear("self_attn.q_proj", "attn_q", (queries, self.width), interleaved)
+        yield from self.linear("self_attn.k_proj", "attn_k", (keys, self.width), interleaved)
+        yield from self.linear("self_attn.v_proj", "attn_v", (keys, self.width))
+        yield from self.linear("self_attn.o_proj", "attn_output", (self.width, queries))
+        if self.norms_heads:
+            yield self.norm("self_attn.q_norm", "attn_q_norm", self.head_size)
+            yield self.norm("self_attn.k_norm", "attn_k_norm", self.head_size)
 
+    def feed_forward(self) -> Iterator[Weight]:
+        yield from self.linear("mlp.gate_proj", "ffn_gate", (self.hidden_width, self.width))
+        yield from self.linear("mlp.up_proj", "ffn_up", (self.hidden_width, self.width))
+        yield from self.linear("mlp.down_proj", "ffn_down", (self.width, self.hidden_width))
 
-def read_llama(folder: Path, config: Json, *, family: str) -> Llama:
-    with interpreting("config.json"):
-        _refuse_variants(config)
-        width, heads = read_count(config, "hidden_size"), read_count(config, "num_attention_heads")
-        kv_heads = read_count(config, "num_key_value_heads", heads)
-        head_size = read_count(config, "head_dim", width // heads)
-        if heads % kv_heads or head_size % 2 or (family == "qwen2" and heads * head_size != width):
-            raise ModelError(f"{heads} heads of size {head_size} over {kv_heads} KV heads are not supported")
-        return Llama(
-            family=family,
-            context=read_count(config, "max_position_embeddings"),
-            layers=read_count(config, "num_hidden_layers"),
-            width=width,
-            hidden_width=read_count(config, "intermediate_size"),
-            heads=heads,
-            kv_heads=kv_heads,
-            head_size=head_size,
-            norm_epsilon=float(config.get("rms_norm_eps", 1e-6)),
-            tied=bool(config.get("tie_word_embeddings")),
-            biased=_biased(config, family),
-            rope=read_rope(config, family, head_size),
-            vocabulary=read_vocabulary(folder, read_count(config, "vocab_size")),
-        )
+    def norm(self, module: str, name: str, size: int) -> Weight:
+        return Weight(f"{module}.weight", f"{name}.weight", (size,))
 
-
-def _refuse_variants(config: Json) -> None:
-    if config.get("hidden_act", "silu") != "silu":
-        raise ModelError(f"the activation {config['hidden_act']} is not supported")
-    if config.get("use_sliding_window") and config.get("max_window_layers", 0) < config["num_hidden_layers"]:
-        raise ModelError("sliding-window attention is not supported")
-
-
-def _biased(config: Json, family: str) -> frozenset[str]:
-    if family == "qwen2":
-        return frozenset({"attn_q", "attn_k", "attn_v"})
-    attention = ("attn_q", "attn_k", "attn_v", "attn_output") if config.get("attention_bias") else ()
-    feed_forward = ("ffn_gate", "ffn_up", "ffn_down") if config.get("mlp_bias") else ()
-    return frozenset(attention + feed_forward)
+    def linear(
+        self, module: str, name: str, shape: tuple[int, int], interleaved: int = 0
+    ) -> Iterator[Weight]:
+        yield Weight(f"{module}.weight", f"{name}.weight", shape, interleaved)
+        if name in self.biased:
+            yield Weight(f"{module}.bias", f"{name}.bias", shape[:1], interleaved)

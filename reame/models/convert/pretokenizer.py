@@ -25,6 +25,8 @@ _NAMES: dict[tuple[tuple[str, ...], bool], str] = {
 
 _PREPEND_SPACE = {"type": "Prepend", "prepend": "▁"}
 _ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+# Gemma's splits at spaces once there are none left.
+_IDLE_SPLIT = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
 
 
 def steps(stage: Json | None) -> list[Json]:
@@ -55,8 +57,10 @@ def adds_space_prefix(tokenizer: Json) -> bool:
     match steps(tokenizer.get("normalizer")) + steps(tokenizer.get("pre_tokenizer")):
         case [{"type": "Metaspace", "replacement": "▁", "split": False} as step]:
             return step.get("prepend_scheme") != "never"
-        case pipeline if pipeline in ([_PREPEND_SPACE, _ESCAPE_SPACES], [_ESCAPE_SPACES]):
-            return _PREPEND_SPACE in pipeline
+        case pipeline if pipeline == [_PREPEND_SPACE, _ESCAPE_SPACES]:
+            return True
+        case pipeline if pipeline in ([_ESCAPE_SPACES], [_ESCAPE_SPACES, _IDLE_SPLIT]):
+            return False
     raise unsupported("pre-tokenizer")
 
 

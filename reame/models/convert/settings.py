@@ -46,6 +46,15 @@ def read_count(config: Json, key: str, default: int | None = None) -> int:
     return value
 
 
+def require_usual(config: Json, **usual: object) -> None:
+    """Refuses a variant that llama.cpp's graph of the family would compute wrongly."""
+    for key, value in usual.items():
+        if (config.get(key, value) or None) != (value or None):
+            raise ModelError(
+                f"its {key} is {json.dumps(config[key])}, and only {json.dumps(value)} is supported"
+            )
+
+
 @contextmanager
 def interpreting(what: str) -> Iterator[None]:
     """Blames a missing or ill-typed value on the file that it was read from."""

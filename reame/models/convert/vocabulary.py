@@ -94,6 +94,11 @@ def list_tokens(tokenizer: Json, indexes: dict[str, int], size: int) -> tuple[li
         for text, index in indexes.items()
     }
     for added in tokenizer.get("added_tokens", []):
+        if added["special"] and added["id"] >= size:  # Gemma 3's for images, in a model without them.
+            continue
+        # Gemma's runs of spaces. Merges make them, and as added tokens llama.cpp would print each ▁.
+        if bytes_ and not added["content"].strip("▁") and added["id"] in known:
+            continue
         kind = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
         if added["content"] == model.get("unk_token") or added["id"] == model.get("unk_id"):
             kind = TokenType.UNKNOWN
