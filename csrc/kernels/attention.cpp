@@ -6,6 +6,7 @@
 
 #include <ggml-cpu-impl.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <new>
