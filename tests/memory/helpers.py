@@ -1,12 +1,14 @@
 """What the tests of memory share."""
 
 import functools
+import os
 import random
 import string
 import struct
 import threading
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import zstandard
 
@@ -117,7 +119,8 @@ def put_line(store, tokens, origin=ORIGIN, *, size=1000, hit=False):
 
 
 def files(folder=None):
-    return sorted(path for path in (folder or home()).rglob("*") if path.is_file())
+    """Unlike rglob, os.walk goes on when an engine deletes a folder meanwhile."""
+    return sorted(Path(parent, name) for parent, _, names in os.walk(folder or home()) for name in names)
 
 
 def block_files():
@@ -127,9 +130,11 @@ def block_files():
 def disk_usage(folder):
     """What the file system has allotted. Files may come and go meanwhile."""
     total = 0
-    for path in folder.rglob("*"):
-        with suppress(FileNotFoundError):
-            total += max(path.stat().st_blocks * 512, path.stat().st_size)
+    for parent, folders, names in os.walk(folder):
+        for name in folders + names:
+            with suppress(FileNotFoundError):
+                status = Path(parent, name).stat()
+                total += max(status.st_blocks * 512, status.st_size)
     return total
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import openai
@@ -51,7 +52,8 @@ def cached(reply):
 def files_holding(home, text):
     """Where `text` is on disk: as it is, or as the packed tokens of a tiny model, one for each byte."""
     forms = (text.encode(), pack(list(text.encode())), ",".join(map(str, text.encode())).encode())
-    files = (path for path in home.rglob("*") if path.is_file())
+    # Unlike rglob, os.walk goes on when a running server deletes a folder.
+    files = (Path(folder, name) for folder, _, names in os.walk(home) for name in names)
     return [path for path in files if any(form in _content(path) for form in forms)]
 
 
