@@ -68,7 +68,8 @@ foreach(library llama ggml ggml-base ${CPU_BACKENDS})
 endforeach()
 
 set_source_files_properties("${LLAMA_DIR}/ggml/src/ggml-cpu/ggml-cpu.c" TARGET_DIRECTORY ggml-base
-  PROPERTIES COMPILE_OPTIONS "-include;${PROJECT_SOURCE_DIR}/csrc/model/yielding_spin.h")
+  PROPERTIES COMPILE_OPTIONS
+  "--include=${PROJECT_SOURCE_DIR}/csrc/model/yielding_spin.h;--include=${PROJECT_SOURCE_DIR}/csrc/kernels/fusion.h")
 
 # No arithmetic runs in libllama, and -O3 would add minutes to a first build.
 target_compile_options(llama PRIVATE -O2)

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 
 #include "kernels/isa.h"
 #include "kernels/unroll.h"
@@ -13,27 +16,30 @@
 
 namespace reame::kernels {
 
+constexpr float kSmallestStep = 1e-30F;  // Below this an inverse could overflow.
+
+/// The largest, lane by lane.
 template <typename V>
-float largest_magnitude(const float* values, std::int64_t count) {
-    typename V::Floats even{};
-    typename V::Floats odd{};
-    for (std::int64_t i = 0; i < count; i += 2 * V::kLanes) {
+V::Floats magnitudes(const float* values, std::int64_t count) {
+    auto even = V::abs(V::load(values));
+    auto odd = V::abs(V::load(values + V::kLanes));
+    for (std::int64_t i = 2 * V::kLanes; i < count; i += 2 * V::kLanes) {
         even = V::max(even, V::abs(V::load(values + i)));
         odd = V::max(odd, V::abs(V::load(values + i + V::kLanes)));
     }
-    return V::largest(V::max(even, odd));
+    return V::max(even, odd);
 }
 
-/// The step that maps `largest` to `limit`, and its inverse.
+/// The step that maps the largest of some values to `limit`, and its inverse.
 template <typename V>
 struct Step {
     float size;
     V::Floats inverse;
 
-    Step(float largest, float limit) {
-        constexpr float kSmallest = 1e-30F;  // Below this the inverse could overflow.
+    Step(const float* values, std::int64_t count, float limit) {
+        const float largest = V::largest(magnitudes<V>(values, count));
         size = largest / limit;
-        inverse = V::splat(largest > kSmallest ? limit / largest : 0.0F);
+        inverse = V::splat(largest > kSmallestStep ? limit / largest : 0.0F);
     }
 
     [[nodiscard]] V::Ints round(const float* values, std::ptrdiff_t vector) const {
@@ -41,16 +47,20 @@ struct Step {
     }
 };
 
-/// Rounds as many values as `bytes` holds, and returns their step.
+/// Rounds as many values as `bytes` holds, and returns the sums of the bytes, lane by lane.
 template <typename V, std::size_t Count>
-float round_to_bytes(const float* values, float largest, std::array<std::int8_t, Count>& bytes) {
-    const Step<V> step(largest, INT8_MAX);
+V::Floats round_to_bytes(const float* values, typename V::Floats inverse,
+                         std::array<std::int8_t, Count>& bytes) {
+    typename V::Floats sums{};
     for (std::size_t first = 0; first < Count; first += 32) {
         std::array<typename V::Ints, 32 / V::kLanes> rounded;
-        unroll<32 / V::kLanes>([&](auto i) { rounded[i] = step.round(values + first, i); });
+        unroll<32 / V::kLanes>([&](auto i) {
+            rounded[i] = V::round(V::load(values + first + (i * V::kLanes)) * inverse);
+            sums += V::to_floats(rounded[i]);
+        });
         V::store_bytes(&bytes[first], rounded);
     }
-    return step.size;
+    return sums;
 }
 
 /// `quantize` for a block that needs nothing of the rest of its row.
@@ -85,7 +95,7 @@ struct ShortBlock {
     std::array<std::int16_t, kColumns> values;
 
     static float quantize(const float* row, std::int64_t columns, ShortBlock* block, std::int64_t stride) {
-        const Step<V> step(largest_magnitude<V>(row, columns), INT16_MAX);
+        const Step<V> step(row, columns, INT16_MAX);
         for (const float* end = row + columns; row != end; row += kColumns, block += stride) {
             for (int i = 0; i < kColumns; i += 2 * V::kLanes) {
                 V::store_shorts(&block->values[i], step.round(row + i, 0), step.round(row + i, 1));
@@ -104,19 +114,34 @@ struct ByteBlock {
     std::uint32_t offset;  ///< What `dot_bytes` starts from, to take the bias out again.
     float scale;
 
-    /// In three sweeps. Done block by block, each of these short steps would wait for the one before it.
-    REAME_KERNEL static float quantize(const float* row, std::int64_t columns, ByteBlock* first,
+    /// A vector of blocks at a time, so that no block waits for its own maximum and division.
+    REAME_KERNEL static float quantize(const float* row, std::int64_t columns, ByteBlock* blocks,
                                        std::int64_t stride) {
-        const auto sweep = [&](const auto& step) {
-            for (std::int64_t i = 0; i < columns / kColumns; ++i)
-                step(first[i * stride], row + (i * kColumns));
-        };
-        sweep(
-            [](ByteBlock& block, const float* from) { block.scale = largest_magnitude<V>(from, kColumns); });
-        sweep([](ByteBlock& block, const float* from) {
-            block.scale = round_to_bytes<V>(from, block.scale, block.values);
-        });
-        sweep([](ByteBlock& block, const float* /*from*/) { block.set_offset(); });
+        using Floats = V::Floats;
+        for (std::int64_t left = columns / kColumns; left > 0; left -= V::kLanes) {
+            const std::int64_t count = std::min<std::int64_t>(left, V::kLanes);
+            std::array<Floats, V::kLanes> by_lane;
+            unroll<V::kLanes>([&](auto i) {
+                by_lane[i] = magnitudes<V>(row + (std::min<std::int64_t>(i, count - 1) * kColumns), kColumns);
+            });
+            const Floats largest = V::across(by_lane, V::max);
+            const Floats steps = largest / V::splat(INT8_MAX);
+            const Floats inverses = V::splat(INT8_MAX) / V::max(V::splat(kSmallestStep), largest);
+            for (std::int64_t i = 0; i < count; ++i) {
+                blocks[i * stride].scale = steps[i];
+                by_lane[i] =
+                    round_to_bytes<V>(row + (i * kColumns), V::splat(inverses[i]), blocks[i * stride].values);
+            }
+            if constexpr (V::kWidePartials) {
+                const auto offsets = std::bit_cast<std::array<std::uint32_t, V::kLanes>>(
+                    V::round(V::across(by_lane, std::plus{}) * V::splat(-Bias)));
+                for (std::int64_t i = 0; i < count; ++i) blocks[i * stride].offset = offsets[i];
+            } else {
+                for (std::int64_t i = 0; i < count; ++i) blocks[i * stride].set_offset();
+            }
+            row += count * kColumns;
+            blocks += count * stride;
+        }
         return 1.0F;
     }
 
@@ -145,7 +170,9 @@ struct GroupedBlock : SelfContained<GroupedBlock<V>> {
     float scale;
 
     void set(const float* row) {
-        scale = round_to_bytes<V>(row, largest_magnitude<V>(row, kColumns), values);
+        const Step<V> step(row, kColumns, INT8_MAX);
+        scale = step.size;
+        round_to_bytes<V>(row, step.inverse, values);
         sums = {};
         for (std::size_t group = 0; group < offsets.size(); ++group) {
             const auto [low, high] = V::short_sums(&values[16 * group]);

@@ -20,8 +20,14 @@ namespace {
 
 using Chunk = AttentionChunk<Isa>;
 
-// A chunk's queries, sums and one tile of scores fit in L1 up to about this many rows.
-constexpr int kChunkRows = 64;
+// The wider a bundle, the more rows share the conversion of a tile.
+constexpr int kBundleQueries = 64;
+constexpr int kFewestBundleQueries = 16;
+// Enough for a thread that finishes early to find work, and few enough for a narrow pass to read long runs.
+constexpr int kChunksForThread = 4;
+// A chunk's rows and two tiles of its heads fit in L2.
+constexpr int kChunkRows = 256;
+constexpr int kChunkSharedHeads = 8;
 
 /// Tells one run of a graph from every other, on any thread.
 thread_local std::uint64_t announced_graph = 0;
@@ -45,14 +51,14 @@ struct HeadRanges {
     int count = 0;
 
     HeadRanges() = default;
-    HeadRanges(const AttentionNode& node, int threads) {
-        const int queries = std::min(node.queries(), kBundleQueries);
-        const int wanted = divide_up(divide_up(node.heads() * queries, kChunkRows), threads) * threads;
-        // Cutting through a group reads its keys twice, which pays only to give threads equal work.
-        const bool has_many = node.queries() > kBundleQueries;
-        unit = has_many && node.k.ne[2] * 2 >= threads ? node.group() : 1;
+    HeadRanges(const AttentionNode& node, std::span<const Bundle> bundles, int threads) {
+        const auto shared_heads = static_cast<int>(node.k.ne[2]);
+        // Cutting through a group converts its tiles twice, which pays only to give threads equal work.
+        unit = shared_heads * std::ssize(bundles) >= kChunksForThread * threads ? node.group() : 1;
         units = node.heads() / unit;
-        count = std::min(wanted, units);
+        const int least = std::max(divide_up(node.heads() * bundles.front().queries, kChunkRows),
+                                   divide_up(shared_heads, kChunkSharedHeads));
+        count = std::min(divide_up(least, threads) * threads, units);
     }
 
     [[nodiscard]] int first_head(int range) const { return units * range / count * unit; }
@@ -67,16 +73,21 @@ public:
     bool run(const ggml_compute_params& params, const AttentionNode& node) {
         if (params.ith == 0) prepare(node, params.nth);
         ggml_barrier(params.threadpool);
-        if (plan_ == nullptr) return false;
+        if (is_new_) {
+            allocating([&] {
+                for (std::size_t i = params.ith; i < plan_->bundles().size(); i += params.nth)
+                    plan_->fill(node, i);
+            });
+            ggml_barrier(params.threadpool);
+        }
+        if (has_failed_) return false;
 
         const std::span<const Bundle> bundles = plan_->bundles();
-        Isa::Floats* scratch = &scratch_[params.ith * thread_scratch_];
         queue(params.nth).drain(params.ith, [&](std::int64_t chunk) {
+            // Later bundles see more, so they come first, and the small ones even out the end.
             const auto range = static_cast<int>(chunk / std::ssize(bundles));
-            const int first = ranges_.first_head(range);
-            Chunk(node, *plan_, bundles[chunk % std::ssize(bundles)], first,
-                  ranges_.first_head(range + 1) - first, scratch)
-                .run();
+            chunks_[params.ith].run(node, bundles.rbegin()[chunk % std::ssize(bundles)],
+                                    ranges_.first_head(range), ranges_.first_head(range + 1));
         });
         return true;
     }
@@ -86,37 +97,48 @@ private:
         return {shares_.data(), threads, std::ssize(plan_->bundles()) * ranges_.count};
     }
 
-    /// Everything that allocates. No exception may cross ggml's threads, so without the memory for a
-    /// plan the node goes to ggml, which needs none.
-    void prepare(const AttentionNode& node, int threads) {
+    /// No exception may cross ggml's threads, so without the memory for a plan the rest of the graph's
+    /// attention goes to ggml, which needs none.
+    template <typename Work>
+    void allocating(const Work& work) {
         try {
-            plan_ = &plan_for(node);
-            ranges_ = HeadRanges(node, threads);
-            const std::size_t rows =
-                static_cast<std::size_t>(ranges_.most_heads()) * plan_->bundles().front().queries;
-            thread_scratch_ = Chunk::scratch_size(node, rows, plan_->most_tiles());
-            scratch_.resize(std::max(scratch_.size(), thread_scratch_ * threads));
-            shares_.resize(threads);
-            for (int thread = 0; thread < threads; ++thread) queue(threads).open(thread);
+            if (!has_failed_) work();
         } catch (const std::bad_alloc&) {
-            plan_ = nullptr;
+            has_failed_ = true;
         }
     }
 
-    const AttentionPlan& plan_for(const AttentionNode& node) {
-        if (std::exchange(graph_, announced_graph) != announced_graph) plans_.clear();
-        const auto known = std::ranges::find_if(plans_, [&](const auto& plan) { return plan.serves(node); });
-        return known != plans_.end() ? *known : plans_.emplace_back(node, positions_);
+    void prepare(const AttentionNode& node, int threads) {
+        if (std::exchange(graph_, announced_graph) != announced_graph) {
+            plans_.clear();
+            has_failed_ = false;
+        }
+        allocating([&] {
+            const auto known =
+                std::ranges::find_if(plans_, [&](const auto& plan) { return plan.serves(node); });
+            is_new_ = known == plans_.end();
+            const int queries = std::clamp(node.queries() * node.heads() / (kChunksForThread * threads),
+                                           kFewestBundleQueries, kBundleQueries);
+            plan_ = is_new_ ? &plans_.emplace_back(node, positions_, queries) : &*known;
+            ranges_ = HeadRanges(node, plan_->bundles(), threads);
+            chunks_.resize(threads);
+            for (Chunk& chunk : chunks_)
+                chunk.reserve(
+                    node, static_cast<std::size_t>(ranges_.most_heads()) * plan_->bundles().front().queries);
+            shares_.resize(threads);
+            for (int thread = 0; thread < threads; ++thread) queue(threads).open(thread);
+        });
     }
 
     const CellPositions& positions_;
     std::uint64_t graph_ = 0;
     std::vector<AttentionPlan> plans_;  ///< One for each mask of that graph.
-    std::vector<Isa::Floats> scratch_;
+    std::atomic<bool> has_failed_ = false;
+    std::vector<Chunk> chunks_;  ///< One for each thread.
     // For the node at hand.
-    const AttentionPlan* plan_ = nullptr;
+    AttentionPlan* plan_ = nullptr;
+    bool is_new_ = false;
     HeadRanges ranges_;
-    std::size_t thread_scratch_ = 0;
     std::vector<WorkQueue::Share> shares_;
 };
 
@@ -147,6 +169,8 @@ void detach_attention(const ggml_threadpool* pool) {
     const std::scoped_lock lock(registry().mutex);
     registry().by_pool.erase(pool);
 }
+
+bool has_own_attention(const ggml_threadpool* pool) { return attached_to(pool) != nullptr; }
 
 void announce_graph() {
     static constinit std::atomic<std::uint64_t> graphs = 0;

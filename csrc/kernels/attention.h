@@ -8,6 +8,7 @@ namespace reame::kernels {
 
 void attach_attention(const ggml_threadpool* pool, const CellPositions* positions);
 void detach_attention(const ggml_threadpool* pool);
+[[nodiscard]] bool has_own_attention(const ggml_threadpool* pool);
 
 /// Says that the calling thread is about to run a graph, whose masks may differ from the last one's.
 void announce_graph();

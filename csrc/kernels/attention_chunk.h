@@ -2,255 +2,275 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numbers>
+#include <span>
+#include <vector>
 
 #include "kernels/attention_tile.h"
+#include "kernels/exponential.h"
 
 namespace reame::kernels {
 
 /// Attention for one bundle and a range of heads, on one thread. A row is one query under one head.
 ///
-/// It sweeps the keys for every score and each row's maximum, and then the values. No running maximum
-/// rescales a sum, so a row's result does not depend on where tiles begin.
+/// It goes through the tiles once, with a running softmax. Scores are logarithms to the base of two. A tile's
+/// positions are fixed, and a hidden cell has a weight of zero, so a row has the same bits in any company.
 template <typename V>
 class AttentionChunk {
     using Floats = V::Floats;
-    using Offsets = std::array<std::size_t, kTileCells>;
-    /// For more rows than this, converting a tile once beats converting it as each reads it.
-    static constexpr int kMostDirectUsers = std::max(3, kMostRows<V>);
-    static constexpr int kParts = kTileCells / V::kLanes;
+    using Ints = V::Ints;
+    using W = Words<V>;
+    using Converted = ConvertedTile<V>;
+    static constexpr int kParts = Converted::kParts;
 
 public:
-    /// How many vectors of scratch a chunk needs.
-    static std::size_t scratch_size(const AttentionNode& node, std::size_t rows, std::size_t tiles) {
-        const std::size_t sizes = vectors_of(node.k) + vectors_of(node.v);
-        return (kTileCells * sizes) + (rows * (sizes + 2 + (tiles * kParts)));
+    /// Everything that allocates.
+    void reserve(const AttentionNode& node, std::size_t rows) {
+        keys_.reserve(node.k);
+        values_.reserve(node.v);
+        query_vectors_ = divide_up(Converted::vectors_of(node.k), W::kValues);
+        output_vectors_ = Converted::vectors_of(node.v);
+        query_.assign(query_vectors_ * W::kValues, Floats{});
+        rows_.resize(std::max(rows_.size(), rows));
+        queries_.resize(std::max(queries_.size(), rows * query_vectors_));
+        outputs_.resize(std::max(outputs_.size(), rows * output_vectors_));
     }
 
-    AttentionChunk(const AttentionNode& node, const AttentionPlan& plan, const Bundle& bundle, int first_head,
-                   int heads, Floats* scratch)
-        : node_(node),
-          plan_(plan),
-          bundle_(bundle),
-          first_head_(first_head),
-          heads_(heads),
-          rows_(std::ptrdiff_t{heads} * bundle.queries),
-          key_vectors_(vectors_of(node.k)),
-          value_vectors_(vectors_of(node.v)),
-          converted_{scratch},
-          queries_(scratch + (std::ptrdiff_t{kTileCells} * (key_vectors_ + value_vectors_))),
-          outputs_(queries_ + (rows_ * key_vectors_)),
-          totals_(outputs_ + (rows_ * value_vectors_)),
-          maxima_(totals_ + rows_),
-          scores_(reinterpret_cast<TileFloats<V>*>(maxima_ + rows_)) {}
-
-    void run() {
-        begin_rows();
-        score();
-        for (std::ptrdiff_t row = 0; row < rows_; ++row) maxima_[row] = V::splat(V::largest(maxima_[row]));
-        gather();
-        finish_rows();
+    void run(const AttentionNode& node, const Bundle& bundle, int first_head, int end_head) {
+        node_ = &node;
+        bundle_ = &bundle;
+        const auto row_of = [&](int query, int head) {
+            return ((head - first_head) * bundle.queries) + query;
+        };
+        for (int query = 0; query < bundle.queries; ++query) {
+            for (int head = first_head; head < end_head; ++head) begin_row(row_of(query, head), query, head);
+        }
+        const int group = node.group();
+        const int first_shared = first_head / group;
+        const int end_shared = divide_up(end_head, group);
+        for (const Tile& tile : bundle.tiles) {
+            const Tile& next = &tile == &bundle.tiles.back() ? tile : (&tile)[1];
+            CellPrefetcher next_keys(node.k, next, first_shared, end_shared - first_shared);
+            CellPrefetcher next_values(node.v, next, first_shared, end_shared - first_shared);
+            for (int shared = first_shared; shared < end_shared; ++shared) {
+                keys_.convert_keys(node.k, shared, tile, next_keys);
+                values_.convert_values(node.v, shared, tile, next_values);
+                const int end = std::min(end_head, (shared + 1) * group);
+                for (int head = std::max(first_head, shared * group); head < end; ++head) {
+                    for (const Viewer& viewer : tile.viewers) {
+                        work_[waiting_].row = &rows_[row_of(viewer.query, head)];
+                        work_[waiting_].visible = viewer.visible;
+                        if (++waiting_ == kStageRows) add_tile(tile);
+                    }
+                }
+                add_tile(tile);
+            }
+        }
+        for (const Row& row : std::span(rows_).first(row_of(0, end_head))) finish_row(row);
     }
 
 private:
+    static constexpr float kLog2E = std::numbers::log2e_v<float>;
+    /// Rows go through each stage of a tile together. One row alone would wait for its own results.
+    static constexpr int kStageRows = 16;
+
     struct Row {
-        std::ptrdiff_t index;
-        int query;  ///< Within the bundle.
+        Floats totals;  ///< Of its weights, lane by lane.
+        const Ints* words;
+        Floats* output;
+        float scale;      ///< Turns its products with keys into scores.
+        float reference;  ///< The score whose weight is one.
+        int query;        ///< Within the bundle.
         int head;
     };
 
-    static int vectors_of(const ggml_tensor& tensor) {
-        return divide_up(static_cast<int>(tensor.ne[0]), V::kLanes);
+    /// A row's way through the tile at hand.
+    struct Work {
+        TileFloats<V> scores;  ///< Later its weights.
+        std::array<Ints, kParts / W::kValues> words;
+        Floats sums;  ///< Of those weights, and later the step of their words.
+        Row* row;
+        Seats visible;
+    };
+
+    REAME_KERNEL void begin_row(std::ptrdiff_t index, int query, int head) {
+        std::memcpy(query_.data(), node_->query(bundle_->first_query + query, head),
+                    node_->k.ne[0] * sizeof(float));
+        Floats squares{};
+        for (const Floats& values : query_) squares = V::fma(values, values, squares);
+        const Floats length = V::sqrt(V::splat(V::sum(squares)));
+        const Floats stretch = W::stretch_of(length);
+        Ints* words = &queries_[index * query_vectors_];
+        for (std::ptrdiff_t vector = 0; vector < query_vectors_; ++vector)
+            words[vector] =
+                W::of([&](int i) { return W::stretched(query_[(vector * W::kValues) + i], stretch); });
+
+        Row& row = rows_[index] =
+            Row{.totals = Floats{},
+                .words = words,
+                .output = &outputs_[index * output_vectors_],
+                .scale = node_->scale * kLog2E * (W::kRounded ? W::step_of(length)[0] : 1),
+                .reference = node_->sink(head) * kLog2E,
+                .query = query,
+                .head = head};
+        if (node_->sinks != nullptr) row.totals[0] = 1;
+        std::fill_n(row.output, output_vectors_, Floats{});
     }
 
-    /// Calls `body` for the rows of `viewers` under the heads [begin, end).
+    void finish_row(const Row& row) {
+        const float total = V::sum(row.totals);
+        const Floats inverse = V::splat(total == 0 ? 0 : 1 / total);
+        for (Floats& part : std::span(row.output, output_vectors_)) part *= inverse;
+        std::memcpy(node_->output(bundle_->first_query + row.query, row.head), row.output,
+                    node_->v.ne[0] * sizeof(float));
+    }
+
+    /// Adds the tile to the rows that are waiting.
+    [[gnu::noinline]] REAME_KERNEL void add_tile(const Tile& tile) {
+        const std::span<Work> all = std::span(work_).first(std::exchange(waiting_, 0));
+        for_groups(all, [&](Work* first, auto rows) { score<rows>(first); });
+        if (node_->softcap != 0 || !bundle_->bias.empty()) {
+            for (Work& work : all) adjust(work, tile);
+        }
+        for (Work& work : all) {
+            hide(work.scores, work.visible, -INFINITY);
+            raise_reference(work);
+        }
+        for (Work& work : all) weigh(work);
+        for (Work& work : all) round_weights(work);
+        for_groups(all, [&](Work* first, auto rows) { gather<rows>(first); });
+    }
+
     template <typename Body>
-    void for_rows(std::uint32_t viewers, int begin, int end, const Body& body) const {
-        for (int head = begin; head < end; ++head) {
-            const std::ptrdiff_t first = std::ptrdiff_t{head - first_head_} * bundle_.queries;
-            for (std::uint32_t left = viewers; left != 0; left &= left - 1) {
-                const int query = std::countr_zero(left);
-                body(Row{.index = first + query, .query = query, .head = head});
-            }
+    static void for_groups(std::span<Work> all, const Body& body) {
+        for (int first = 0; first < std::ssize(all); first += W::kTileRows) {
+            with_constant<W::kTileRows>(std::min(W::kTileRows, static_cast<int>(all.size()) - first),
+                                        [&](auto rows) { body(&all[first], rows); });
         }
     }
 
-    /// Calls `body(first row, rows, visible cells)` for the rows of a tile's viewers under the heads [begin,
-    /// end). `rows` is a constant: neighbours that see the whole tile go together.
-    template <typename Body>
-    void for_row_groups(const Tile& tile, int begin, int end, const Body& body) const {
-        // When every query sees it all, the rows of one head run on into those of the next.
-        const int heads = tile.whole_viewers == all_queries() ? end - begin : 1;
-        for (int head = begin; head < end; head += heads) {
-            for (std::uint32_t left = tile.viewers; left != 0;) {
-                const int query = std::countr_zero(left);
-                const int run = std::max(1, std::countr_one(tile.whole_viewers >> query));
-                left &= ~(~0U >> (kBundleQueries - run) << query);
-                std::ptrdiff_t row = (std::ptrdiff_t{head - first_head_} * bundle_.queries) + query;
-                for (int rows = run * heads; rows > 0; rows -= kMostRows<V>, row += kMostRows<V>) {
-                    with_constant<kMostRows<V>>(std::min(rows, kMostRows<V>),
-                                                [&](auto count) { body(row, count, tile.visible[query]); });
-                }
-            }
-        }
+    template <int Rows>
+    static Seats seen_by(const Work* work) {
+        Seats seen = 0;
+        unroll<Rows>([&](auto i) { seen |= work[i].visible; });
+        return seen;
     }
 
-    [[nodiscard]] std::uint32_t all_queries() const { return ~0U >> (kBundleQueries - bundle_.queries); }
-
-    template <typename Body>
-    void for_all_rows(const Body& body) const {
-        for_rows(all_queries(), first_head_, first_head_ + heads_, body);
-    }
-
-    void begin_rows() {
-        std::fill(queries_, maxima_, Floats{});
-        for_all_rows([&](const Row& row) {
-            std::memcpy(queries_ + (row.index * key_vectors_),
-                        node_.query(bundle_.first_query + row.query, row.head),
-                        node_.k.ne[0] * sizeof(float));
-            maxima_[row.index] = V::splat(node_.sink(row.head));
-        });
-    }
-
-    REAME_KERNEL void score() {
-        const bool adjusts = node_.softcap != 0 || plan_.bias(0) != nullptr;
-        const Floats scale = V::splat(node_.scale);
-        sweep(
-            node_.k, [](auto&&...) {},
-            [&](const auto& keys, const Tile& tile, std::ptrdiff_t first, auto rows, unsigned visible,
-                TileFloats<V>* stored) {
-                const auto dots = dot_keys<V, rows>(keys, queries_ + (first * key_vectors_), key_vectors_);
-                Floats* maxima = maxima_ + first;
-                unroll<rows>([&](auto i) {
-                    TileFloats<V> scores = dots[i];
-                    for (Floats& part : scores) part *= scale;
-                    if (adjusts) scores = adjusted(scores, tile, first + i);
-                    if constexpr (rows == 1) hide(scores, visible);
-                    for (const Floats& part : scores) maxima[i] = V::max(maxima[i], part);
-                    stored[i] = scores;
-                });
+    template <int Rows>
+    [[gnu::noinline]] REAME_KERNEL void score(Work* work) const {
+        constexpr int kSlabSeats = W::kTileVectors * V::kLanes;
+        std::array<const Ints*, Rows> queries;
+        unroll<Rows>([&](auto i) { queries[i] = work[i].row->words; });
+        const Seats seen = seen_by<Rows>(work);
+        for (int part = 0; part < kParts; part += W::kTileVectors) {
+            if ((seen >> (part * V::kLanes) << (kTileSeats - kSlabSeats)) == 0) continue;
+            const auto dots = W::template multiply<Rows, W::kTileVectors>(
+                queries, keys_.words() + part, kParts, 0, query_vectors_ * V::kLanes);
+            unroll<Rows>([&](auto i) {
+                const Floats scale = V::splat(work[i].row->scale);
+                unroll<W::kTileVectors>(
+                    [&](auto j) { work[i].scores[part + j] = dots[i][j] * keys_.step(part + j) * scale; });
             });
+        }
     }
 
-    static void hide(TileFloats<V>& scores, unsigned visible) {
-        if (visible == kWholeTile) return;
+    [[gnu::noinline]] void adjust(Work& work, const Tile& tile) const {
+        if (node_->softcap != 0) {
+            const Floats cap = V::splat(node_->softcap * kLog2E);
+            for (Floats& part : work.scores) part = cap * hyperbolic_tangent<V>(part / cap);
+        }
+        if (bundle_->bias.empty()) return;
+        const Half* by_cell = &bundle_->bias[static_cast<std::size_t>(work.row->query) * node_->cells()];
+        std::array<Half, kTileSeats> bias{};
+        std::ranges::transform(tile.cells, bias.begin(), [&](std::int32_t cell) { return by_cell[cell]; });
+        const Floats slope = V::splat(node_->slope(work.row->head) * kLog2E);
+        unroll<kParts>([&](auto i) { work.scores[i] += slope * V::load(&bias[i * V::kLanes]); });
+    }
+
+    static void hide(TileFloats<V>& floats, Seats visible, float with) {
+        if (visible == kAllSeats) return;
         unroll<kParts>([&](auto i) {
-            scores[i] = V::select(visible >> (i * V::kLanes), scores[i], V::splat(-INFINITY));
+            floats[i] =
+                V::select(static_cast<unsigned>(visible >> (i * V::kLanes)), floats[i], V::splat(with));
         });
     }
 
-    [[nodiscard, gnu::noinline]] TileFloats<V> adjusted(TileFloats<V> scores, const Tile& tile,
-                                                        std::ptrdiff_t row) const {
-        const auto query = static_cast<int>(row % bundle_.queries);
-        const int head = first_head_ + static_cast<int>(row / bundle_.queries);
-        if (node_.softcap != 0) {
-            const Floats cap = V::splat(node_.softcap);
-            for (Floats& part : scores) part = cap * hyperbolic_tangent<V>(part / cap);
-        }
-        if (const Half* by_cell = plan_.bias(bundle_.first_query + query)) {
-            std::array<Half, kTileCells> bias{};
-            std::ranges::transform(tile.cells, bias.begin(),
-                                   [&](std::int32_t cell) { return by_cell[cell]; });
-            const Floats slope = V::splat(node_.slope(head));
-            unroll<kParts>([&](auto i) { scores[i] += slope * V::load(&bias[i * V::kLanes]); });
-        }
-        return scores;
+    /// Floats have room for weights far above one, so few tiles need a higher reference.
+    void raise_reference(const Work& work) const {
+        constexpr float kHeadroom = 24;
+        Floats maxima = work.scores[0];
+        for (const Floats& part : work.scores) maxima = V::max(maxima, part);
+        const float largest = V::largest(maxima);
+        Row& row = *work.row;
+        if (largest <= row.reference + kHeadroom) return;
+        const Floats fading = softmax_weight<V>(V::splat(std::exchange(row.reference, largest) - largest));
+        row.totals *= fading;
+        for (Floats& part : std::span(row.output, output_vectors_)) part *= fading;
     }
 
-    REAME_KERNEL void gather() {
-        sweep(
-            node_.v,
-            [&](const Row& row, TileFloats<V>& scores) {
-                for (Floats& part : scores) part = exponential<V>(part - maxima_[row.index]);
-            },
-            [&](const auto& values, const Tile& /*tile*/, std::ptrdiff_t first, auto rows, unsigned visible,
-                const TileFloats<V>* weights) {
-                add_values<V, rows>(values, weights, visible, value_vectors_,
-                                    outputs_ + (first * value_vectors_), totals_ + first);
-            });
+    void weigh(Work& work) const {
+        const Floats reference = V::splat(work.row->reference);
+        TileFloats<V> weights;
+        unroll<kParts>([&](auto i) { weights[i] = softmax_weight<V>(work.scores[i] - reference); });
+        hide(weights, work.visible, 0);
+        work.row->totals += sum_of(weights);
+        if constexpr (W::kRounded) {
+            unroll<kParts>([&](auto i) { weights[i] *= values_.step(i); });
+            hide(weights, work.visible, 0);
+            work.sums = sum_of(weights);
+        }
+        unroll<kParts>([&](auto i) { work.scores[i] = weights[i]; });
     }
 
-    void finish_rows() {
-        for_all_rows([&](const Row& row) {
-            Floats total = totals_[row.index];
-            if (node_.sinks != nullptr)
-                total += exponential<V>(V::splat(node_.sink(row.head)) - maxima_[row.index]);
-            const Floats inverse = V::splat(total[0] == 0 ? 0 : 1 / total[0]);
-            Floats* output = outputs_ + (row.index * value_vectors_);
-            for (int i = 0; i < value_vectors_; ++i) output[i] *= inverse;
-            std::memcpy(node_.output(bundle_.first_query + row.query, row.head), output,
-                        node_.v.ne[0] * sizeof(float));
+    static Floats sum_of(const TileFloats<V>& parts) {
+        Floats sum = parts[0];
+        unroll<kParts - 1>([&](auto i) { sum += parts[i + 1]; });
+        return sum;
+    }
+
+    static void round_weights(Work& work) {
+        const Floats sum = V::splat(V::sum(work.sums));
+        const Floats stretch = W::stretch_of(sum);
+        work.sums = W::kRounded ? W::step_of(sum) : V::splat(1);
+        unroll<kParts / W::kValues>([&](auto span) {
+            work.words[span] =
+                W::of([&](int i) { return W::stretched(work.scores[(span * W::kValues) + i], stretch); });
         });
     }
 
-    /// Goes through the tiles of `cache`, calling `prepare` for each row that sees one, and later `use`: for
-    /// several rows at once if they see all of it. A cell's heads are adjacent, so they are the inner loop.
-    template <typename Prepare, typename Use>
-    void sweep(const ggml_tensor& cache, const Prepare& prepare, const Use& use) {
-        const int group = node_.group();
-        const int end_head = first_head_ + heads_;
-        const auto size = static_cast<int>(cache.ne[0]);
-        const std::size_t bytes = ggml_row_size(cache.type, size);
-        const bool reads_in_place = cache.type == GGML_TYPE_F16 && size % V::kLanes == 0;
-        TileFloats<V>* scores = scores_;
-        for (const Tile& tile : bundle_.tiles) {
-            const Offsets offsets = offsets_of(tile, cache);
-            const Offsets next = offsets_of(&tile == &bundle_.tiles.back() ? tile : (&tile)[1], cache);
-            for_rows(tile.viewers, first_head_, end_head,
-                     [&](const Row& row) { prepare(row, scores[row.index]); });
-
-            for (int kv_head = first_head_ / group; kv_head * group < end_head; ++kv_head) {
-                const int begin = std::max(first_head_, kv_head * group);
-                const int end = std::min(end_head, (kv_head + 1) * group);
-                const int users = (end - begin) * std::popcount(tile.viewers);
-                const auto* head = AttentionNode::at<const std::byte>(cache, 0, kv_head, 0);
-                const StoredTile<V> stored{.head = head, .offsets = offsets.data()};
-                const StoredTile<V> ahead{.head = head, .offsets = next.data()};
-
-                // Each row fetches a few cells of the next tile: a burst would stall the arithmetic.
-                const int share = divide_up(kTileCells, users);
-                int fetched = 0;
-                const auto use_all = [&](const auto& source) {
-                    for_row_groups(tile, begin, end, [&](std::ptrdiff_t first, auto rows, unsigned visible) {
-                        for (const int stop = std::min(fetched + (share * rows), kTileCells); fetched < stop;
-                             ++fetched) {
-                            ahead.prefetch(fetched, bytes);
-                        }
-                        use(source, tile, first, rows, visible, scores + first);
+    template <int Rows>
+    [[gnu::noinline]] REAME_KERNEL void gather(const Work* work) const {
+        std::array<const Ints*, Rows> weights;
+        unroll<Rows>([&](auto i) { weights[i] = work[i].words.data(); });
+        const Seats seen = seen_by<Rows>(work);
+        const int begin = Converted::first_span(seen) * V::kLanes;
+        const int end = Converted::end_span(seen) * V::kLanes;
+        for (int first = 0; first < output_vectors_; first += W::kTileVectors) {
+            with_constant<W::kTileVectors>(
+                std::min(W::kTileVectors, output_vectors_ - first), [&](auto count) {
+                    const auto sums = W::template multiply<Rows, count>(weights, values_.words() + first,
+                                                                        output_vectors_, begin, end);
+                    unroll<Rows>([&](auto i) {
+                        Floats* output = work[i].row->output + first;
+                        const Floats step = work[i].sums;
+                        unroll<count>([&](auto j) { output[j] = V::fma(sums[i][j], step, output[j]); });
                     });
-                };
-                if (users <= kMostDirectUsers && reads_in_place) {
-                    use_all(stored);
-                } else {
-                    converted_.convert(stored, cache.type, size);
-                    use_all(converted_);
-                }
-            }
-            scores += rows_;
+                });
         }
     }
 
-    static Offsets offsets_of(const Tile& tile, const ggml_tensor& cache) {
-        Offsets offsets;
-        std::ranges::transform(tile.cells, offsets.begin(),
-                               [&](std::int32_t cell) { return cell * cache.nb[1]; });
-        return offsets;
-    }
-
-    const AttentionNode& node_;
-    const AttentionPlan& plan_;
-    const Bundle& bundle_;
-    int first_head_;
-    int heads_;
-    std::ptrdiff_t rows_;
-    int key_vectors_;
-    int value_vectors_;
-    // The scratch, in order.
-    ConvertedTile<V> converted_;
-    Floats* queries_;
-    Floats* outputs_;
-    Floats* totals_;
-    Floats* maxima_;
-    TileFloats<V>* scores_;  ///< By tile, then by row.
+    std::array<Work, kStageRows> work_{};
+    Converted keys_;
+    Converted values_;
+    std::vector<Row> rows_;
+    std::vector<Ints> queries_;
+    std::vector<Floats> outputs_;
+    std::vector<Floats> query_;  ///< The one that is being rounded, padded with zeros.
+    const AttentionNode* node_ = nullptr;
+    const Bundle* bundle_ = nullptr;
+    int query_vectors_ = 0;
+    int output_vectors_ = 0;
+    int waiting_ = 0;
 };
 
 }  // namespace reame::kernels

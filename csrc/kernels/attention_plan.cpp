@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
+#include <iterator>
+#include <numeric>
 #include <utility>
 
 namespace reame::kernels {
@@ -10,72 +11,80 @@ namespace {
 
 constexpr std::uint16_t kHidden = 0xFC00;  // Minus infinity in half precision.
 
-/// The cells that have a viewer, by position.
-std::vector<std::int32_t> in_order(std::span<const std::uint32_t> viewers,
-                                   std::span<const std::int32_t> positions) {
-    std::vector<std::int32_t> cells;
-    for (int cell = 0; cell < std::ssize(viewers); ++cell) {
-        if (viewers[cell] != 0) cells.push_back(cell);
+/// What one query sees of a tile's positions.
+struct View {
+    std::array<std::int32_t, kTileSeats> cells{};
+    Seats visible = 0;
+};
+
+bool has_room(const Tile& tile, const View& view) {
+    if ((tile.filled & view.visible) == kAllSeats) return tile.cells == view.cells;
+    for (Seats shared = tile.filled & view.visible; shared != 0; shared &= shared - 1) {
+        const int seat = std::countr_zero(shared);
+        if (tile.cells[seat] != view.cells[seat]) return false;
     }
-    std::ranges::sort(cells, {}, [&](std::int32_t cell) { return std::pair(positions[cell], cell); });
-    return cells;
+    return true;
 }
 
-/// A cell may not come before any tile that its viewers have already. Joining the last of those keeps
-/// sequences that have parted in tiles of their own, though their positions alternate.
-void place(std::vector<Tile>& tiles, std::int32_t cell, std::uint32_t viewers) {
-    const auto last = std::ranges::find_if(
-        tiles | std::views::reverse, [viewers](const Tile& tile) { return (tile.viewers & viewers) != 0; });
-    Tile& tile = last != tiles.rend() && last->size < kTileCells ? *last : tiles.emplace_back();
-    if (tile.size == 0) tile.cells.fill(cell);
-    tile.cells[tile.size] = cell;
-    tile.viewers |= viewers;
-    for (; viewers != 0; viewers &= viewers - 1) {
-        const int query = std::countr_zero(viewers);
-        tile.visible[query] |= 1U << tile.size;
-        if (tile.visible[query] == kWholeTile) tile.whole_viewers |= 1U << query;
-    }
-    ++tile.size;
+/// Moves a view to a tile that has no other cells in its seats. Sequences share tiles until they part.
+void place(View& view, int query, std::vector<Tile>& tiles) {
+    const auto found = std::find_if(tiles.rbegin(), tiles.rend(), [&](const Tile& tile) {
+        return tile.viewers.back().query != query && has_room(tile, view);
+    });
+    Tile& tile = found != tiles.rend() ? *found : tiles.emplace_back();
+    if (tile.filled == 0) tile.cells.fill(view.cells[std::countr_zero(view.visible)]);
+    for (Seats added = view.visible & ~tile.filled; added != 0; added &= added - 1)
+        tile.cells[std::countr_zero(added)] = view.cells[std::countr_zero(added)];
+    tile.filled |= view.visible;
+    tile.viewers.push_back({.query = query, .visible = std::exchange(view.visible, 0)});
 }
 
 }  // namespace
 
-AttentionPlan::AttentionPlan(const AttentionNode& node, const CellPositions& source)
-    : mask_(node.mask), cell_lists_(node.cell_lists), queries_(node.queries()), cells_(node.cells()) {
-    std::vector<std::int32_t> positions(cells_);
-    source.read(node.k, positions);
-
-    std::vector<std::uint32_t> viewers(cells_);
-    for (int first = 0; first < queries_; first += kBundleQueries) {
+AttentionPlan::AttentionPlan(const AttentionNode& node, const CellPositions& source, int bundle_queries)
+    : mask_(node.mask), cell_lists_(node.cell_lists), queries_(node.queries()), positions_(node.cells()) {
+    std::iota(positions_.begin(), positions_.end(), 0);
+    source.read(node.k, positions_);
+    for (int first = 0; first < queries_; first += bundle_queries) {
         Bundle& bundle = bundles_.emplace_back();
         bundle.first_query = first;
-        bundle.queries = std::min(kBundleQueries, queries_ - first);
-        for (int i = 0; i < bundle.queries; ++i) mark_cells(node, first + i, viewers);
-        for (const std::int32_t cell : in_order(viewers, positions)) {
-            place(bundle.tiles, cell, std::exchange(viewers[cell], 0));
-        }
-        most_tiles_ = std::max(most_tiles_, bundle.tiles.size());
+        bundle.queries = std::min(bundle_queries, queries_ - first);
     }
+}
+
+void AttentionPlan::fill(const AttentionNode& node, std::size_t index) {
+    Bundle& bundle = bundles_[index];
+    const std::size_t stretches = (std::ranges::max(positions_) / kTileSeats) + 1;
+    std::vector<View> views(stretches);
+    std::vector<std::vector<Tile>> tiles(stretches);
+    for (int query = 0; query < bundle.queries; ++query) {
+        const std::uint16_t* mask = node.mask_of(bundle.first_query + query);
+        const std::int32_t* cells = node.cells_of(bundle.first_query + query);
+        for (int column = 0, columns = node.columns(); column < columns; ++column) {
+            const std::uint16_t bias = mask != nullptr ? mask[column] : 0;
+            const std::int32_t cell = cells != nullptr ? cells[column] : column;
+            if (bias == kHidden || cell < 0) continue;
+            const auto position = static_cast<std::size_t>(positions_[cell]);
+            View& view = views[position / kTileSeats];
+            const Seats seat = Seats{1} << (position % kTileSeats);
+            // Only the patches of a picture share a position.
+            if ((view.visible & seat) != 0) place(view, query, tiles[position / kTileSeats]);
+            view.cells[position % kTileSeats] = cell;
+            view.visible |= seat;
+            if (bias == 0) continue;
+            bundle.bias.resize(bundle.queries * positions_.size());
+            bundle.bias[(query * positions_.size()) + cell] = bias;
+        }
+        for (std::size_t i = 0; i < stretches; ++i) {
+            if (views[i].visible != 0) place(views[i], query, tiles[i]);
+        }
+    }
+    for (std::vector<Tile>& stretch : tiles) std::ranges::move(stretch, std::back_inserter(bundle.tiles));
 }
 
 bool AttentionPlan::serves(const AttentionNode& node) const {
     return node.mask == mask_ && node.cell_lists == cell_lists_ && node.queries() == queries_ &&
-           node.cells() == cells_;
-}
-
-void AttentionPlan::mark_cells(const AttentionNode& node, int query, std::span<std::uint32_t> viewers) {
-    const std::uint16_t* mask = node.mask_of(query);
-    const std::int32_t* cells = node.cells_of(query);
-    const int columns = node.columns();
-    for (int column = 0; column < columns; ++column) {
-        const std::uint16_t bias = mask != nullptr ? mask[column] : 0;
-        const std::int32_t cell = cells != nullptr ? cells[column] : column;
-        if (bias == kHidden || cell < 0) continue;
-        viewers[cell] |= 1U << (query % kBundleQueries);
-        if (bias == 0) continue;
-        bias_.resize(static_cast<std::size_t>(queries_) * cells_);
-        bias_[(static_cast<std::size_t>(query) * cells_) + cell] = bias;
-    }
+           node.cells() == std::ssize(positions_);
 }
 
 }  // namespace reame::kernels

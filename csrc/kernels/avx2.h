@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "kernels/memory.h"
+#include "kernels/unroll.h"
 
 namespace reame::kernels {
 
@@ -25,6 +26,8 @@ struct Avx2 {
     static constexpr bool kWidePartials = false;
     /// Whether `dot_bytes` reads its weights as signed. Below 128 it makes no difference.
     static constexpr bool kSignedWeights = false;
+    /// Whether `dot_shorts` makes more products a second than `fma`.
+    static constexpr bool kQuickShorts = true;
     // The intrinsics' own types carry an attribute that a template argument would drop.
     using Floats = float __attribute__((vector_size(32)));
     using Ints = long long __attribute__((vector_size(32)));
@@ -42,6 +45,7 @@ struct Avx2 {
     static Ints round(Floats x) { return _mm256_cvtps_epi32(x); }
     /// a * b + c, rounded once.
     static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+    static Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm256_andnot_ps(splat(-0.0F), x); }
     /// `b` if either is NaN.
     static Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
@@ -60,19 +64,23 @@ struct Avx2 {
         x = max(x, _mm256_permute_ps(x, 0x4E));
         return max(x, _mm256_permute_ps(x, 0xB1))[0];
     }
-    /// Four vectors in one: in every run of four lanes, lane i is the sum of that run of x[i].
-    static Floats fold(const std::array<Floats, 4>& x) {
-        const auto pairs = [](Floats a, Floats b) -> Floats {
-            return _mm256_blend_ps(a, b, 0xCC) + _mm256_shuffle_ps(a, b, 0x4E);
-        };
-        const Floats a = pairs(x[0], x[1]);
-        const Floats b = pairs(x[2], x[3]);
-        return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xDD);
+    static float sum(Floats x) {
+        x += _mm256_permute2f128_ps(x, x, 1);
+        x += _mm256_permute_ps(x, 0x4E);
+        return x[0] + x[1];
     }
-    /// Lane i is the sum of the lanes of the i-th vector that was folded, in the same order for every i.
-    static Floats totals(const std::array<Floats, kLanes / 4>& folded) {
-        const auto [low, high] = folded;
-        return _mm256_blend_ps(low, high, 0xF0) + _mm256_permute2f128_ps(low, high, 0x21);
+    /// Lane i is all the lanes of x[i] combined, in the same order for every i.
+    template <typename Combine>
+    static Floats across(const std::array<Floats, kLanes>& x, const Combine& combine) {
+        const auto two = [&](int i) -> Floats {
+            return combine(_mm256_blend_ps(x[i], x[i + 1], 0xCC), _mm256_shuffle_ps(x[i], x[i + 1], 0x4E));
+        };
+        const auto four = [&](Floats a, Floats b) -> Floats {
+            return combine(_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(a, b, 0xDD));
+        };
+        const Floats low = four(two(0), two(2));
+        const Floats high = four(two(4), two(6));
+        return combine(_mm256_blend_ps(low, high, 0xF0), _mm256_permute2f128_ps(low, high, 0x21));
     }
 
     // Integers, which also have the bitwise operators.
@@ -99,6 +107,30 @@ struct Avx2 {
         const Ints lanes = _mm256_setr_epi32(0, 0x40004, 0x80008, 0xC000C, 0, 0x40004, 0x80008, 0xC000C);
         const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
         return _mm256_shuffle_epi8(x, lanes | _mm256_set1_epi32(picks));
+    }
+
+    /// The low short of each lane of `low`, and then that of `high`.
+    static Ints join_shorts(Ints low, Ints high) {
+        return _mm256_blend_epi16(low, shift_left(high, 16), 0xAA);
+    }
+    /// Lane j of x[i] changes places with lane i of x[j].
+    static void transpose(std::array<Ints, kLanes>& x) {
+        std::array<Ints, kLanes> y;
+        unroll<kLanes / 4>([&](auto run) {
+            const Ints* from = &x[4 * run];
+            const Ints a = _mm256_unpacklo_epi32(from[0], from[1]);
+            const Ints b = _mm256_unpacklo_epi32(from[2], from[3]);
+            const Ints c = _mm256_unpackhi_epi32(from[0], from[1]);
+            const Ints d = _mm256_unpackhi_epi32(from[2], from[3]);
+            y[4 * run] = _mm256_unpacklo_epi64(a, b);
+            y[(4 * run) + 1] = _mm256_unpackhi_epi64(a, b);
+            y[(4 * run) + 2] = _mm256_unpacklo_epi64(c, d);
+            y[(4 * run) + 3] = _mm256_unpackhi_epi64(c, d);
+        });
+        unroll<4>([&](auto i) {
+            x[i] = _mm256_permute2x128_si256(y[i], y[i + 4], 0x20);
+            x[i + 4] = _mm256_permute2x128_si256(y[i], y[i + 4], 0x31);
+        });
     }
 
     /// Adds to each word the products of its two pairs of shorts.

@@ -11,6 +11,7 @@ struct Avx512 {
     static constexpr int kSums = 8;
     static constexpr bool kWidePartials = false;
     static constexpr bool kSignedWeights = false;
+    static constexpr bool kQuickShorts = true;
     using Floats = float __attribute__((vector_size(64)));
     using Ints = long long __attribute__((vector_size(64)));
 
@@ -24,6 +25,7 @@ struct Avx512 {
     static Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
     static Ints round(Floats x) { return _mm512_cvtps_epi32(x); }
     static Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+    static Floats sqrt(Floats x) { return _mm512_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm512_abs_ps(x); }
     static Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
     static Floats power_of_two(Ints n) {
@@ -33,19 +35,22 @@ struct Avx512 {
         return _mm512_mask_blend_ps(static_cast<__mmask16>(bits), clear, set);
     }
     static float largest(Floats x) { return _mm512_reduce_max_ps(x); }
-    static Floats fold(const std::array<Floats, 4>& x) {
-        const auto pairs = [](Floats a, Floats b) -> Floats {
-            return _mm512_mask_blend_ps(0xCCCC, a, b) + _mm512_shuffle_ps(a, b, 0x4E);
+    static float sum(Floats x) { return _mm512_reduce_add_ps(x); }
+    template <typename Combine>
+    static Floats across(const std::array<Floats, kLanes>& x, const Combine& combine) {
+        const auto two = [&](int i) -> Floats {
+            return combine(_mm512_mask_blend_ps(0xCCCC, x[i], x[i + 1]),
+                           _mm512_shuffle_ps(x[i], x[i + 1], 0x4E));
         };
-        const Floats a = pairs(x[0], x[1]);
-        const Floats b = pairs(x[2], x[3]);
-        return _mm512_shuffle_ps(a, b, 0x88) + _mm512_shuffle_ps(a, b, 0xDD);
-    }
-    static Floats totals(const std::array<Floats, kLanes / 4>& folded) {
-        const auto halves = [](Floats a, Floats b) -> Floats {
-            return _mm512_shuffle_f32x4(a, b, 0x88) + _mm512_shuffle_f32x4(a, b, 0xDD);
+        const auto four = [&](int i) -> Floats {
+            const Floats a = two(i);
+            const Floats b = two(i + 2);
+            return combine(_mm512_shuffle_ps(a, b, 0x88), _mm512_shuffle_ps(a, b, 0xDD));
         };
-        return halves(halves(folded[0], folded[1]), halves(folded[2], folded[3]));
+        const auto halves = [&](Floats a, Floats b) -> Floats {
+            return combine(_mm512_shuffle_f32x4(a, b, 0x88), _mm512_shuffle_f32x4(a, b, 0xDD));
+        };
+        return halves(halves(four(0), four(4)), halves(four(8), four(12)));
     }
 
     static Ints load(const std::uint32_t* from) { return _mm512_loadu_si512(from); }
@@ -63,6 +68,23 @@ struct Avx512 {
         const Ints lanes = _mm512_set4_epi32(0xC000C, 0x80008, 0x40004, 0);
         const auto picks = static_cast<int>(0x80008000U | static_cast<unsigned>(first | second << 16));
         return _mm512_shuffle_epi8(x, lanes | _mm512_set1_epi32(picks));
+    }
+
+    static Ints join_shorts(Ints low, Ints high) {
+        return _mm512_mask_shuffle_epi8(low, 0xCCCCCCCCCCCCCCCC, high,
+                                        _mm512_set4_epi32(0x0D0C0000, 0x09080000, 0x05040000, 0x01000000));
+    }
+    static void transpose(std::array<Ints, kLanes>& x) {
+        // Each round interleaves the two halves of the vectors, which turns an index by one bit.
+        const Ints low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        const Ints high = low | _mm512_set1_epi32(8);
+        unroll<4>([&](auto /*round*/) {
+            const std::array<Ints, kLanes> before = x;
+            unroll<kLanes / 2>([&](auto i) {
+                x[2 * i] = _mm512_permutex2var_epi32(before[i], low, before[i + 8]);
+                x[(2 * i) + 1] = _mm512_permutex2var_epi32(before[i], high, before[i + 8]);
+            });
+        });
     }
 
     static Ints dot_shorts(Ints words, Ints a, Ints b) {

@@ -8,11 +8,16 @@ namespace reame::kernels {
 struct Avx512Vnni : Avx512 {
     static constexpr bool kWidePartials = true;
 
-    static Ints dot_shorts(Ints words, Ints a, Ints b) { return _mm512_dpwssd_epi32(words, a, b); }
+    // Around the intrinsics, GCC 12 copies the sums from register to register.
+    static Ints dot_shorts(Ints words, Ints a, Ints b) {
+        asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a), "v"(b));
+        return words;
+    }
 
     static std::uint32_t partial_of(int low, int high) { return low + high; }
     static Ints dot_bytes(Ints partial, Ints weights, Ints signed_bytes) {
-        return _mm512_dpbusd_epi32(partial, weights, signed_bytes);
+        asm("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(weights), "v"(signed_bytes));
+        return partial;
     }
     static Ints words_of(Ints partial) { return partial; }
     static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }

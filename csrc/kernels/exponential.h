@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <initializer_list>
 #include <numbers>
 
@@ -18,6 +19,29 @@ V::Floats exponential(typename V::Floats x) {
         series = V::fma(series, rest, V::splat(term));
     }
     return series * V::power_of_two(twos);
+}
+
+/// 2 to the power of x, to 5 digits. It stops at 2 to the -60, so that no product with it is subnormal.
+template <typename V>
+V::Floats softmax_weight(typename V::Floats x) {
+    x = V::max(V::splat(-60.0F), x);
+    const auto rounder = V::splat(0x1.8p23F + 127);  // The sum's low bits are a float's exponent.
+    const auto twos = x + rounder;
+    const auto rest = x - (twos - rounder);
+    auto series = V::splat(0.009582853F);  // The best fit from -1/2 to 1/2.
+    for (const float term : {0.05590643F, 0.24024099F, 0.69312419F, 1.0F}) {
+        series = V::fma(series, rest, V::splat(term));
+    }
+    return series *
+           std::bit_cast<typename V::Floats>(V::shift_left(std::bit_cast<typename V::Ints>(twos), 23));
+}
+
+template <typename V>
+V::Floats hyperbolic_tangent(typename V::Floats x) {
+    const auto one = V::splat(1.0F);
+    const auto capped = -V::max(V::splat(-20.0F), -x);  // Long since one, and far from overflow.
+    const auto power = exponential<V>(capped + capped);
+    return (power - one) / (power + one);
 }
 
 }  // namespace reame::kernels

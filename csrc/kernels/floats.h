@@ -26,13 +26,12 @@ struct FloatFormat {
     }
 
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
-                         Prefetcher& ahead) {
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         // A sum for each block, so that a lone token's blocks need not wait for one another.
         std::array<PanelFloats<V>, Tokens> dots{};
 #pragma GCC unroll 2
         for (std::size_t pair = 0; pair < kColumns / 2; ++pair) {
-            ahead.run<kPrefetches / (kColumns / 2)>();
+            ahead.template run<kPrefetches / (kColumns / 2)>();
             unroll<2>([&](auto i) {
                 for_tile<Tokens>([&](auto token, auto vector) {
                     const auto value = V::splat(inputs[token].values[(2 * pair) + i]);

@@ -14,6 +14,7 @@
 #include "kernels/attention.h"
 #include "kernels/encoder.h"
 #include "kernels/matmul.h"
+#include "kernels/product.h"
 #include "kernels/routing.h"
 #include "kernels/weight_buffer.h"
 
@@ -23,12 +24,12 @@ namespace {
 class MatmulTraits final : public ggml::cpu::tensor_traits {
 public:
     bool work_size(int threads, const ggml_tensor* node, std::size_t& size) override {
-        size = matmul_for(*node->src[0])->work_size(*node, threads);
+        size = kernels::work_size(*node, threads);
         return true;
     }
 
     bool compute_forward(ggml_compute_params* params, ggml_tensor* node) override {
-        matmul_for(*node->src[0])->multiply(*params, *node);
+        multiply(*params, {.node = node, .result = node});
         return true;
     }
 };
@@ -128,7 +129,7 @@ const Hook& hook() {
     return *instance;
 }
 
-constexpr Api kApi{.name = "reame-2-" REAME_ISA_NAME,
+constexpr Api kApi{.name = "reame-3-" REAME_ISA_NAME,
                    .instruction_set = REAME_ISA_NAME,
                    .claim_weights = [](Claim claim) { current_claim() = claim; },
                    .reads_rows = [](const ggml_tensor& table) { return hook().reads_rows(table); },

@@ -5,7 +5,7 @@
 #ifdef REAME_HAS_KERNELS
 
 #include "kernels/floats.h"
-#include "kernels/product.h"
+#include "kernels/format_kernels.h"
 #include "kernels/q4_q5_k.h"
 #include "kernels/q6_k.h"
 #include "kernels/q8_by_shorts.h"
@@ -13,22 +13,6 @@
 
 namespace reame::kernels {
 namespace {
-
-template <typename Format>
-constexpr decltype(Matmul::read_row) row_reader() {
-    if constexpr (requires(const Format::Packed& packed) { Format::source_of(packed, 0); }) {
-        return Product<Format>::read_row;
-    } else {
-        return nullptr;
-    }
-}
-
-template <typename Format>
-constexpr Matmul kMatmul{.packed_size = Product<Format>::packed_size,
-                         .pack = Product<Format>::pack,
-                         .work_size = Product<Format>::work_size,
-                         .multiply = Product<Format>::multiply,
-                         .read_row = row_reader<Format>()};
 
 using Q8Format =
     std::conditional_t<Isa::kWidePartials, ScaledFormat<Isa, Q8Coding<Isa>>, Q8ByShortsFormat<Isa>>;

@@ -16,6 +16,7 @@ struct Neon {
     static constexpr int kSums = 16;
     static constexpr bool kWidePartials = true;
     static constexpr bool kSignedWeights = true;
+    static constexpr bool kQuickShorts = false;
     using Floats = float32x4_t;
     using Ints = int32x4_t;
 
@@ -27,6 +28,9 @@ struct Neon {
     static Floats to_floats(Ints x) { return vcvtq_f32_s32(x); }
     static Ints round(Floats x) { return vcvtnq_s32_f32(x); }
     static Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+    static Floats sqrt(Floats x) { return vsqrtq_f32(x); }
+    /// Some finite value in place of any other.
+    static Floats finite(Floats x) { return vminnmq_f32(vmaxnmq_f32(x, splat(-1e30F)), splat(1e30F)); }
     static Floats abs(Floats x) { return vabsq_f32(x); }
     static Floats max(Floats a, Floats b) { return vmaxq_f32(a, b); }
     static Floats power_of_two(Ints n) {
@@ -36,10 +40,14 @@ struct Neon {
         return vbslq_f32(vtstq_u32(vdupq_n_u32(bits), uint32x4_t{1, 2, 4, 8}), set, clear);
     }
     static float largest(Floats x) { return vmaxvq_f32(x); }
-    static Floats fold(const std::array<Floats, 4>& x) {
-        return vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3]));
+    static float sum(Floats x) { return vaddvq_f32(x); }
+    template <typename Combine>
+    static Floats across(const std::array<Floats, kLanes>& x, const Combine& combine) {
+        const auto pairs = [&](Floats a, Floats b) -> Floats {
+            return combine(vuzp1q_f32(a, b), vuzp2q_f32(a, b));
+        };
+        return pairs(pairs(x[0], x[1]), pairs(x[2], x[3]));
     }
-    static Floats totals(const std::array<Floats, kLanes / 4>& folded) { return folded[0]; }
 
     static Ints load(const std::uint32_t* from) { return vreinterpretq_s32_u32(vld1q_u32(from)); }
     static Ints splat_word(const void* from) { return vdupq_n_s32(value_at<int>(from)); }
@@ -64,6 +72,12 @@ struct Neon {
         const uint32x4_t picks =
             lanes | vdupq_n_u32(0x80008000U | static_cast<unsigned>(first | second << 16));
         return vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(x), vreinterpretq_u8_u32(picks)));
+    }
+
+    static void transpose(std::array<Ints, kLanes>& x) {
+        for (int round = 0; round < 2; ++round)
+            x = {vzip1q_s32(x[0], x[2]), vzip2q_s32(x[0], x[2]), vzip1q_s32(x[1], x[3]),
+                 vzip2q_s32(x[1], x[3])};
     }
 
     static Ints dot_shorts(Ints words, Ints a, float b) {

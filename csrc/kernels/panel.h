@@ -32,6 +32,8 @@ constexpr int kPanelRows = std::max(16, 2 * Isa::kLanes);
 constexpr int kPanelVectors = kPanelRows / Isa::kLanes;
 constexpr int kTileTokens = Isa::kSums / kPanelVectors;
 
+constexpr std::int64_t panels_of(std::int64_t rows) { return divide_up(rows, kPanelRows); }
+
 /// A value for each row of a panel: as it is stored, and in vectors.
 template <typename T>
 using PerRow = std::array<T, kPanelRows>;
@@ -66,6 +68,15 @@ struct Prefetcher {
     }
 };
 
+/// For a caller that fetches the weights itself.
+struct NoPrefetcher {
+    template <int Count>
+    void run() {}
+};
+
+// A little more than memory delivers to one core within its latency. Cores with taller panels draw more.
+constexpr std::ptrdiff_t kPrefetchBytes = std::ptrdiff_t{3072} * Prefetcher::kLines;
+
 /// Calls `body(token, vector)` for every accumulator of a tile.
 template <int Tokens, typename Body>
 void for_tile(const Body& body) {
@@ -76,8 +87,10 @@ void for_tile(const Body& body) {
 template <typename V, auto Dot, std::size_t Tokens, typename WordOf>
 void add_products(std::array<PanelInts<V>, Tokens>& sums, const PanelInts<V>& weights,
                   const WordOf& word_of) {
-    PanelInts<V> held;
-    unroll<kPanelVectors>([&](auto vector) { held[vector] = V::in_register(weights[vector]); });
+    PanelInts<V> held = weights;
+    // With wide partial sums no instruction could load them again, and this would only copy them.
+    if constexpr (!V::kWidePartials)
+        unroll<kPanelVectors>([&](auto i) { held[i] = V::in_register(held[i]); });
     unroll<Tokens>([&](auto token) {
         const auto word = V::operand(word_of(token));
         unroll<kPanelVectors>(

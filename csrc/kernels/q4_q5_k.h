@@ -64,12 +64,11 @@ struct MinimumFormat {
     }
 
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
-                         Prefetcher& ahead) {
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> dots{};
 #pragma GCC unroll 1
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
-            ahead.run<kPrefetches / kGroups>();
+            ahead.template run<kPrefetches / kGroups>();
             unroll<kGroupWords / kRunWords>([&](auto run) {
                 std::array<PanelInts<V>, Tokens> partials{};
                 unroll<kRunWords>([&](auto i) {

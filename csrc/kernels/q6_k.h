@@ -67,12 +67,11 @@ struct Q6KFormat {
     }
 
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
-                         Prefetcher& ahead) {
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> dots{};
 #pragma GCC unroll 1
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
-            ahead.run<kPrefetches / kGroups>();
+            ahead.template run<kPrefetches / kGroups>();
             // A short may wrap on the way, but it ends as 8 products of at most 32 * 127, which it can hold.
             std::array<PanelInts<V>, Tokens> partials{};
             for_tile<Tokens>([&](auto token, auto vector) {

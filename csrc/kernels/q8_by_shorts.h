@@ -49,11 +49,10 @@ struct Q8ByShortsFormat {
     }
 
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
-                         Prefetcher& ahead) {
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> dots{};
         unroll<kColumns / 2>([&](auto pair) {
-            if constexpr (pair < kPrefetches) ahead.run<1>();
+            if constexpr (pair < kPrefetches) ahead.template run<1>();
             add_products<V, V::dot_shorts>(dots, block.weights[pair],
                                            [&](int token) { return &inputs[token].values[2 * pair]; });
         });

@@ -7,15 +7,15 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/matmul.h"
 #include "kernels/memory.h"
 #include "kernels/unroll.h"
 
 namespace reame::kernels {
 
-using Index = std::int64_t;
-
 // Enough tokens to make unpacking cheap, and few enough that their activations stay in L2.
 constexpr Index kBandTokens = 64;
+constexpr Index kFewestBandTokens = 16;
 
 /// A token's row of the activations or of the product, counted across their outer dimensions.
 inline float* row_of(const ggml_tensor& tensor, Index token) {
@@ -27,6 +27,8 @@ inline float* row_of(const ggml_tensor& tensor, Index token) {
 
 /// Tokens that are multiplied by one matrix, together.
 struct Band {
+    static constexpr Index kNoExpert = -1;  ///< Its products are zero.
+
     Index expert;
     Index first;  ///< How many tokens the bands before it have.
     Index width;
@@ -39,66 +41,64 @@ struct Band {
 class Routing {
 public:
     static std::size_t scratch_size(const ggml_tensor& product) {
-        const Index experts = product.src[0]->ne[2];
-        const Index bands = experts + (ggml_nrows(&product) / kBandTokens);
-        return divide_up((experts * sizeof(Group)) + (bands * sizeof(Band)), kCacheLine) * kCacheLine;
+        const Index bands = groups_of(product) + (ggml_nrows(&product) / kFewestBandTokens);
+        return divide_up((groups_of(product) * sizeof(Group)) + (bands * sizeof(Band)), kCacheLine) *
+               kCacheLine;
     }
 
     /// `scratch` has `scratch_size` bytes for each thread.
-    Routing(const ggml_tensor& product, std::byte* scratch, int thread)
+    Routing(const ggml_tensor& product, Index band_tokens, std::byte* scratch, int thread)
         : product_(product),
-          groups_(reinterpret_cast<Group*>(scratch + (thread * scratch_size(product))),
-                  product.src[0]->ne[2]),
+          band_tokens_(band_tokens),
+          groups_(reinterpret_cast<Group*>(scratch + (thread * scratch_size(product))), groups_of(product)),
           bands_(reinterpret_cast<Band*>(groups_.data() + groups_.size())) {
         std::ranges::fill(groups_, Group{});
-        for (Index token = 0, tokens = ggml_nrows(&product); token < tokens; ++token) {
-            if (const Index expert = expert_of(token); expert != kNoExpert) ++groups_[expert].tokens;
-        }
+        for (Index token = 0, tokens = ggml_nrows(&product); token < tokens; ++token)
+            ++group_of(token).tokens;
         Index first = 0;
-        for (Index expert = 0; expert < std::ssize(groups_); ++expert) {
-            Group& group = groups_[expert];
+        Index expert = Band::kNoExpert;
+        for (Group& group : groups_) {
             group.first_band = count_;
-            for (Index left = group.tokens; left > 0; left -= kBandTokens) {
-                const Index width = std::min(left, kBandTokens);
+            for (Index left = group.tokens; left > 0; left -= band_tokens) {
+                const Index width = std::min(left, band_tokens);
                 bands_[count_++] = {.expert = expert, .first = first, .width = width};
                 first += width;
             }
+            ++expert;
         }
     }
 
     [[nodiscard]] std::span<const Band> bands() const { return {bands_, bands_ + count_}; }
 
-    /// Calls `seat(activations, result, band, place in it)` for the tokens [begin, end). Call it once.
-    template <typename Affinity>
-    void deal(Index begin, Index end, const Affinity& seat) {
+    /// Calls `seat(token, its activations, band, place in it)` for the tokens [begin, end). Call it once.
+    template <typename Seat>
+    void deal(Index begin, Index end, const Seat& seat) {
         for (Index token = 0; token < end; ++token) {
-            const Index expert = expert_of(token);
-            if (expert == kNoExpert) {
-                if (token >= begin) std::fill_n(row_of(product_, token), product_.ne[0], 0.0F);
-                continue;
-            }
-            Group& group = groups_[expert];
+            Group& group = group_of(token);
             const Index place = group.dealt++;
             if (token < begin) continue;
-            seat(activations_of(token), row_of(product_, token),
-                 bands_[group.first_band + (place / kBandTokens)], place % kBandTokens);
+            seat(token, activations_of(token), bands_[group.first_band + (place / band_tokens_)],
+                 place % band_tokens_);
         }
     }
 
 private:
-    static constexpr Index kNoExpert = -1;
-
     struct Group {
         Index tokens = 0;
         Index dealt = 0;
         Index first_band = 0;
     };
 
-    [[nodiscard]] Index expert_of(Index token) const {
-        if (product_.op != GGML_OP_MUL_MAT_ID) return 0;
+    /// The first is for the tokens that have no expert.
+    static Index groups_of(const ggml_tensor& product) { return product.src[0]->ne[2] + 1; }
+
+    [[nodiscard]] Group& group_of(Index token) const {
+        if (product_.op != GGML_OP_MUL_MAT_ID) return groups_.back();
         const ggml_tensor& ids = *product_.src[2];
-        return value_at<std::int32_t>(static_cast<const std::byte*>(ids.data) +
-                                      (token % ids.ne[0] * ids.nb[0]) + (token / ids.ne[0] * ids.nb[1]));
+        const auto expert =
+            value_at<std::int32_t>(static_cast<const std::byte*>(ids.data) + (token % ids.ne[0] * ids.nb[0]) +
+                                   (token / ids.ne[0] * ids.nb[1]));
+        return groups_[expert - Band::kNoExpert];
     }
 
     /// A token's experts may share its activations.
@@ -110,6 +110,7 @@ private:
     }
 
     const ggml_tensor& product_;
+    Index band_tokens_;
     std::span<Group> groups_;
     Band* bands_;
     Index count_ = 0;

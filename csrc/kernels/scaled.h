@@ -91,19 +91,18 @@ struct ScaledFormat {
     }
 
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums,
-                         Prefetcher& ahead) {
+    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> partials{};
         if constexpr (Coding::kBias != 0) {
             for_tile<Tokens>([&](auto token, auto vector) {
                 partials[token][vector] = V::splat_word(&inputs[token].offset);
             });
         }
-        ahead.run<1>();
+        ahead.template run<1>();
 #pragma GCC unroll 1
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
             unroll<Words::kWords>([&](auto word) {
-                if constexpr (word < Coding::kBits) ahead.run<1>();
+                if constexpr (word < Coding::kBits) ahead.template run<1>();
                 add_products<V, V::dot_bytes>(partials, block.weights[group][word], [&](int token) {
                     return &inputs[token].values[(32 * group) + (4 * word)];
                 });

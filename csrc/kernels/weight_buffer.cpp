@@ -50,7 +50,9 @@ ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size
 
 std::size_t size_of(ggml_backend_buffer_type_t /*type*/, const ggml_tensor* tensor) {
     const Matmul* matmul = matmul_for(*tensor);
-    return matmul != nullptr ? matmul->packed_size(*tensor) : ggml_nbytes(tensor);
+    if (matmul == nullptr) return ggml_nbytes(tensor);
+    return tensor->ne[2] * panels_of(tensor->ne[1]) * (tensor->ne[0] / matmul->block_columns) *
+           matmul->packed_bytes;
 }
 
 }  // namespace
@@ -64,11 +66,17 @@ ggml_backend_buffer_type_i weight_buffer_interface() {
     return interface;
 }
 
+bool is_packed_product(const ggml_tensor& node) {
+    if (node.op != GGML_OP_MUL_MAT && node.op != GGML_OP_MUL_MAT_ID) return false;
+    const ggml_tensor& weights = *node.src[0];
+    return weights.buffer != nullptr && weights.buffer->iface.set_tensor == set_tensor && is_packed(weights);
+}
+
 void give_back(ggml_tensor& weights) {
     // llama.cpp repacks quantised matrices itself, so it reads them in no other way.
     GGML_ASSERT(!ggml_is_quantized(weights.type));
     const std::size_t size = ggml_type_size(weights.type);
-    const std::int64_t panel_rows = divide_up(weights.ne[1], kPanelRows) * kPanelRows;
+    const std::int64_t panel_rows = panels_of(weights.ne[1]) * kPanelRows;
     std::vector<std::byte> panel(kPanelRows * weights.nb[1]);
     auto* to = static_cast<std::byte*>(weights.data);
     const std::byte* from = to;

@@ -11,6 +11,8 @@ namespace reame::kernels {
 
 /// Of a tensor in such a buffer.
 [[nodiscard]] inline bool is_packed(const ggml_tensor& weights) { return weights.extra != nullptr; }
+/// Of any node of a running graph. Weights that our products cannot take have been given back by then.
+[[nodiscard]] bool is_packed_product(const ggml_tensor& node);
 /// Returns a packed matrix of floats to ggml's layout, for good.
 void give_back(ggml_tensor& weights);
 

@@ -65,7 +65,7 @@ class Scene:
 
 def scene(widths, *, heads=6, kv_heads=2, size=64, value_size=None, feature=None, quantized=None):
     rng = np.random.default_rng(sum(widths) + size)
-    prefix = 37
+    prefix = 101
     lengths = [width + int(rng.integers(0, 40)) for width in widths]
     owners = np.repeat(np.arange(-1, len(widths)), [prefix, *lengths])
     positions = np.concatenate([np.arange(prefix), *(prefix + np.arange(length) for length in lengths)])
@@ -106,11 +106,14 @@ SHAPES = [
 
 
 def assert_matches_reference(case, **options):
-    np.testing.assert_allclose(case.attend(**options), case.attend(Kernels.REFERENCE), atol=1e-5)
+    """Values are near one, where the cache's own half precision has steps of 0.001."""
+    error = np.abs(case.attend(**options) - case.attend(Kernels.REFERENCE))
+    assert error.max() < 2e-3
+    assert error.mean() < 2e-4
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-@pytest.mark.parametrize("widths", [[1], [8], [1, 5, 2], [33, 1, 40]], ids=str)
+@pytest.mark.parametrize("widths", [[1], [8], [1, 5, 2], [70, 1, 40]], ids=str)
 def test_matches_the_reference_on_ragged_shapes(shape, widths):
     assert_matches_reference(scene(widths, **shape), threads=2)
 
@@ -145,7 +148,7 @@ def test_a_query_has_the_same_bits_in_any_batch_on_any_cells_and_threads(options
 def test_the_order_of_sums_comes_from_the_positions():
     case = scene([4])
 
-    assert replace(case, positions=-case.positions).attend().tobytes() != case.attend().tobytes()
+    assert replace(case, positions=case.positions + 7).attend().tobytes() != case.attend().tobytes()
 
 
 def test_hidden_cells_leave_no_trace_whatever_they_hold():
@@ -171,6 +174,38 @@ def test_scores_far_apart_neither_overflow_nor_vanish():
     case = replace(case, queries=case.queries * 1000)
 
     np.testing.assert_allclose(case.attend(), case.attend(Kernels.REFERENCE), atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [3, 64, 256])
+@pytest.mark.parametrize("value", [6e-8, 1, -65504])
+def test_the_sums_of_equal_cells_do_not_overflow(size, value):
+    case = scene([5], size=size)
+    case = replace(
+        case,
+        queries=np.ones_like(case.queries),
+        keys=np.ones_like(case.keys),
+        values=np.full_like(case.values, value),
+    )
+
+    np.testing.assert_allclose(case.attend(), float(case.values[0, 0, 0]), rtol=2e-3)
+
+
+def test_many_faint_cells_count_beside_a_strong_one():
+    """Most heads give nearly all their attention to the first token, and what they learn is in the rest."""
+    cells = 8192
+    keys, values = np.zeros((cells, 1, 64), np.float16), np.ones((cells, 1, 64), np.float16)
+    keys[0], values[0] = 1.5, 0.01
+    case = Scene(
+        np.ones((1, 1, 64), np.float32), keys, values, np.zeros((1, cells), np.float16), np.arange(cells)
+    )
+
+    np.testing.assert_allclose(case.attend(), case.attend(Kernels.REFERENCE), rtol=1e-3)
+
+
+def test_cells_that_share_a_position_all_count():
+    case = scene([4, 4])
+
+    assert_matches_reference(replace(case, positions=case.positions // 3))
 
 
 def test_other_cache_types_are_left_to_ggml():

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/unroll.h"
+
+// The two products of attention are made of words of 32 bits. Where shorts multiply twice as fast as floats,
+// a word is two shorts. A query, a key or a value is then stretched to a length of `kLength`, and the weights
+// of a tile to a sum of `kLength`, so that neither product can overflow, whatever the size of a head. That
+// loses about as much as the cache's half precision does. Elsewhere a word is one float.
+
+namespace reame::kernels {
+
+template <typename V>
+struct Words {
+    using Floats = V::Floats;
+    using Ints = V::Ints;
+
+    static constexpr bool kRounded = V::kQuickShorts;
+    static constexpr int kValues = kRounded ? 2 : 1;
+    static constexpr float kLength = 32000;
+
+    /// What values of this length, or sum, are multiplied by, and what takes that back.
+    static Floats stretch_of(Floats length) { return V::splat(kLength) / V::max(V::splat(1e-30F), length); }
+    static Floats step_of(Floats length) { return length * V::splat(1 / kLength); }
+
+    /// One of the values of a word.
+    static Ints stretched(Floats values, Floats stretch) {
+        if constexpr (kRounded) {
+            constexpr float kRounder = 0x1.8p23F;  // A sum with it has the nearest integer in its low bits.
+            return std::bit_cast<Ints>(V::fma(values, stretch, V::splat(kRounder)));
+        } else {
+            return std::bit_cast<Ints>(values);
+        }
+    }
+
+    /// Joins `value(0)`, and `value(1)` if a word has two.
+    template <typename Value>
+    static Ints of(const Value& value) {
+        if constexpr (kRounded) {
+            return V::join_shorts(value(0), value(1));
+        } else {
+            return value(0);
+        }
+    }
+
+    /// Words that a weight of zero hides, whatever their cell held.
+    static Ints finite(Ints words) {
+        if constexpr (kRounded) {
+            return words;
+        } else {
+            return std::bit_cast<Ints>(V::finite(std::bit_cast<Floats>(words)));
+        }
+    }
+
+    /// A tile of sums: half of the registers, and at least as many as keep the multipliers busy.
+    static constexpr int kTileRows = 4;
+    static constexpr int kTileVectors = V::kRegisters / 2 / kTileRows;
+
+    /// For each row and vector, the sum over [begin, end) of rows[row][i] * matrix[i * stride + vector].
+    template <int Rows, int Vectors>
+    static std::array<std::array<Floats, Vectors>, Rows> multiply(const std::array<const Ints*, Rows>& rows,
+                                                                  const Ints* matrix, std::ptrdiff_t stride,
+                                                                  std::ptrdiff_t begin, std::ptrdiff_t end) {
+        std::array<std::array<Ints, Vectors>, Rows> sums{};
+        matrix += begin * stride;
+#pragma GCC unroll 2
+        for (std::ptrdiff_t i = begin; i < end; ++i, matrix += stride) {
+            std::array<Ints, Vectors> held;
+            unroll<Vectors>([&](auto vector) { held[vector] = V::in_register(matrix[vector]); });
+            unroll<Rows>([&](auto row) {
+                const auto word = V::operand(reinterpret_cast<const std::uint32_t*>(rows[row]) + i);
+                unroll<Vectors>(
+                    [&](auto vector) { sums[row][vector] = dot(sums[row][vector], held[vector], word); });
+            });
+        }
+        std::array<std::array<Floats, Vectors>, Rows> floats;
+        unroll<Rows>([&](auto row) {
+            unroll<Vectors>([&](auto vector) {
+                const Ints sum = sums[row][vector];
+                floats[row][vector] = kRounded ? V::to_floats(sum) : std::bit_cast<Floats>(sum);
+            });
+        });
+        return floats;
+    }
+
+private:
+    template <typename Operand>
+    static Ints dot(Ints sum, Ints words, Operand word) {
+        if constexpr (kRounded) {
+            return V::dot_shorts(sum, words, word);
+        } else {
+            return std::bit_cast<Ints>(
+                V::fma(std::bit_cast<Floats>(words), V::splat(word), std::bit_cast<Floats>(sum)));
+        }
+    }
+};
+
+}  // namespace reame::kernels

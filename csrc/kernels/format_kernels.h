@@ -1,0 +1,142 @@
+#pragma once
+
+#include <ggml.h>
+
+#include <algorithm>
+#include <span>
+
+#include "kernels/matmul.h"
+#include "kernels/panel.h"
+
+namespace reame::kernels {
+
+/// The loops around a format's blocks.
+template <typename Format>
+class FormatKernels {
+    using Packed = Format::Packed;
+    using Input = Format::Input;
+    using Sums = PanelFloats<Isa>;
+    static_assert(sizeof(Packed) == kPanelRows * sizeof(typename Format::Source));
+
+public:
+    /// The rows that fill up a matrix's last panel keep the zeros of a new buffer.
+    static void pack(ggml_tensor& weights, const void* source) {
+        const Index blocks = weights.ne[0] / Format::kColumns;
+        const auto* next = static_cast<const Format::Source*>(source);
+        auto* matrix = static_cast<Packed*>(weights.data);
+        for (Index expert = 0; expert < weights.ne[2];
+             ++expert, matrix += panels_of(weights.ne[1]) * blocks) {
+            for (Index row = 0; row < weights.ne[1]; ++row) {
+                Packed* panel = matrix + (row / kPanelRows * blocks);
+                for (Index i = 0; i < blocks; ++i)
+                    Format::pack(*next++, static_cast<int>(row % kPanelRows), panel[i]);
+            }
+        }
+    }
+
+    static float quantize(const float* row, Index columns, std::byte* inputs, Index stride) {
+        return Input::quantize(row, columns, reinterpret_cast<Input*>(inputs), stride);
+    }
+
+    static void multiply(const PanelWork& work, void* sums) {
+        const Index width = std::ssize(work.offsets);
+        if (width >= kWideTokens) return multiply_wide(work, static_cast<Sums*>(sums));
+        with_constant<kTileTokens>(static_cast<int>(((width - 1) % kTileTokens) + 1),
+                                   [&](auto last) { multiply_narrow<last>(work, static_cast<Sums*>(sums)); });
+    }
+
+    static constexpr decltype(Matmul::read_row) row_reader() {
+        if constexpr (requires(const Packed& packed) { Format::source_of(packed, 0); }) {
+            return read_row;
+        } else {
+            return nullptr;
+        }
+    }
+
+private:
+    /// From here on, a band leaves memory time to spare, and a few tokens that fill up a tile cost little.
+    static constexpr Index kWideTokens = 24;
+
+    static std::span<const Packed> blocks_of(const PanelWork& work) {
+        return {reinterpret_cast<const Packed*>(work.weights), static_cast<std::size_t>(work.blocks)};
+    }
+
+    /// Counted from the next block, which is needed whole as soon as this one is done.
+    static const std::byte* beyond(const Packed& packed) {
+        return reinterpret_cast<const std::byte*>(&packed + 1) + kPrefetchBytes;
+    }
+
+    static void prefetch_result(const PanelWork& work, Index token) {
+        for (Index row = kPanelRows - 1; row >= 0; row -= Index{kCacheLine / sizeof(float)})
+            __builtin_prefetch(work.results + work.offsets[token] + row, /*write=*/1);
+    }
+
+    /// Bound by memory, so the format fetches weights between its multiplications.
+    template <int LastTile>
+    REAME_KERNEL static void multiply_narrow(const PanelWork& work, Sums* sums) {
+        const Index width = std::ssize(work.offsets);
+        for (Index token = 0; token < width; ++token) prefetch_result(work, token);
+        std::fill_n(sums, width, Sums{});
+        const Index whole = width - LastTile;
+        const auto step = divide_up<Index>(
+            sizeof(Packed), Format::kPrefetches * Prefetcher::kLines * ((whole / kTileTokens) + 1));
+        const auto* inputs = reinterpret_cast<const Input*>(work.inputs);
+        typename Format::Unpacked block;
+        for (const Packed& packed : blocks_of(work)) {
+            Prefetcher ahead{.next = beyond(packed), .step = step};
+            Format::unpack(packed, block);
+            for (Index token = 0; token < whole; token += kTileTokens) {
+                Format::template multiply<kTileTokens>(block, inputs + token, sums + token, ahead);
+            }
+            Format::template multiply<LastTile>(block, inputs + whole, sums + whole, ahead);
+            inputs += width;
+        }
+    }
+
+    /// Bound by instructions, so weights are fetched with as few as will do.
+    REAME_KERNEL static void multiply_wide(const PanelWork& work, Sums* sums) {
+        constexpr int kLines = divide_up<int>(sizeof(Packed), kCacheLine * kWideTokens / kTileTokens);
+        const Index width = std::ssize(work.offsets);
+        const Index tiles = divide_up<Index>(width, kTileTokens);
+        std::fill_n(sums, tiles * kTileTokens, Sums{});
+        const auto step = divide_up<Index>(sizeof(Packed), tiles);
+        const Index results_for_block = divide_up(width, work.blocks);
+        const auto* inputs = reinterpret_cast<const Input*>(work.inputs);
+        Index results = 0;
+        typename Format::Unpacked block;
+        for (const Packed& packed : blocks_of(work)) {
+            for (const Index end = std::min(width, results + results_for_block); results < end; ++results)
+                prefetch_result(work, results);
+            const std::byte* next = beyond(packed);
+            Format::unpack(packed, block);
+            for (Index token = 0; token < width; token += kTileTokens, next += step) {
+                unroll<kLines>([&](auto line) { __builtin_prefetch(next + (line * kCacheLine)); });
+                NoPrefetcher idle;
+                Format::template multiply<kTileTokens>(block, inputs + token, sums + token, idle);
+            }
+            inputs += width;
+        }
+    }
+
+    static void read_row(const ggml_tensor& weights, Index row, float* floats) {
+        const Index blocks = weights.ne[0] / Format::kColumns;
+        const Packed* panel = static_cast<const Packed*>(weights.data) + (row / kPanelRows * blocks);
+        for (const Packed& packed : std::span(panel, blocks)) {
+            const typename Format::Source source =
+                Format::source_of(packed, static_cast<int>(row % kPanelRows));
+            ggml_get_type_traits(weights.type)->to_float(&source, floats, Format::kColumns);
+            floats += Format::kColumns;
+        }
+    }
+};
+
+template <typename Format>
+constexpr Matmul kMatmul{.block_columns = Format::kColumns,
+                         .packed_bytes = sizeof(typename Format::Packed),
+                         .input_bytes = sizeof(typename Format::Input),
+                         .pack = FormatKernels<Format>::pack,
+                         .quantize = FormatKernels<Format>::quantize,
+                         .multiply = FormatKernels<Format>::multiply,
+                         .read_row = FormatKernels<Format>::row_reader()};
+
+}  // namespace reame::kernels
