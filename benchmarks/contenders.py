@@ -10,6 +10,8 @@ from pathlib import Path
 
 from benchmarks.errors import RaceError
 
+_SERVE = ("run", "{model}", "--serve", "--port", "{port}")
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -57,8 +59,12 @@ class Ollama(Contender):
 
 
 def reame() -> Contender:
-    command = (sys.executable, "-m", "reame", "run", "{model}", "--serve", "--port", "{port}")
-    return Contender("reame", command, scores_labels=True)
+    return Contender("reame", (sys.executable, "-m", "reame", *_SERVE), scores_labels=True)
+
+
+def release(program: str) -> Contender:
+    """Another installation of Reame, such as an older one."""
+    return Contender("release", (program, *_SERVE), scores_labels=True)
 
 
 def llama_server(program: str) -> Contender:
@@ -75,6 +81,17 @@ def llama_server(program: str) -> Contender:
 def ollama(program: str) -> Contender:
     """The caller's `OLLAMA_*` variables are its flags."""
     return Ollama("ollama", (program, "serve"))
+
+
+def openvino(words: list[str]) -> Contender:
+    """The words are a Python that has OpenVINO GenAI, its export of the model, and any `NAME=VALUE`."""
+    if len(words) < 2 or not all("=" in setting for setting in words[2:]):
+        raise RaceError("--openvino takes PYTHON FOLDER, and then any number of NAME=VALUE.")
+    python, folder, *settings = words
+    if not (Path(folder) / "openvino_model.xml").is_file():
+        raise RaceError(f"{folder} holds no openvino_model.xml. Export the model with optimum-cli.")
+    script = str(Path(__file__).with_name("openvino_server.py"))
+    return Contender("openvino", (python, "-I", script, "{port}", folder, *settings))
 
 
 def parse_peer(text: str) -> Contender:

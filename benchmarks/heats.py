@@ -36,6 +36,8 @@ def starting_order(contenders: list[Contender], round_number: int) -> list[Conte
 def figure(unit: Unit, wall_seconds: float, answers: list[Answer]) -> float:
     if unit is Unit.LATENCY:
         return statistics.median(answer.seconds for answer in answers)
+    if unit is Unit.PROMPT_TOKENS_A_SECOND:
+        return statistics.median(answer.prompt_tokens / answer.seconds for answer in answers)
     if unit is Unit.WALL_A_REQUEST:
         return wall_seconds / len(answers)
     if unit is Unit.ROWS_AN_HOUR:
@@ -56,7 +58,8 @@ def run_heat(
                 # A mapped model is paged in by its first pass, which is start-up and not a request's cost.
                 server.ask(Prompt((("user", f"Count up from {number}."),), max_tokens=4))
             wall_seconds, answers = _run_leg(server, leg)
-            if not any(answer.completion_tokens for answer in answers):
+            only_reads = leg.unit is Unit.PROMPT_TOKENS_A_SECOND  # Its one token may be the end of the text.
+            if not only_reads and not any(answer.completion_tokens for answer in answers):
                 raise RaceError(f"{contender.name} generated no tokens for: {leg.name}.")
             value = figure(leg.unit, wall_seconds, answers)
             results[leg.name] = Result(round_number, contender.name, leg.name, leg.unit, value, answers)

@@ -18,6 +18,7 @@ from benchmarks import contenders, report
 from benchmarks.contenders import Contender
 from benchmarks.errors import RaceError
 from benchmarks.heats import Result, run_heat, starting_order
+from benchmarks.texts import receipts
 from benchmarks.workloads import WORKLOADS, scripts
 from reame.errors import ReameError
 
@@ -26,6 +27,8 @@ def main(argv: list[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
         field = [contenders.reame()]
+        field += [contenders.release(options.release)] if options.release else []
+        field += [contenders.openvino(options.openvino)] if options.openvino else []
         field += [contenders.llama_server(options.llama_server)] if options.llama_server else []
         field += map(contenders.parse_peer, options.peer)
         field += [contenders.ollama(options.ollama)] if options.ollama else []
@@ -41,7 +44,9 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _race(field: list[Contender], model: Path, options: argparse.Namespace) -> None:
-    workloads = {name: scripts(name, options.seed, options.scale) for name in options.workload or WORKLOADS}
+    texts = receipts.read_folder(options.texts) if options.texts else []
+    names = options.workload or WORKLOADS
+    workloads = {name: scripts(name, options.seed, options.scale, texts) for name in names}
     results: list[Result] = []
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         raise RaceError(f"Cannot write {options.json}: --json takes a file in a writable folder.")
@@ -63,6 +68,7 @@ def _save(results: list[Result], field: list[Contender], model: Path, options: a
         "model": str(model),
         "seed": options.seed,
         "scale": options.scale,
+        "texts": options.texts and str(options.texts),
         "contenders": {contender.name: contender.command for contender in field},
         "results": [asdict(result) for result in results],
     }
@@ -82,6 +88,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.race", description=__doc__)
     add = parser.add_argument
     add("model", metavar="MODEL", help="a catalog name or the path of a GGUF")
+    add("--release", metavar="PATH", help="race this other `reame` command, such as an older one")
+    add(
+        "--openvino",
+        nargs="+",
+        metavar="WORD",
+        help="race OpenVINO GenAI: a Python that has it, the exported model's folder, and any NAME=VALUE",
+    )
     add("--llama-server", metavar="PATH", help="race this llama-server, with its defaults")
     add("--ollama", metavar="PATH", help="race this ollama, with the OLLAMA_* variables that are set")
     add(
@@ -98,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="one of %(choices)s (repeatable; default: all)",
     )
+    add("--texts", type=Path, metavar="FOLDER", help="real receipts: NAME.txt, and NAME.json for examples")
     add("--rounds", type=_positive, default=3, metavar="N", help="default: %(default)s")
     add("--scale", type=_positive, default=1, metavar="N", help="send N times as many later requests")
     add("--seed", type=int, default=0, metavar="S", help="chooses the prompts (default: %(default)s)")

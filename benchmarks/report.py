@@ -39,7 +39,7 @@ def spread(values: Sequence[float]) -> str:
 
 def _speed_up(unit: Unit, ours: Sequence[float], theirs: Sequence[float]) -> float:
     ratio = statistics.median(theirs) / statistics.median(ours)
-    return 1 / ratio if unit is Unit.ROWS_AN_HOUR else ratio
+    return 1 / ratio if unit in (Unit.ROWS_AN_HOUR, Unit.PROMPT_TOKENS_A_SECOND) else ratio
 
 
 def _tokens(results: list[Result]) -> str:

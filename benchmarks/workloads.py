@@ -3,14 +3,17 @@
 import itertools
 import json
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import partial
 
 from benchmarks.errors import RaceError
-from benchmarks.texts import abroad, documents, tickets, writing
+from benchmarks.texts import abroad, documents, phrases, receipts, tickets, writing
 
 Message = tuple[str, str]  # role, content
+
+_TEMPLATE_TOKENS = 14  # What SmolLM2's chat template adds to a system and a user message.
 
 
 class Unit(str, Enum):
@@ -18,6 +21,7 @@ class Unit(str, Enum):
     WALL_A_REQUEST = "s a request"
     WALL_100_TOKENS = "s per 100 tokens"  # of output; reading the prompts is part of the time
     ROWS_AN_HOUR = "rows an hour"
+    PROMPT_TOKENS_A_SECOND = "prompt tokens a second"  # the median request
     GAIN = "x"
     MEBIBYTES = "MiB"
 
@@ -46,17 +50,19 @@ class Leg:
 class Dealer:
     """Deals one workload's prompts for a whole race, never the same one twice."""
 
-    def __init__(self, seed: str, scale: int) -> None:
+    def __init__(self, seed: str, scale: int, texts: Sequence[receipts.Receipt] = ()) -> None:
         self.rng = random.Random(seed)
         self.scale = scale
+        self.texts = texts
+        """Real receipts, to be dealt in place of generated ones."""
         self._dealt: set[str] = set()
 
     def deal(
         self, count: int, draw: Callable[[random.Random], str], max_tokens: int, *prefix: Message
     ) -> list[Prompt]:
-        return [Prompt((*prefix, ("user", self._new(draw))), max_tokens) for _ in range(count)]
+        return [Prompt((*prefix, ("user", self.new(draw))), max_tokens) for _ in range(count)]
 
-    def _new(self, draw: Callable[[random.Random], str]) -> str:
+    def new(self, draw: Callable[[random.Random], str]) -> str:
         for _ in range(1000):
             if (text := draw(self.rng)) not in self._dealt:
                 self._dealt.add(text)
@@ -119,6 +125,39 @@ def german(dealer: Dealer) -> list[Leg]:
     count = 4 + 4 * dealer.scale
     prompts = dealer.deal(count, lambda rng: f"{prefix}\n\nBericht: {abroad.repair(rng).text}\nXML:", 96)
     return _first_and_later("German to XML", prompts)
+
+
+def receipt_fields(dealer: Dealer) -> list[Leg]:
+    """Most of the work is reading: after two shared examples, each request has some 450 new tokens."""
+    if dealer.texts:
+        examples = dealer.rng.sample([each for each in dealer.texts if each.record], 2)
+        others = [each for each in dealer.texts if each not in examples]
+        if not others:
+            raise RaceError("--texts holds nothing but the two examples.")
+    else:
+        examples = [receipts.receipt(dealer.rng) for _ in range(2)]
+
+    def draw(rng: random.Random) -> str:
+        return (rng.choice(others) if dealer.texts else receipts.receipt(rng)).text
+
+    prefix = [("system", f"Copy these fields from the text, as JSON: {', '.join(examples[0].record or ())}.")]
+    for example in examples:
+        prefix += [("user", example.text), ("assistant", json.dumps(example.record, ensure_ascii=False))]
+    first, *later = dealer.deal(1 + 3 * dealer.scale, draw, 128, *prefix)
+    return [Leg("Receipts, the very first request", [first]), Leg("Receipts, later requests", later)]
+
+
+def prefill(dealer: Dealer, tokens: int, count: int) -> list[Leg]:
+    """Even the system messages differ, so no more than the template's first few tokens can be cached."""
+    head = 8
+
+    def prompt() -> Prompt:
+        system = dealer.new(partial(phrases.words, tokens=head))
+        user = phrases.words(dealer.rng, tokens - head - _TEMPLATE_TOKENS)
+        return Prompt((("system", system), ("user", user)), max_tokens=1)
+
+    prompts = [prompt() for _ in range(count * dealer.scale)]
+    return [Leg(f"Prefill of {tokens:,} tokens", prompts, Unit.PROMPT_TOKENS_A_SECOND)]
 
 
 def classification(dealer: Dealer) -> list[Leg]:
@@ -188,6 +227,9 @@ def prose_users(dealer: Dealer) -> list[Leg]:
 
 WORKLOADS: dict[str, Callable[[Dealer], list[Leg]]] = {
     "extraction": extraction,
+    "receipts": receipt_fields,
+    "prefill-512": partial(prefill, tokens=512, count=3),
+    "prefill-4096": partial(prefill, tokens=4096, count=1),
     "classification": classification,
     "labels": labels,
     "documents": questions,
@@ -202,8 +244,10 @@ WORKLOADS: dict[str, Callable[[Dealer], list[Leg]]] = {
 }
 
 
-def scripts(workload: str, seed: int, scale: int = 1) -> Iterator[list[Leg]]:
+def scripts(
+    workload: str, seed: int, scale: int = 1, texts: Sequence[receipts.Receipt] = ()
+) -> Iterator[list[Leg]]:
     """A new script for every round. It does not depend on which other workloads are raced."""
-    dealer = Dealer(f"{seed}/{workload}", scale)
+    dealer = Dealer(f"{seed}/{workload}", scale, texts)
     while True:
         yield WORKLOADS[workload](dealer)

@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +53,7 @@ def main() -> None:
 
 
 def race(options: argparse.Namespace, folder: Path, stack: ExitStack) -> str:
-    ours = contenders.reame()
-    if options.release:
-        ours = replace(ours, name="release", command=(options.release, *ours.command[3:]))
+    ours = contenders.release(options.release) if options.release else contenders.reame()
     contenders.check(rivals := [ours, *map(contenders.parse_peer, options.peer)])
     data, home = DATA_SETS[options.set](options.data), options.home or folder / "task"
     model = reame.models.resolve(options.model, progress=True).path

@@ -21,6 +21,11 @@ CITIES = choices("""Adelaide, Antwerp, Austin, Bergen, Bilbao, Bologna, Bristol,
 MONTHS = choices("""January, February, March, April, May, June, July, August, September, October, November,
     December""")
 WEEKDAYS = choices("Monday, Tuesday, Wednesday, Thursday, Friday")
+# Each is one token in the usual vocabularies, with or without a space before it.
+_SHORT_WORDS = choices("""after, air, and, back, book, box, but, can, car, city, day, door, down, end, face,
+    fire, for, from, game, good, group, hand, head, high, home, house, land, last, left, life, light, line,
+    long, man, name, new, night, not, old, one, open, order, out, over, part, place, point, right, road,
+    room, run, side, small, state, the, time, town, two, under, water, way, with, work, year""")
 
 _ALTERNATIVES = re.compile(r"\[([^\[\]]*)\]")
 _RANGE = re.compile(r"<(\d+)-(\d+)>")
@@ -28,6 +33,11 @@ _RANGE = re.compile(r"<(\d+)-(\d+)>")
 
 def person(rng: random.Random) -> str:
     return f"{rng.choice(FIRST_NAMES)} {rng.choice(LAST_NAMES)}"
+
+
+def words(rng: random.Random, tokens: int) -> str:
+    """Text without meaning, whose length in tokens is known without a tokenizer."""
+    return " ".join(rng.choices(_SHORT_WORDS, k=tokens))
 
 
 def fill(rng: random.Random, template: str, **fields: object) -> str:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.contenders import Contender, check, llama_server, parse_peer, reame
+from benchmarks.contenders import Contender, check, llama_server, openvino, parse_peer, reame
 from benchmarks.errors import RaceError
 
 
@@ -32,6 +32,22 @@ def test_a_malformed_peer_is_refused(text, complaint):
 def test_the_baseline_is_told_only_its_model_and_address():
     argv = llama_server("./server").argv(Path("m.gguf"), 81)
     assert argv == ["./server", "--model", "m.gguf", "--host", "127.0.0.1", "--port", "81"]
+
+
+def test_openvino_is_given_its_own_export_and_settings(tmp_path):
+    (tmp_path / "openvino_model.xml").touch()
+    python, _, script, *rest = openvino(["py", str(tmp_path), "A=b"]).argv(Path("m.gguf"), 81)
+    assert (python, rest) == ("py", ["81", str(tmp_path), "A=b"])
+    assert Path(script).is_file()
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [(["py"], "PYTHON FOLDER"), (["py", ".", "fast"], "NAME=VALUE"), (["py", "absent"], "optimum-cli")],
+)
+def test_openvino_without_an_export_or_with_a_stray_word_is_refused(words, complaint):
+    with pytest.raises(RaceError, match=complaint):
+        openvino(words)
 
 
 def test_a_missing_program_is_refused_before_the_race(tmp_path):

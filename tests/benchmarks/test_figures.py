@@ -53,3 +53,11 @@ def test_more_rows_an_hour_is_faster():
     assert figure(Unit.ROWS_AN_HOUR, 2.0, [answer()] * 3) == 5400
     race = results("ours", [90], Unit.ROWS_AN_HOUR) + results("peer", [30], Unit.ROWS_AN_HOUR)
     assert "| 3.00x |" in markdown(race, ["ours", "peer"])
+
+
+def test_a_prefill_is_the_median_rate_and_more_is_faster():
+    unit = Unit.PROMPT_TOKENS_A_SECOND
+    assert figure(unit, 12.0, [answer(9.0), answer(1.0), answer(2.0)]) == 430
+    assert "| 3.00x |" in markdown(
+        results("ours", [90], unit) + results("peer", [30], unit), ["ours", "peer"]
+    )

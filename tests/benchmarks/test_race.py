@@ -69,7 +69,7 @@ def test_reame_alone_runs_every_workload(track, capsys):
     assert track.run() == 0
     out = capsys.readouterr().out
     assert "| Measure | Unit | reame |\n" in out
-    assert len(track.results()) == 28
+    assert len(track.results()) == 32
     assert all(f"| {result['measure']} |" in out for result in track.results())
 
 
@@ -172,6 +172,55 @@ cd "$(dirname "$4")" && cat "$(cut -d ' ' -f 2 "$4")" > {imported}
     assert track.run("--workload", "prose", "--ollama", str(program)) == 0
     assert (tmp_path / "imported").read_bytes() == b"GGUF"
     assert [result["contender"] for result in track.results()] == ["reame", "ollama"]
+
+
+def test_an_older_reame_is_started_as_this_one_is(track, tmp_path):
+    program = tmp_path / "reame"
+    serve = track.mock("release").partition("=")[2].replace("'{model}'", '"$2"').replace("'{port}'", '"$5"')
+    program.write_text(f'#!/bin/sh\n[ "$1 $3 $4" = "run --serve --port" ] && exec {serve}\n')
+    program.chmod(0o755)
+    assert track.run("--workload", "prose", "--release", str(program)) == 0
+    assert [result["contender"] for result in track.results()] == ["reame", "release"]
+
+
+def test_a_prefill_counts_though_its_one_token_ends_the_text(track):
+    assert track.run("--workload", "prefill-4096", ours=["--fault", "mute"]) == 0
+    [result] = track.results()
+    [answer] = result["answers"]
+    assert result["value"] == answer["prompt_tokens"] / answer["seconds"]
+
+
+def test_receipts_come_from_a_folder_with_two_of_them_as_examples(track, tmp_path):
+    for name in "abcdef":
+        (tmp_path / f"{name}.txt").write_text(f"Café {name}", "utf-8-sig")
+    for name in "be":
+        (tmp_path / f"{name}.json").write_text(json.dumps({"shop": name}))
+    assert track.run("--workload", "receipts", "--texts", str(tmp_path)) == 0
+    chats = [[m["content"] for m in request["messages"]] for request in track.events("request")[1:]]
+    assert sorted(chat[-1] for chat in chats) == ["Café a", "Café c", "Café d", "Café f"]
+    [(rules, *examples)] = {tuple(chat[:-1]) for chat in chats}
+    assert rules.endswith(": shop.")
+    assert dict(zip(examples[::2], examples[1::2], strict=True)) == {
+        "Café b": '{"shop": "b"}',
+        "Café e": '{"shop": "e"}',
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        ({"a.txt": b"a", "a.json": b'{"x": 1}', "b.txt": b"b"}, "needs two examples"),
+        ({"a.txt": b"a", "a.json": b"[1]"}, "Cannot read"),
+        ({"a.txt": b"caf\xe9"}, "Cannot read"),
+        ({"a.txt": b"a", "a.json": b'{"x": 1}', "b.txt": b"b", "b.json": b'{"x": 2}'}, "nothing but"),
+    ],
+)
+def test_an_unusable_folder_of_texts_is_explained(track, tmp_path, capsys, files, complaint):
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert track.run("--workload", "receipts", "--texts", str(tmp_path)) == 1
+    assert complaint in capsys.readouterr().err
+    assert not track.events("start")
 
 
 def test_the_plot_has_a_point_for_each_of_a_hundred_requests(track, tmp_path):

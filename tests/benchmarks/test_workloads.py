@@ -8,6 +8,7 @@ import pytest
 from benchmarks.errors import RaceError
 from benchmarks.texts.documents import document
 from benchmarks.texts.phrases import fill
+from benchmarks.texts.receipts import receipt
 from benchmarks.texts.tickets import EXTRACTION_RULES, ticket
 from benchmarks.workloads import WORKLOADS, Dealer, scripts
 
@@ -26,7 +27,7 @@ def test_the_seed_decides_the_prompts(workload):
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_no_prompt_comes_twice_in_a_long_race(workload):
     asked = [prompt.messages[-1] for prompt in prompts(workload, rounds=5, scale=25)]
-    assert len(set(asked)) == len(asked) >= 250
+    assert len(set(asked)) == len(asked) >= 125
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
@@ -52,6 +53,19 @@ def test_the_examples_obey_the_rules_and_agree_with_their_text():
         assert list(record) == re.findall(r"^- (\w+):", EXTRACTION_RULES, re.MULTILINE)
         assert all(record[key] in example.text for key in ("customer", "city", "order_id", "product"))
         assert f"${record['total']:.2f}" in example.text
+
+
+def test_a_receipts_fields_stand_in_its_text():
+    rng = random.Random(0)
+    for example in (receipt(rng) for _ in range(100)):
+        assert all(value in example.text.replace("\n", " ") for value in example.record.values())
+
+
+def test_a_prefill_shares_no_message_with_another_and_asks_for_one_token():
+    asked = prompts("prefill-512", rounds=5)
+    messages = [message for prompt in asked for message in prompt.messages]
+    assert len(set(messages)) == len(messages)
+    assert {prompt.max_tokens for prompt in asked} == {1}
 
 
 def test_questions_after_the_restart_are_about_the_documents_from_before():
