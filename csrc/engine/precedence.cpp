@@ -57,23 +57,42 @@ Sequences::const_iterator Precedence::next() const {
 
 Sequences::const_iterator Precedence::yielding_to(const Request& request) const {
     const int own = concurrency_of(request.tenant);
+    const bool shut_out = sequences_of(request.tenant) == 0;
+    const auto yields = [&](const Sequence& sequence) {
+        const Request& other = sequence.request;
+        if (outranks(request, other)) return true;
+        if (ground(other) != ground(request)) return false;
+        if (lender_of(sequence) != waiting_.end()) return true;
+        // With a lead of only one, the two tenants would preempt each other for ever.
+        if (concurrency_of(other.tenant) >= own + 2) return true;
+        // The members of one group take one seat, and may yet hold every cell.
+        return shut_out && !other.reading && sequences_of(other.tenant) >= 2;
+    };
     auto found = running_.end();
     for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
-        const Request& other = sequence->request;
-        // With a lead of only one, the two tenants would preempt each other for ever.
-        const bool yields = outranks(request, other) ||
-                            (ground(other) == ground(request) && concurrency_of(other.tenant) >= own + 2);
-        if (yields && (found == running_.end() || other.tier <= found->request.tier)) found = sequence;
+        if ((found == running_.end() || sequence->request.tier <= found->request.tier) && yields(*sequence))
+            found = sequence;
     }
     return found;
 }
 
-Sequences::const_iterator Precedence::last() const {
+// The least urgent, then that of the tenant with the most sequences, then the youngest.
+std::ptrdiff_t Precedence::last() const {
     auto found = running_.begin();
     for (auto sequence = found; sequence != running_.end(); ++sequence) {
-        if (!outranks(sequence->request, found->request)) found = sequence;
+        const Request& request = sequence->request;
+        if (outranks(request, found->request)) continue;
+        if (outranks(found->request, request) ||
+            sequences_of(request.tenant) >= sequences_of(found->request.tenant))
+            found = sequence;
     }
-    return found;
+    return std::distance(running_.begin(), found);
+}
+
+Sequences::const_iterator Precedence::lender_of(const Sequence& sequence) const {
+    if (!sequence.lender) return waiting_.end();
+    return std::ranges::find(waiting_, *sequence.lender,
+                             [](const Sequence& each) { return each.request.id; });
 }
 
 bool Precedence::sits_out(const Sequence& sequence) const {
@@ -83,6 +102,11 @@ bool Precedence::sits_out(const Sequence& sequence) const {
         running_, [&](const Sequence& other) { return outranks(other.request, sequence.request); });
 }
 
+bool Precedence::held_back(const Sequence& sequence) const {
+    return crowded(sequence) || (sequence.request.tier < Tier::kDefault && sits_out(sequence));
+}
+
+/// Whether a waiting sequence that reads is held back by those that run already. Others go ahead of it.
 bool Precedence::crowded(const Sequence& sequence) const {
     const Request& request = sequence.request;
     if (!request.reading) return false;
@@ -94,12 +118,19 @@ bool Precedence::crowded(const Sequence& sequence) const {
         if (!other.secluded) return true;  // It is getting the prefix for the whole group.
         pending += other.length() - resident_.length(other.slot);
     }
-    // More rows than fill a pass would only hold cells. The last slot is for a request that generates.
-    return pending >= room_.tokens || rivals >= std::max(1, room_.sequences - 1);
+    // More rows than fill a pass would only hold cells.
+    if (pending >= room_.tokens) return true;
+    // The last slot is for a request that generates, or for a tenant that has none.
+    return rivals >= std::max(1, room_.sequences - 1) && sequences_of(request.tenant) > 0;
 }
 
 int Precedence::concurrency_of(const std::string& tenant) const {
     return concurrency(running_, [&](const Request& request) { return request.tenant == tenant; });
+}
+
+std::ptrdiff_t Precedence::sequences_of(const std::string& tenant) const {
+    return std::ranges::count_if(running_,
+                                 [&](const Sequence& each) { return each.request.tenant == tenant; });
 }
 
 }  // namespace reame

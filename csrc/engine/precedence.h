@@ -25,15 +25,19 @@ public:
     [[nodiscard]] Sequences::const_iterator next() const;
     /// A running sequence that must make way for a waiting one, or the end.
     [[nodiscard]] Sequences::const_iterator yielding_to(const Request& request) const;
-    /// The running sequence that is first to go when the cells run out.
-    [[nodiscard]] Sequences::const_iterator last() const;
+    /// The index of the running sequence that is first to go when the cells run out.
+    [[nodiscard]] std::ptrdiff_t last() const;
+    /// The waiting sequence in whose room a running one is, or the end.
+    [[nodiscard]] Sequences::const_iterator lender_of(const Sequence& sequence) const;
     /// Whether a running sequence leaves the next pass to a more urgent one.
     [[nodiscard]] bool sits_out(const Sequence& sequence) const;
-    /// Whether a waiting sequence that reads is held back by those that do already. Others go ahead of it.
-    [[nodiscard]] bool crowded(const Sequence& sequence) const;
+    /// Whether a waiting sequence may not start now, even if it fits.
+    [[nodiscard]] bool held_back(const Sequence& sequence) const;
 
 private:
+    [[nodiscard]] bool crowded(const Sequence& sequence) const;
     [[nodiscard]] int concurrency_of(const std::string& tenant) const;
+    [[nodiscard]] std::ptrdiff_t sequences_of(const std::string& tenant) const;
 
     const Sequences& waiting_;
     const Sequences& running_;

@@ -14,6 +14,8 @@ constexpr int kHeadroom = 32;
 constexpr int kLeastCheckpointGain = 16;
 // Starting a sequence must never have to evict the very slot that it starts from.
 constexpr int kSpareSlots = 4;
+// The search for what may go ahead ends after so many that do not fit. Each costs a look at every slot.
+constexpr int kMostMisfits = 32;
 
 }  // namespace
 
@@ -65,50 +67,96 @@ void Scheduler::admit() {
         exchange_.save_to_end(sequence);
         seclude(sequence);
     }
-    for (admit_group_members(); !waiting_.empty(); admit_group_members()) {
+    while (!waiting_.empty()) {
         const auto next = precedence_.next();
-        if (!make_way(*next)) break;
-        start(next);
+        if (!make_way(*next)) {
+            lend_room_of(*next);
+            break;
+        }
+        start(next, std::nullopt);
+        admit_members_of(next->request.group);
     }
-    while (spare_cells() < 0) preempt(precedence_.last());
+    while (spare_cells() < 0) preempt(running_, std::next(running_.begin(), precedence_.last()));
 }
 
-/// The members of a running group do not queue, as long as they add nothing to its concurrency.
-void Scheduler::admit_group_members() {
+/// They have their turn with the one that has just started, as long as they add nothing to the concurrency.
+void Scheduler::admit_members_of(std::uint64_t group) {
     for (auto next = waiting_.cbegin(); next != waiting_.cend();) {
         const auto sequence = next++;
-        if (joins_group(running_, sequence->request) && fits(*sequence)) start(sequence);
+        if (sequence->request.group == group && joins_group(running_, sequence->request) && fits(*sequence))
+            start(sequence, std::nullopt);
     }
 }
 
+/// What fits goes ahead of a sequence that does not, shortest first. It gives the room back as soon as that
+/// lets the other in, so any number may go ahead.
+void Scheduler::lend_room_of(const Sequence& blocked) {
+    const bool seat_is_free = has_free_seat();
+    std::vector<Sequences::const_iterator> hopeful;
+    for (auto sequence = waiting_.cbegin(); sequence != waiting_.cend(); ++sequence) {
+        if (&*sequence != &blocked && !sequence->preempted && (seat_is_free || !takes_seat(*sequence)))
+            hopeful.push_back(sequence);
+    }
+    std::ranges::stable_sort(hopeful, {}, [](const auto& sequence) { return sequence->length(); });
+    int misfits = 0;
+    for (const auto sequence : hopeful) {
+        if (precedence_.held_back(*sequence)) continue;
+        if (fits(*sequence)) {
+            start(sequence, blocked.request.id);
+        } else if (++misfits == kMostMisfits) {
+            return;
+        }
+    }
+}
+
+bool Scheduler::has_free_seat() const {
+    return concurrency(running_, [](const Request&) { return true; }) < parallel_;
+}
+
+bool Scheduler::takes_seat(const Sequence& sequence) const {
+    return !sequence.request.reading && !joins_group(running_, sequence.request);
+}
+
+/// It goes by what is in `running_` alone, so that `make_way` can try it with some of those set aside.
 bool Scheduler::fits(const Sequence& sequence) const {
     if (running_.empty()) return true;
-    const Request& request = sequence.request;
-    const bool allowed = request.reading || joins_group(running_, request) ||
-                         concurrency(running_, [](const Request&) { return true; }) < parallel_;
-    if (!allowed || request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
-    const int pinned = resident_.find(request.root, sequence.reusable()).pinned;
-    const auto grows = [](const Sequence& each) { return !each.request.reading; };
-    const auto growing = std::ranges::count_if(running_, grows) + (grows(sequence) ? 1 : 0);
-    return sequence.length() - pinned + (kHeadroom * growing) <= spare_cells();
+    if (sequence.request.tier == Tier::kIdle || std::ssize(running_) >= most_running_) return false;
+    if (takes_seat(sequence) && !has_free_seat()) return false;
+
+    std::vector<Resident::Match> held;
+    int wanted = 0;
+    const auto count = [&](const Sequence& each, const Resident::Match& has) {
+        held.push_back(has);
+        wanted += each.length() - has.length + (each.request.reading ? 0 : kHeadroom);
+    };
+    count(sequence, resident_.find(sequence.request.root, sequence.reusable()));
+    for (const Sequence& each : running_) count(each, {each.slot, resident_.length(each.slot)});
+    return resident_.cells_of(held) + wanted <= limits_.cells;
 }
 
-/// Preempts whatever must yield to a sequence, until that fits.
+/// Preempts what must yield to a sequence until that fits, or nothing if it would not fit even so.
 bool Scheduler::make_way(const Sequence& sequence) {
-    if (precedence_.crowded(sequence)) return false;
-    if (sequence.request.tier < Tier::kDefault && precedence_.sits_out(sequence)) return false;
+    if (precedence_.held_back(sequence)) return false;
+    Sequences aside;
+    std::vector<Sequences::const_iterator> places;
     while (!fits(sequence)) {
         const auto yielding = precedence_.yielding_to(sequence.request);
-        if (yielding == running_.end()) return false;
-        preempt(yielding);
+        if (yielding == running_.end()) {
+            for (; !places.empty(); places.pop_back()) running_.splice(places.back(), aside, --aside.end());
+            return false;
+        }
+        places.push_back(std::next(yielding));
+        aside.splice(aside.end(), running_, yielding);
     }
+    while (!aside.empty()) preempt(aside, aside.begin());
     return true;
 }
 
-void Scheduler::start(Sequences::const_iterator waiting) {
+void Scheduler::start(Sequences::const_iterator waiting, std::optional<RequestId> lender) {
     for (auto earlier = waiting_.begin(); earlier != waiting; ++earlier) ++earlier->overtaken;
     running_.splice(running_.end(), waiting_, waiting);
     Sequence& sequence = running_.back();
+    sequence.lender = lender;
 
     const auto match = resident_.find(sequence.request.root, sequence.reusable());
     sequence.slot = resident_.acquire(sequence.request.root, match);
@@ -154,10 +202,12 @@ void Scheduler::note_parting(Sequence& sequence, int common) const {
     if (common >= resident_.length(sequence.slot) + kLeastCheckpointGain) sequence.checkpoints.insert(common);
 }
 
-void Scheduler::preempt(Sequences::const_iterator running) {
-    waiting_.splice(waiting_.begin(), running_, running);
-    vacate(waiting_.front());
-    waiting_.front().preempted = true;
+/// It goes to the head of the queue, but not ahead of its lender.
+void Scheduler::preempt(Sequences& from, Sequences::iterator running) {
+    const auto lender = precedence_.lender_of(*running);
+    waiting_.splice(lender == waiting_.end() ? waiting_.begin() : std::next(lender), from, running);
+    vacate(*running);
+    running->preempted = true;
     ++preemptions_;
 }
 

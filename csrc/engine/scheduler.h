@@ -31,15 +31,18 @@ public:
     [[nodiscard]] std::int64_t preemptions() const { return preemptions_; }
 
 private:
+    [[nodiscard]] bool has_free_seat() const;
+    [[nodiscard]] bool takes_seat(const Sequence& sequence) const;
     [[nodiscard]] bool fits(const Sequence& sequence) const;
     [[nodiscard]] bool make_way(const Sequence& sequence);
-    void start(Sequences::const_iterator waiting);
-    void admit_group_members();
+    void start(Sequences::const_iterator waiting, std::optional<RequestId> lender);
+    void admit_members_of(std::uint64_t group);
+    void lend_room_of(const Sequence& blocked);
     void catch_up(Sequence& sequence);
     [[nodiscard]] bool ends_prefix(const Sequence& sequence) const;
     void seclude(Sequence& sequence);
     void note_parting(Sequence& sequence, int common) const;
-    void preempt(Sequences::const_iterator running);
+    void preempt(Sequences& from, Sequences::iterator running);
     void vacate(Sequence& sequence);
     void drop_unstored(const Root& root);
 

@@ -66,6 +66,8 @@ struct Sequence {
     bool parked = false;    ///< It has a slot, and waits for a `Supply`.
     bool secluded = false;  ///< It is past its prefix: its slot is neither shared nor saved.
     bool preempted = false;
+    /// The request that it went ahead of, because that one did not fit. It runs in that one's room.
+    std::optional<RequestId> lender;
     int overtaken = 0;       ///< How many later requests were admitted before it.
     int passed_over = 0;     ///< The passes since its prompt last came first in one.
     int reached = 0;         ///< The most tokens that it has ever had KV for.

@@ -27,13 +27,19 @@ Resident::Match Resident::find(const Root& root, std::span<const Token> tokens) 
             best.length = common;
         }
     }
-    if (best.length > 0) {
-        // Cells are shared from the start of a line, so its pinned ones come first.
-        const auto cells = std::span(lines_[best.slot].cells).first(best.length);
-        const auto end = std::ranges::partition_point(cells, [&](int cell) { return cells_[cell].pins > 0; });
-        best.pinned = static_cast<int>(end - cells.begin());
-    }
     return best;
+}
+
+int Resident::cells_of(std::span<const Match> starts) const {
+    std::vector<bool> seen(cells_.size());
+    int count = 0;
+    for (const Match& start : starts) {
+        // Cells are shared from the start of a line, so all those before one that was seen were seen too.
+        for (int at = start.length - 1; at >= 0 && !seen[lines_[start.slot].cells[at]]; --at, ++count) {
+            seen[lines_[start.slot].cells[at]] = true;
+        }
+    }
+    return count;
 }
 
 Slot Resident::acquire(const Root& root, const Match& match) {

@@ -21,7 +21,6 @@ public:
     struct Match {
         Slot slot = -1;
         int length = 0;  ///< How many tokens `slot` can supply.
-        int pinned = 0;  ///< How many of those are pinned already, and so take no further room.
         int common = 0;  ///< The longest agreement with any slot. A recurrent model may not reach it.
     };
 
@@ -56,6 +55,8 @@ public:
 
     [[nodiscard]] int length(Slot slot) const { return static_cast<int>(lines_[slot].tokens.size()); }
     [[nodiscard]] int used_cells() const { return static_cast<int>(cells_.size() - free_.size()); }
+    /// The cells that these starts of slots hold between them. One that they share counts once.
+    [[nodiscard]] int cells_of(std::span<const Match> starts) const;
     /// The cells that are free or could be made so.
     [[nodiscard]] int unpinned_cells() const { return static_cast<int>(cells_.size()) - pinned_cells_; }
 
