@@ -45,7 +45,7 @@ class BatchRequest(WireObject):
     @classmethod
     def _is_served(cls, endpoint: str) -> str:
         if endpoint not in ENDPOINTS:
-            raise RequestError(f"It must be one of {', '.join(ENDPOINTS)}")
+            raise RequestError(f"It must be one of {', '.join(ENDPOINTS)}", code="unsupported_parameter")
         return endpoint
 
 

@@ -32,6 +32,13 @@ def _is_plain(part: Any) -> bool:
     return is_pair and part.get("type") in _TEXT_TYPES and isinstance(part.get("text"), str)
 
 
+def _as_said(part: object) -> object:
+    """A conversation that began elsewhere may hold a refusal, which is what the assistant said."""
+    if isinstance(part, dict) and part.get("type") == "refusal":
+        return {"type": "text", "text": part.get("refusal")}
+    return part
+
+
 def _as_text_parts(content: object) -> object:
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
@@ -39,10 +46,11 @@ def _as_text_parts(content: object) -> object:
         raise RequestError("Input should be a string or a list of text parts")
     if content and all(map(_is_plain, content)):  # A model for each would take far more memory.
         return _as_text_parts("".join(part["text"] for part in content))
-    for part in content:
+    parts = [_as_said(part) for part in content]
+    for part in parts:
         if isinstance(part, dict) and part.get("type", "text") not in _TEXT_TYPES:
             raise unsupported(f"A part of type {str(part['type'])[:64]!r}")
-    return content
+    return parts
 
 
 Content = Annotated[
@@ -105,3 +113,29 @@ class Function(WireObject):
 class ChatTool(WireObject):
     type: Literal["function"]
     function: Function
+
+
+class AllowedChatTools(WireObject):
+    mode: Literal["auto", "required"]
+    tools: Annotated[list[ChatTool], Field(fail_fast=True)]
+
+
+class ChatToolChoice(WireObject):
+    type: Literal["function", "allowed_tools"]
+    function: Function | None = None
+    allowed_tools: AllowedChatTools | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_type_needs(self) -> "ChatToolChoice":
+        if getattr(self, self.type) is None:
+            raise RequestError("Field required", self.type, "missing_required_parameter")
+        return self
+
+
+def only_allowed(tools: list[dict[str, Any]], names: set[str]) -> list[dict[str, Any]]:
+    """The model is not told of the others."""
+    if unknown := sorted(names - {tool["function"]["name"] for tool in tools}):
+        raise RequestError(
+            f"tool_choice: It allows {unknown[0][:64]!r}, and tools has no such tool.", "tool_choice"
+        )
+    return [tool for tool in tools if tool["function"]["name"] in names]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PlainValidator, create_model, model_valid
 
 from reame.errors import RequestError
 from reame.memory.ownership import join_tags
-from reame.protocol.messages import ChatMessage, ChatTool, Content, Messages
+from reame.protocol.messages import ChatMessage, ChatTool, ChatToolChoice, Content, Messages, only_allowed
 from reame.protocol.wire import WireObject
 from reame.request import sampling
 from reame.request.options import MOST_SEQUENCES
@@ -181,12 +181,15 @@ class PromptFields(WireObject):
     labels: Annotated[list[str], Field(fail_fast=True)] | dict[str, str] | None = None
     label_template: str | None = None
     tools: Annotated[list[ChatTool], Field(fail_fast=True)] | None = None
-    tool_choice: str | dict[str, Any] | None = None
+    tool_choice: str | ChatToolChoice | None = None
     reasoning_effort: Effort | None = None
     chat_template_kwargs: dict[str, Any] | None = None
 
     def prompt_options(self) -> EngineOptions:
         options = {name: value for name, value in given(self, PromptFields).items() if name in _UNCHANGED}
+        if isinstance(self.tool_choice, ChatToolChoice) and (allowed := self.tool_choice.allowed_tools):
+            names = {tool.function.name for tool in allowed.tools}
+            options |= {"tools": only_allowed(options.get("tools", []), names), "tool_choice": allowed.mode}
         if self.response_format:
             options["schema"] = self.response_format.engine_schema()
         return options | thinking_options(self.reasoning_effort, self.chat_template_kwargs)

@@ -86,7 +86,7 @@ class ResponseObject(Decisions):
     max_output_tokens: int | None
     metadata: dict[str, str] | None
     tools: list[dict[str, Any]]
-    tool_choice: str | dict[str, str]
+    tool_choice: str | dict[str, Any]
     parallel_tool_calls: bool
     incomplete_details: IncompleteDetails | MISSING | None = MISSING
     usage: ResponseUsage | MISSING = MISSING

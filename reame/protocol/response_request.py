@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from reame.errors import RequestError
-from reame.protocol.messages import Content, Function, plain_parts
+from reame.protocol.messages import Content, Function, only_allowed, plain_parts
 from reame.protocol.requests import Defaults, Effort, EngineOptions, GenerationRequest, thinking_options
 from reame.protocol.wire import WireObject
 from reame.request.messages import MOST_MESSAGES
@@ -88,6 +88,24 @@ class NamedFunction(WireObject):
     name: str
 
 
+class ToolChoice(WireObject):
+    type: Literal["function", "allowed_tools"]
+    name: str | None = None
+    mode: Literal["auto", "required"] | None = None
+    tools: Annotated[list[NamedFunction], Field(fail_fast=True)] | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_type_needs(self) -> "ToolChoice":
+        for name in ("name",) if self.type == "function" else ("mode", "tools"):
+            if getattr(self, name) is None:
+                raise RequestError("Field required", name, "missing_required_parameter")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, dump: SerializerFunctionWrapHandler) -> Any:
+        return {name: value for name, value in dump(self).items() if value is not None}
+
+
 class Reasoning(WireObject):
     effort: Effort | None = None
 
@@ -115,7 +133,7 @@ class ResponseRequest(GenerationRequest):
     max_output_tokens: int | None = None
     text: TextOptions = TextOptions()
     tools: Annotated[tuple[FunctionTool, ...], Field(fail_fast=True)] = ()
-    tool_choice: Literal["auto", "none", "required"] | NamedFunction = "auto"
+    tool_choice: Literal["auto", "none", "required"] | ToolChoice = "auto"
     reasoning: Reasoning = Reasoning()
     metadata: dict[str, str] | None = None
 
@@ -158,11 +176,14 @@ class ResponseRequest(GenerationRequest):
             options["max_tokens"] = self.max_output_tokens
         if form := self.text.format:
             options["schema"] = {"type": "object"} if form.type == "json_object" else form.schema_
-        choice = self.tool_choice
-        return defaults.fill(options) | {
-            "system": self.instructions or defaults.system_for(item.role for item in self.input),
-            "tools": [{"type": "function", "function": tool.model_dump()} for tool in self.tools],
-            "tool_choice": choice
-            if isinstance(choice, str)
-            else {"type": "function", "function": choice.model_dump()},
-        }
+        system = self.instructions or defaults.system_for(item.role for item in self.input)
+        return defaults.fill(options) | {"system": system} | self._tool_options()
+
+    def _tool_options(self) -> EngineOptions:
+        tools = [{"type": "function", "function": tool.model_dump()} for tool in self.tools]
+        if isinstance(choice := self.tool_choice, str):
+            return {"tools": tools, "tool_choice": choice}
+        if choice.type == "function":
+            return {"tools": tools, "tool_choice": {"type": "function", "function": {"name": choice.name}}}
+        names = {tool.name for tool in choice.tools or []}
+        return {"tools": only_allowed(tools, names), "tool_choice": choice.mode}

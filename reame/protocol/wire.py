@@ -3,8 +3,8 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
 
@@ -12,6 +12,7 @@ from reame.errors import RequestError
 
 # What pydantic puts among the steps to a value: that it is a key, or which type of a union was tried.
 _LABEL = re.compile(r"str|int|float|bool|[\w-]*\[.*\]")
+_MOST_ERRORS = 8
 
 
 class WireObject(BaseModel):
@@ -31,12 +32,18 @@ class WireObject(BaseModel):
         if not isinstance(data, dict):
             raise RequestError("Input should be a JSON object")
         given = {name: value for name, value in data.items() if value is not None and name not in cls.ignored}
+        for name in ("type", "role"):  # An object of another kind has other fields, which are not the reason.
+            if isinstance(kind := given.get(name), str) and (field := cls.model_fields.get(name)):
+                kinds = [each for each in get_args(field.annotation) if isinstance(each, str)]
+                if kinds and kind not in kinds:
+                    raise unsupported(f"The {name} {kind[:64]!r}", name, f", which takes {_either(kinds)}")
         fields = [field.alias or name for name, field in cls.model_fields.items()]
         for name, value in given.items():
             if name in cls.unsupported:
                 # Types are compared because False == 0, and "logprobs": 0 does ask for something.
-                if not any(type(value) is type(idle) and value == idle for idle in cls.unsupported[name]):
-                    raise unsupported("This field", name)
+                idle = cls.unsupported[name]
+                if not any(type(value) is type(each) and value == each for each in idle):
+                    raise unsupported("This field", name, f", except as {_either(idle)}" if idle else "")
             elif name not in fields:
                 nearest = difflib.get_close_matches(name[:64], fields, n=1)
                 hint = f". Did you mean '{nearest[0]}'?" if nearest else ""
@@ -61,8 +68,12 @@ class WireObject(BaseModel):
 Body = TypeVar("Body", bound=WireObject)
 
 
-def unsupported(what: str, param: str | None = None) -> RequestError:
-    return RequestError(f"{what} is not supported by Reame", param, "unsupported_parameter")
+def unsupported(what: str, param: str | None = None, more: str = "") -> RequestError:
+    return RequestError(f"{what} is not supported by Reame{more}", param, "unsupported_parameter")
+
+
+def _either(values: Iterable[object]) -> str:
+    return " or ".join(repr(each) if isinstance(each, str) else json.dumps(each) for each in values)
 
 
 def parse_fields(fields: Mapping[str, object], kind: type[Body]) -> Body:
@@ -74,7 +85,11 @@ def parse(data: bytes | bytearray, kind: type[Body]) -> Body:
     try:
         return kind.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
-        raise explain(error.errors(include_url=False, include_input=False)[0]) from None
+        # A union has an error for each of its members. One with a code of ours says the most.
+        problems = [
+            explain(each) for each in error.errors(include_url=False, include_input=False)[:_MOST_ERRORS]
+        ]
+        raise next((each for each in problems if each.code), problems[0]) from None
 
 
 def explain(error: Mapping[str, Any]) -> RequestError:

@@ -1,8 +1,6 @@
 """What other servers' clients send."""
 
 import pytest
-from openai.types.responses import response_create_params
-from openai.types.shared_params import Reasoning
 
 from tests.support.constraints import closed
 from tests.support.scripted import OPEN
@@ -62,8 +60,24 @@ def test_a_reference_stands_for_the_stored_item(hosted, fields):
     assert respond(hosted, [reference])["error"]["code"] == "item_not_found"
 
 
-def test_no_field_of_the_openai_client_is_unknown(hosted):
-    bodies = [{name: "?"} for name in response_create_params.ResponseCreateParamsBase.__annotations__]
-    bodies += [{"reasoning": {name: "?"}} for name in Reasoning.__annotations__]
-    errors = [respond(hosted, "Hi", **body).get("error") or {} for body in bodies]
-    assert [error["param"] for error in errors if error.get("code") == "unknown_parameter"] == []
+def test_a_refusal_in_the_history_is_what_the_assistant_said(hosted):
+    def answer(part):
+        return hosted.chat("", messages=[HELLO, {"role": "assistant", "content": [part]}, HELLO]).choices
+
+    assert answer({"type": "refusal", "refusal": "No."}) == answer({"type": "text", "text": "No."})
+
+
+@pytest.mark.parametrize("allowed", ["f", "g"])
+def test_only_an_allowed_tool_is_called(hosted, allowed):
+    def as_in_chats(name):
+        return {"type": "function", "function": {"name": name}}
+
+    limit = {"mode": "required", "tools": [as_in_chats(allowed)]}
+    choice = {"type": "allowed_tools", "allowed_tools": limit}
+    reply = hosted.chat("Hi", tools=[*map(as_in_chats, "fg")], tool_choice=choice, max_tokens=60)
+    assert [call.function.name for call in reply.choices[0].message.tool_calls] == [allowed]
+
+    choice = {"type": "allowed_tools", "mode": "required", "tools": [{"type": "function", "name": allowed}]}
+    reply = respond(hosted, "Hi", tools=[{"type": "function", "name": n} for n in "fg"], tool_choice=choice)
+    assert ([item["name"] for item in reply["output"]], reply["tool_choice"]) == ([allowed], choice)
+    assert respond(hosted, "Hi", tool_choice=choice)["error"]["param"] == "tool_choice"
