@@ -44,7 +44,8 @@ lint: install-build+lint build ## Run the linters and the type checker.
 	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
 	clang-tidy --quiet --checks=-bugprone-signed-bitwise benchmarks/peak.cpp -- -std=c++20 -march=native -Icsrc
 
-release-check: install-build+release sanitize ## The sanitizers, the portable wheel, the lowest dependencies and the ARM build.
+release-check: install-build+release sanitize ## The sanitizers, the portable wheel, the lowest dependencies, Valkey and the ARM build.
+	.ci/check-valkey
 	.ci/check-wheel
 	.ci/check-arm
 

@@ -17,6 +17,10 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y ca-certificates git make
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2 # For Valkey, which Debian 12 lacks.
+        with:
+          init-shell: none
+          generate-run-shell: false
       - run: make release-check
 
   source:
