@@ -14,7 +14,7 @@ from reame.batch.plan import JobPlan, RowRequest
 from reame.batch.question import Question, as_text
 from reame.batch.results import Layout, judge
 from reame.batch.review import reviewing, with_thresholds
-from reame.batch.tally import Tally
+from reame.batch.tally import Tally, rows
 from reame.batch.template import Template
 from reame.batch.truths import truths_for
 from reame.decide.thresholds import PRECISION
@@ -24,6 +24,7 @@ from reame.files.inputs.delimited import Dialect
 from reame.files.outputs import JSON_LINES, Style
 from reame.files.rows import Json, Row, listed
 from reame.protocol.endpoints import ENDPOINTS
+from reame.protocol.requests import Defaults
 
 # Enough to get past a few bad lines at the top.
 _PEEKED_ROWS = 20
@@ -46,8 +47,8 @@ def kind_of(arguments: Arguments, note: Callable[[str], None]) -> JobKind:
         return Prompted(arguments, arguments.prompt, note)
     if (source := arguments.input([], lambda _: None)).holds_documents:
         return Prompted(arguments, "{text}", note)
-    with closing(source.rows()) as rows:
-        first = list(islice(rows, _PEEKED_ROWS))
+    with closing(source.rows()) as peeked:
+        first = list(islice(peeked, _PEEKED_ROWS))
     if any(map(openai_format.is_request, first)):
         return Requests(arguments, note)
     if not (lengths := {name: len(str(value)) for row in first for name, value in row.fields.items()}):
@@ -149,12 +150,17 @@ class Requests:
         return iter(())
 
     def deliver(self, plan: JobPlan, job: Job, files: Files) -> Tally:
-        tally = Tally()
+        tally, guessing = Tally(), 0
         with ExitStack() as stack:
             write = files.output and stack.enter_context(files.output.writing([]))
-            for row, answer in job.outcomes():
-                line = openai_format.response(row, answer)
+            for row, line, guessed in openai_format.responses(plan, job, Defaults()):
+                guessing += guessed
                 tally.add(row.name, line["error"]["message"] if line["error"] else "")
                 if write:
                     write(line)
+        if guessing:
+            tally.warnings.append(
+                f"In {rows(guessing)}, a value that may be null was not in the request's text, "
+                "and was made null. The reply's `guesses` has what the model wrote."
+            )
         return tally

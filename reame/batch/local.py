@@ -83,6 +83,7 @@ class EngineWorker:
             except ReameError as error:
                 failure = Failure.of(error)
                 status, reply = failure.status, failure.body()
+        self._check_running()  # Or a cancellation, or the engine's closing, would be stored as the answer.
         return Answer(status, reply.model_dump(mode="json"))
 
     def _reply(self, request: Request, generations: list[Generation]) -> ReplyObject:
@@ -96,7 +97,7 @@ class EngineWorker:
                 exchange.start(generations)
                 self._check_running()
                 replies = [generation.result() for generation in generations]
-            self._check_running()  # Or a cancelled answer would pass for a whole one.
+            self._check_running()  # A cancelled reply cannot be worded.
             self._charge(replies, exchange.per_prompt)
             return exchange.whole(replies)
         finally:
@@ -114,7 +115,6 @@ class EngineWorker:
         finally:
             with self._changed:
                 self._embeddings.remove(exchange)
-            self._check_running()  # Or the cancellation would be stored as the row's answer.
         self._account.spend(reply.usage.prompt_tokens)
         return reply
 

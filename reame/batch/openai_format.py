@@ -3,13 +3,16 @@
 import json
 from collections.abc import Collection, Iterable, Iterator
 
-from reame.batch.plan import Planned, RowRequest
+from reame.batch.guesses import take_out_guesses
+from reame.batch.job import Job
+from reame.batch.plan import JobPlan, Planned, RowRequest
 from reame.batch.scratch import scratch
 from reame.batch.work import Answer, Request
 from reame.errors import RequestError
 from reame.files.rows import Json, Row
 from reame.memory.ownership import digest
 from reame.protocol.endpoints import EMBEDDINGS, RESPONSES
+from reame.protocol.requests import Defaults
 
 
 def is_request(row: Row) -> bool:
@@ -41,7 +44,16 @@ def users(rows: Iterable[Row]) -> set[str]:
     return {tag for tag in tags if isinstance(tag, str)}
 
 
-def response(row: Planned, answer: Answer | None) -> Json:
+def responses(plan: JobPlan, job: Job, defaults: Defaults) -> Iterator[tuple[Planned, Json, bool]]:
+    """Each row, its line of the output, and whether that has guesses."""
+    for row, answer in job.outcomes():
+        guessed = False
+        if row.key and answer and not answer.error:
+            guessed = take_out_guesses(plan.request(row.key), answer.body, defaults)
+        yield row, _response(row, answer), guessed
+
+
+def _response(row: Planned, answer: Answer | None) -> Json:
     """A row that has a request and no answer was cancelled."""
     name = digest(str(row.number), row.key or b"")[:16].hex()
     line: Json = {"id": f"batch_req_{name}", **row.entry.fields, "response": None, "error": None}

@@ -31,7 +31,7 @@ from reame.server.shares import TenantShares
 
 
 def create_app(service: Service, defaults: Defaults, settings: Settings) -> FastAPI:
-    """Serve it within `with app.state.batches`, which resumes the unfinished batches and stops them."""
+    """Serve it within `app.state.batches.running()`, which resumes the unfinished batches and stops them."""
     answer_key = str(AnswerKey.of(service.engine, defaults))
     # The outermost comes first. A browser asks about CORS without its key.
     guards = [

@@ -11,6 +11,7 @@ from types import FrameType
 
 import uvicorn
 
+from reame.batch.background.runner import BatchRunner
 from reame.config import Settings
 from reame.engine import Engine
 from reame.protocol.requests import Defaults
@@ -21,7 +22,9 @@ from reame.server.service import Service
 
 # How long a client has, at shutdown, to read its last bytes or to finish sending its request.
 _PATIENCE_SECONDS = 2
-_EXIT_SECONDS = 1
+# Batches were told to stop when the clients were. One that has not is in the tokenizer, for however long.
+_BATCH_SECONDS = 0.5
+_EXIT_SECONDS = 0.5
 
 # A thread that builds a large reply gives way to the event loop this often. Python's default is 5 ms, and
 # a request needs the interpreter dozens of times.
@@ -34,9 +37,10 @@ def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settin
     sys.setswitchinterval(_SWITCH_SECONDS)
     service = Service(engine)
     app = create_app(service, defaults, settings)
-    server = _Server(configure(app, make_room_for_connections()), service)
+    batches: BatchRunner = app.state.batches
+    server = _Server(configure(app, make_room_for_connections()), service, batches)
     # Not asyncio.run, which would wait for threads that are tokenising for nobody.
-    with app.state.batches, closing(asyncio.new_event_loop()) as loop:
+    with batches.running(_BATCH_SECONDS), closing(asyncio.new_event_loop()) as loop:
         loop.run_until_complete(server.serve([listener]))
 
 
@@ -48,9 +52,10 @@ def exit_soon() -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, batches: BatchRunner) -> None:
         super().__init__(config)
         self._service = service
+        self._batches = batches
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn's own handler raises the signal again afterwards, which would make a clean stop a failure.
@@ -58,6 +63,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.stop()
+        self._batches.stop()
         asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._drop_connections)
         await super().shutdown(sockets)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, get_args
@@ -70,17 +71,21 @@ class Service:
 
     async def build(self, scope: Scope, work: Callable[[], Result]) -> Result:
         """For parsing or wording something that is too large for the event loop."""
-        building = asyncio.wrap_future(self._builders.submit(caller_of(scope).tenant, work))
-        self._running.add(building)
+        return await self.unless_stopped(self._builders.submit(caller_of(scope).tenant, work))
+
+    async def unless_stopped(self, work: Future[Result]) -> Result:
+        """Waits for a thread's work, which is left behind if the server stops."""
+        waiting = asyncio.wrap_future(work)
+        self._running.add(waiting)
         try:
             if not self._stopping:
-                await asyncio.wait([building])
+                await asyncio.wait([waiting])
         finally:
-            self._running.discard(building)
-            building.cancel()
-        if building.cancelled():
+            self._running.discard(waiting)
+            waiting.cancel()
+        if waiting.cancelled():
             raise ShuttingDown
-        return building.result()
+        return waiting.result()
 
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""

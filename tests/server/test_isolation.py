@@ -11,6 +11,7 @@ import pytest
 
 from reame.batch.store import JobStore
 from reame.protocol import logprobs
+from reame.protocol.endpoints import CHAT
 from reame.server import connections, router, shares
 from tests.support.batches import request_line
 from tests.support.hosted import hosting
@@ -189,3 +190,32 @@ def test_a_file_that_is_being_deleted_is_left_out_of_the_list(serve, reame_home)
     going, staying = (upload(client, request_line("a", "x")) for _ in range(2))
     (JobStore(reame_home).folder(going.id) / "content").unlink()
     assert [file.id for file in client.files.list()] == [staying.id]
+
+
+def test_a_stop_leaves_behind_a_batch_that_is_tokenising_and_the_next_server_answers_it(reame_home):
+    entered, release = threading.Event(), threading.Event()
+
+    class Slow(ByteTokenizer):
+        def chat(self, messages, **options):
+            entered.set()
+            release.wait()
+            return super().chat(messages, **options)
+
+    try:
+        with scripted_engine(tokenizer=Slow()) as engine, hosting(engine, batch_patience=0) as server:
+            file = upload(server.client, request_line("a", "x"))
+            batch = server.client.batches.create(
+                input_file_id=file.id, endpoint=CHAT, completion_window="24h"
+            )
+            assert entered.wait(PATIENCE)
+    finally:
+        release.set()  # The row now finds its engine closed, which must not become its answer.
+
+    def is_let_go():
+        with JobStore(reame_home).claim(batch.id) as is_ours:
+            return is_ours
+
+    wait_until(is_let_go)
+    with scripted_engine() as engine, hosting(engine) as server:
+        wait_until(lambda: server.client.batches.retrieve(batch.id).status == "completed")
+        assert server.client.batches.retrieve(batch.id).request_counts.completed == 1

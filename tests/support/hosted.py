@@ -14,11 +14,11 @@ from tests.support.server import Server
 
 
 @contextmanager
-def hosting(engine, most_connections=1024, defaults=None, **given):
+def hosting(engine, most_connections=1024, defaults=None, batch_patience=None, **given):
     settings = load_settings({"port": 0, **given})
     app = create_app(Service(engine), defaults or Defaults(), settings)
     web = uvicorn.Server(configure(app, most_connections))
-    with listen(settings) as listener, app.state.batches:
+    with listen(settings) as listener, app.state.batches.running(batch_patience):
         server = Server(None, None, url_of(listener), settings.api_key)
         thread = threading.Thread(target=web.run, args=[[listener]], daemon=True)
         thread.start()

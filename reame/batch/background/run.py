@@ -11,13 +11,14 @@ from reame.batch.answer_log import Erased, open_answer_log, remove_answer_log
 from reame.batch.background.records import CONTENT, FILE, cache_tag, file_record, with_facts, with_status
 from reame.batch.job import Job
 from reame.batch.local import EngineWorker, Stopped
-from reame.batch.plan import RowRequest, planning
+from reame.batch.plan import JobPlan, RowRequest, planning
 from reame.batch.store import JobRecord, JobStore, read_tags
 from reame.config.private_files import open_private
 from reame.files.inputs import read_json_lines
 from reame.files.outputs.text import json_line
 from reame.files.rows import Json
 from reame.memory.ownership import digest
+from reame.protocol.requests import Defaults
 
 # Each report of the counts is synced to disk.
 _REPORT_SECONDS = 1
@@ -26,11 +27,11 @@ _REPORT_SECONDS = 1
 class BatchRun:
     """Its caller has claimed the batch."""
 
-    def __init__(self, store: JobStore, batch: JobRecord, worker: EngineWorker, temperature: float) -> None:
+    def __init__(self, store: JobStore, batch: JobRecord, worker: EngineWorker, defaults: Defaults) -> None:
         self._store = store
         self._batch = batch
         self._worker = worker
-        self._temperature = temperature
+        self._defaults = defaults
         self._folder = store.folder(batch.id)
         self._leaving = False
 
@@ -41,7 +42,7 @@ class BatchRun:
             with open_answer_log(self._folder, self._batch.facts["model_key"]) as answer_log:
                 job = Job(plan, answer_log)
                 self._compute(job)
-                files = self._write_files(job)
+                files = self._write_files(plan, job)
         self._change(lambda batch: with_status(batch, _ending(batch), request_counts=_counts(job), **files))
         clear(self._folder)
 
@@ -57,7 +58,7 @@ class BatchRun:
 
     def _entries(self) -> Iterator[RowRequest]:
         facts = self._batch.facts
-        defaults = {"temperature": self._temperature, "user": facts["input_file_id"]}
+        defaults = {"temperature": self._defaults.temperature or 0.0, "user": facts["input_file_id"]}
         sources = (cache_tag(facts["input_file_id"]),)
         rows = read_json_lines(self._folder / CONTENT)
         for entry in openai_format.entries(rows, defaults, [facts["endpoint"]]):
@@ -86,13 +87,12 @@ class BatchRun:
     def _report(self, job: Job) -> None:
         self._change(lambda batch: with_facts(batch, request_counts=_counts(job)))
 
-    def _write_files(self, job: Job) -> dict[str, str]:
+    def _write_files(self, plan: JobPlan, job: Job) -> dict[str, str]:
         """Their ids follow from the batch's, so that writing them again leaves no others behind."""
         batch, tags = self._batch, read_tags(self._folder)
         ids, contents = {}, {}
         with ExitStack() as stack:
-            for row, answer in job.outcomes():
-                line = openai_format.response(row, answer)
+            for _, line, _ in openai_format.responses(plan, job, self._defaults):
                 if (kind := "error" if line["error"] else "output") not in contents:
                     file_id = ids[f"{kind}_file_id"] = FILE + digest(batch.id, kind)[:16].hex()
                     file = file_record(file_id, batch.tenant, f"{batch.id}_{kind}.jsonl", "batch_output")

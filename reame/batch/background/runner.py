@@ -5,8 +5,9 @@ import os
 import secrets
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 
 from reame.batch.answer_log import Erased
 from reame.batch.background.records import BATCH, CONTENT, cache_tag, missing, size_of_all, with_status
@@ -43,22 +44,36 @@ class BatchRunner:
         self._max_queue = settings.max_queue
         self._lock = threading.Lock()
         self._pools: dict[str, ThreadPoolExecutor] = {}
-        self._queued: set[tuple[str, str]] = set()
+        self._queued: dict[tuple[str, str], Future[None]] = {}
         self._running: dict[str, BatchRun] = {}
         self._leaving = threading.Event()
-        self._sweeper = threading.Thread(target=self._sweep, name="reame-batches", daemon=True)
 
-    def __enter__(self) -> None:
-        self._sweeper.start()
+    @contextmanager
+    def running(self, patience: float | None = None) -> Iterator[None]:
+        """At its end it waits for the batches to stop, for at most `patience` seconds if that is given.
 
-    def __exit__(self, *exception: object) -> None:
+        Nothing interrupts the tokenizer or a sort. A batch that is left behind in one is resumed as after a
+        crash.
+        """
+        sweeper = threading.Thread(target=self._sweep, name="reame-batches", daemon=True)
+        sweeper.start()
+        try:
+            yield
+        finally:
+            self.stop()
+            sweeper.join()
+            with self._lock:
+                begun = [taking for taking in self._queued.values() if not taking.cancel()]
+            wait(begun, patience)
+
+    def stop(self) -> None:
+        """Returns at once."""
         with self._lock:
             self._leaving.set()
             for run in self._running.values():
                 run.interrupt(leaving=True)
-        self._sweeper.join()
-        for queue in self._pools.values():
-            queue.shutdown(cancel_futures=True)
+            for pool in self._pools.values():
+                pool.shutdown(wait=False)
 
     def check_room(self, tenant: str, more: int) -> None:
         if size_of_all(self.store, tenant) + more > self._quota_mb << 20:
@@ -125,10 +140,9 @@ class BatchRunner:
             return
         with self._lock:
             if not self._leaving.is_set() and (queue, batch.id) not in self._queued:
-                self._queued.add((queue, batch.id))
                 if queue not in self._pools:
                     self._pools[queue] = ThreadPoolExecutor(1, "reame-batch")
-                self._pools[queue].submit(self._take, queue, batch.id)
+                self._queued[queue, batch.id] = self._pools[queue].submit(self._take, queue, batch.id)
 
     def _take(self, queue: str, batch_id: str) -> None:
         try:
@@ -140,12 +154,12 @@ class BatchRunner:
                 log.warning("%s is held up, and will be tried again: %s", batch_id, error)
         finally:
             with self._lock:
-                self._queued.remove((queue, batch_id))
+                del self._queued[queue, batch_id]
 
     def _run(self, batch: JobRecord) -> None:
         account = self._accounts.of(batch.tenant)
         worker = EngineWorker(self._engine, self._defaults, batch.tenant, account, self._max_queue)
-        run = BatchRun(self.store, batch, worker, self._defaults.temperature or 0.0)
+        run = BatchRun(self.store, batch, worker, self._defaults)
         with self._lock:
             if self._leaving.is_set():
                 return

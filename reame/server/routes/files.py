@@ -45,7 +45,7 @@ def file_routes(service: Service, runner: BatchRunner) -> APIRouter:
                 runner.check_room(tenant, upload.size or 0)
                 return describe_file(store, store_upload(store, upload.file, upload.filename or "", tenant))
 
-            return await service.storage.run(tenant, keep)
+            return await service.unless_stopped(service.storage.submit(tenant, keep))
         finally:
             await form.close()
 
