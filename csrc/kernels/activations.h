@@ -18,6 +18,15 @@ namespace reame::kernels {
 
 constexpr float kSmallestStep = 1e-30F;  // Below this an inverse could overflow.
 
+/// Activations are rounded in the order in which they lie, and by then the weights have pushed them out of
+/// L2.
+template <int Count>
+void prefetch_beyond(const float* values) {
+    constexpr int kAhead = 1024;
+    constexpr int kLineFloats = kCacheLine / sizeof(float);
+    unroll<Count / kLineFloats>([&](auto line) { prefetch(values + kAhead + (line * kLineFloats)); });
+}
+
 /// The largest, lane by lane.
 template <typename V>
 V::Floats magnitudes(const float* values, std::int64_t count) {
@@ -67,8 +76,10 @@ V::Floats round_to_bytes(const float* values, typename V::Floats inverse,
 template <typename Block>
 struct SelfContained {
     static float quantize(const float* row, std::int64_t columns, Block* block, std::int64_t stride) {
-        for (const float* end = row + columns; row != end; row += Block::kColumns, block += stride)
+        for (const float* end = row + columns; row != end; row += Block::kColumns, block += stride) {
+            prefetch_beyond<Block::kColumns>(row);
             block->set(row);
+        }
         return 1.0F;
     }
 
@@ -128,6 +139,7 @@ struct ByteBlock {
             const Floats steps = largest / V::splat(INT8_MAX);
             const Floats inverses = V::splat(INT8_MAX) / V::max(V::splat(kSmallestStep), largest);
             for (std::int64_t i = 0; i < count; ++i) {
+                prefetch_beyond<kColumns>(row + (i * kColumns));
                 blocks[i * stride].scale = steps[i];
                 by_lane[i] =
                     round_to_bytes<V>(row + (i * kColumns), V::splat(inverses[i]), blocks[i * stride].values);

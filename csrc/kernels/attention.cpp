@@ -20,14 +20,11 @@ namespace {
 
 using Chunk = AttentionChunk<Isa>;
 
-// The wider a bundle, the more rows share the conversion of a tile.
-constexpr int kBundleQueries = 64;
-constexpr int kFewestBundleQueries = 16;
-// Enough for a thread that finishes early to find work, and few enough for a narrow pass to read long runs.
-constexpr int kChunksForThread = 4;
 // A chunk's rows and two tiles of its heads fit in L2.
 constexpr int kChunkRows = 256;
 constexpr int kChunkSharedHeads = 8;
+// Enough for a thread that finishes early to find work.
+constexpr int kChunksForThread = 4;
 
 /// Tells one run of a graph from every other, on any thread.
 thread_local std::uint64_t announced_graph = 0;
@@ -42,6 +39,14 @@ bool is_covered(const AttentionNode& node) {
     return holds(node.q, GGML_TYPE_F32) && is_cache(node.k) && is_cache(node.v) &&
            node.k.ne[2] == node.v.ne[2] && node.k.ne[3] == 1 && node.v.ne[3] == 1 &&
            (node.mask == nullptr || (holds(*node.mask, GGML_TYPE_F16) && node.mask->ne[2] == 1));
+}
+
+/// The wider a bundle, the more rows share the conversion of a tile.
+int bundle_queries_for(const AttentionNode& node, int threads) {
+    constexpr int kFewest = 16;
+    const int most =
+        std::min(kChunkRows / node.group(), node.queries() * node.heads() / (kChunksForThread * threads));
+    return divide_up(node.queries(), divide_up(node.queries(), std::max(kFewest, most)));
 }
 
 /// How a node's heads are cut into ranges. Each range of each bundle is a chunk.
@@ -117,9 +122,8 @@ private:
             const auto known =
                 std::ranges::find_if(plans_, [&](const auto& plan) { return plan.serves(node); });
             is_new_ = known == plans_.end();
-            const int queries = std::clamp(node.queries() * node.heads() / (kChunksForThread * threads),
-                                           kFewestBundleQueries, kBundleQueries);
-            plan_ = is_new_ ? &plans_.emplace_back(node, positions_, queries) : &*known;
+            plan_ =
+                is_new_ ? &plans_.emplace_back(node, positions_, bundle_queries_for(node, threads)) : &*known;
             ranges_ = HeadRanges(node, plan_->bundles(), threads);
             chunks_.resize(threads);
             for (Chunk& chunk : chunks_)

@@ -22,7 +22,8 @@ struct Avx512Vnni : Avx512 {
     static Ints words_of(Ints partial) { return partial; }
     static Ints factor_of(Ints shorts) { return _mm512_srai_epi32(shorts, 16); }
     static Ints add_scaled(Ints words, Ints partial, Ints factor) {
-        return in_register(_mm512_add_epi32(words, _mm512_mullo_epi32(partial, factor)));
+        asm("vpaddd %1, %0, %0" : "+v"(words) : "v"(_mm512_mullo_epi32(partial, factor)));
+        return words;
     }
 };
 

@@ -67,8 +67,10 @@ private:
     }
 
     static void prefetch_result(const PanelWork& work, Index token) {
-        for (Index row = kPanelRows - 1; row >= 0; row -= Index{kCacheLine / sizeof(float)})
-            __builtin_prefetch(work.results + work.offsets[token] + row, /*write=*/1);
+        for (Index row = kPanelRows - 1; row >= 0; row -= Index{kCacheLine / sizeof(float)}) {
+            prefetch_far(work.results + work.offsets[token] + row);
+            if (work.residuals != nullptr) prefetch_far(work.residuals + work.offsets[token] + row);
+        }
     }
 
     /// Bound by memory, so the format fetches weights between its multiplications.
@@ -110,7 +112,7 @@ private:
             const std::byte* next = beyond(packed);
             Format::unpack(packed, block);
             for (Index token = 0; token < width; token += kTileTokens, next += step) {
-                unroll<kLines>([&](auto line) { __builtin_prefetch(next + (line * kCacheLine)); });
+                unroll<kLines>([&](auto line) { prefetch(next + (line * kCacheLine)); });
                 NoPrefetcher idle;
                 Format::template multiply<kTileTokens>(block, inputs + token, sums + token, idle);
             }

@@ -15,9 +15,10 @@ struct PanelWork {
     const std::byte* weights;
     const std::byte* inputs;  ///< By block, then by token. A tile of blocks more may be read, and is ignored.
     Index blocks;
-    /// Where each token's sums will be copied, from `results`, so that it can be fetched meanwhile.
+    /// Where each token's results and residuals lie, from these two, so that they can be fetched meanwhile.
     std::span<const Index> offsets;
     const float* results;
+    const float* residuals;  ///< May be null.
 };
 
 /// The kernels of one weight format.

@@ -22,6 +22,19 @@ T value_at(const void* bytes) {
     return value;
 }
 
+/// Fetches a line into L1. Without the empty statement, GCC deletes calls of a function that does nothing
+/// else.
+inline void prefetch(const void* line) {
+    __builtin_prefetch(line);
+    asm volatile("");
+}
+
+/// The same into L2, for lines that are needed late, or that would share a set of L1.
+inline void prefetch_far(const void* line) {
+    __builtin_prefetch(line, /*write=*/0, /*locality=*/2);
+    asm volatile("");
+}
+
 /// The first address from `pointer` on that is a multiple of `alignment`.
 inline std::byte* align_up(void* pointer, std::size_t alignment) {
     return static_cast<std::byte*>(pointer) + (-reinterpret_cast<std::uintptr_t>(pointer) % alignment);

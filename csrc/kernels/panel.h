@@ -62,7 +62,7 @@ struct Prefetcher {
     template <int Count>
     void run() {
         unroll<Count * kLines>([&](auto /*line*/) {
-            __builtin_prefetch(next);
+            prefetch(next);
             next += step;
         });
     }

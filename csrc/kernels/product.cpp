@@ -61,7 +61,7 @@ public:
         if (const Band& band = bands[first / panels_]; band.expert != Band::kNoExpert) {
             const std::byte* weights = panel(node_, band, first % panels_);
             for (std::size_t i = 0; i < format_.packed_bytes + kPrefetchBytes; i += kCacheLine)
-                __builtin_prefetch(weights + i);
+                prefetch(weights + i);
         }
         quantize(tokens_ * params.ith / params.nth, tokens_ * (params.ith + 1) / params.nth);
         ggml_barrier(params.threadpool);
@@ -105,6 +105,9 @@ private:
     REAME_KERNEL void run_chunk(const Band& band, Index index) const {
         const Index first_row = index * kPanelRows;
         float* results = static_cast<float*>(product_.result->data) + first_row;
+        const float* residuals = product_.residual != nullptr
+                                     ? static_cast<const float*>(product_.residual->data) + first_row
+                                     : nullptr;
         const std::span<const Index> offsets(offsets_ + band.first, band.width);
         const auto multiply_panel = [&](const ggml_tensor& node, BandSums& sums) {
             if (band.expert == Band::kNoExpert) return sums.fill({});
@@ -112,7 +115,8 @@ private:
                               .inputs = inputs_of(band),
                               .blocks = blocks_,
                               .offsets = offsets,
-                              .results = results},
+                              .results = results,
+                              .residuals = residuals},
                              sums.data());
         };
         BandSums sums;
@@ -127,13 +131,10 @@ private:
                 unroll<kPanelVectors>([&](auto i) { values[i] = sums[token][i] * factor; });
                 if (product_.gate != nullptr)
                     unroll<kPanelVectors>([&](auto i) { values[i] *= silu(gates[token][i] * factor); });
-                if (product_.residual != nullptr) {
-                    Sums residuals{};
-                    std::memcpy(
-                        &residuals,
-                        static_cast<const float*>(product_.residual->data) + first_row + offsets[token],
-                        bytes);
-                    unroll<kPanelVectors>([&](auto i) { values[i] += residuals[i]; });
+                if (residuals != nullptr) {
+                    Sums added{};
+                    std::memcpy(&added, residuals + offsets[token], bytes);
+                    unroll<kPanelVectors>([&](auto i) { values[i] += added[i]; });
                 }
                 std::memcpy(results + offsets[token], &values, bytes);
             }
