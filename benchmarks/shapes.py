@@ -20,6 +20,11 @@ Tensor = tuple[str, Type, tuple[int, ...]]
 # Where a block keeps its scales, and scales under which random bytes are small weights around zero.
 SCALES = {
     Type.Q4_0: (slice(0, 2), [1e-3]),
+    Type.Q4_1: (slice(0, 4), [1e-3, -75e-4]),
+    Type.Q5_1: (slice(0, 4), [5e-4, -775e-5]),
+    Type.IQ4_NL: (slice(0, 2), [6e-5]),
+    Type.IQ4_XS: (slice(0, 2), [4e-6]),
+    Type.Q3_K: (slice(108, 110), [1e-4]),
     Type.Q5_0: (slice(0, 2), [5e-4]),
     Type.Q8_0: (slice(0, 2), [6e-5]),
     Type.Q4_K: (slice(0, 4), [2e-5, 15e-5]),
@@ -94,6 +99,8 @@ SHAPES = {
 def random_tensor(rng: np.random.Generator, kind: Type, shape: tuple[int, ...]) -> NDArray[np.generic]:
     if len(shape) == 1:
         return np.ones(shape, np.float32)
+    if kind in (Type.BF16, Type.MXFP4):
+        return gguf.quantize(random_tensor(rng, Type.F32, shape), kind)
     if kind not in SCALES:
         # Embeddings outweigh what the layers add, so tokens stay apart and spread over all the experts.
         values = rng.standard_normal(shape, np.float32)

@@ -99,9 +99,9 @@ struct FloatBlock : SelfContained<FloatBlock> {
 
 /// 16 bits, with one step for the whole token. Where the products of 8-bit weights with bytes overflow a
 /// partial sum, this takes no more instructions than bytes would, and loses less.
-template <typename V>
+template <typename V, int Columns>
 struct ShortBlock {
-    static constexpr int kColumns = 32;
+    static constexpr int kColumns = Columns;
 
     std::array<std::int16_t, kColumns> values;
 
@@ -170,15 +170,15 @@ struct ByteBlock {
 };
 
 /// 8 bits with one step, for the K-quants, whose blocks are divided into groups.
-template <typename V>
-struct GroupedBlock : SelfContained<GroupedBlock<V>> {
+template <typename V, int Groups, int Bias>
+struct GroupedBlock : SelfContained<GroupedBlock<V, Groups, Bias>> {
     static constexpr int kColumns = 256;
 
     std::array<std::int8_t, kColumns> values;
     /// The sum of each 32 values, for formats that subtract a minimum from their weights.
     std::array<std::int16_t, kColumns / 32> sums;
-    /// What `dot_bytes` starts each 16 values from, for weights that are stored 32 too high.
-    std::array<std::uint32_t, kColumns / 16> offsets;
+    /// What `dot_bytes` starts each group from, for weights that are stored `Bias` too high.
+    std::array<std::uint32_t, Groups> offsets;
     float scale;
 
     void set(const float* row) {
@@ -186,10 +186,12 @@ struct GroupedBlock : SelfContained<GroupedBlock<V>> {
         scale = step.size;
         round_to_bytes<V>(row, step.inverse, values);
         sums = {};
-        for (std::size_t group = 0; group < offsets.size(); ++group) {
-            const auto [low, high] = V::short_sums(&values[16 * group]);
-            offsets[group] = V::partial_of(-32 * low, -32 * high);
-            sums[group / 2] = static_cast<std::int16_t>(sums[group / 2] + low + high);
+        offsets = {};
+        static_assert(V::kWidePartials || Groups == kColumns / 16);  // Pairs of shorts do not add as words.
+        for (int column = 0; column < kColumns; column += 16) {
+            const auto [low, high] = V::short_sums(&values[column]);
+            offsets[column / (kColumns / Groups)] += V::partial_of(-Bias * low, -Bias * high);
+            sums[column / 32] = static_cast<std::int16_t>(sums[column / 32] + low + high);
         }
     }
 };

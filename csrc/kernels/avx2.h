@@ -99,6 +99,26 @@ struct Avx2 {
     static Ints splat_byte(std::uint8_t byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
     static Ints shift_right(Ints words, int bits) { return _mm256_srli_epi32(words, bits); }
     static Ints shift_left(Ints words, int bits) { return _mm256_slli_epi32(words, bits); }
+    /// A short for each lane, in its upper half.
+    static Ints high_shorts(const std::uint16_t* from) {
+        return shift_left(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))), 16);
+    }
+    /// `Count` bits of each byte, from bit `First` on.
+    template <int First, int Count>
+    static Ints bit_field(Ints x) {
+        return (First == 0 ? x : shift_right(x, First)) & splat_byte((1U << Count) - 1);
+    }
+    /// Bytes of six bits: from the top down, the top two of `a`, of `b` and of `c`.
+    static Ints top_pairs(Ints a, Ints b, Ints c) {
+        const Ints top = splat_byte(0xC0);
+        return shift_right(a & top, 2) | shift_right(b & top, 4) | shift_right(c & top, 6);
+    }
+    /// For each byte, which is below 16, that entry of `table` plus `bias`.
+    static Ints look_up(const std::int8_t* table, std::uint8_t bias, Ints bytes) {
+        const Ints entries =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table)));
+        return _mm256_shuffle_epi8(_mm256_add_epi8(entries, splat_byte(bias)), bytes);
+    }
     /// The signed low, or high, byte of each short, as a short.
     static Ints low_bytes(Ints x) { return _mm256_maddubs_epi16(_mm256_set1_epi16(1), x); }
     static Ints high_bytes(Ints x) { return _mm256_srai_epi16(x, 8); }

@@ -62,6 +62,22 @@ struct Avx512 {
     static Ints splat_byte(std::uint8_t byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
     static Ints shift_right(Ints words, int bits) { return _mm512_srli_epi32(words, bits); }
     static Ints shift_left(Ints words, int bits) { return _mm512_slli_epi32(words, bits); }
+    static Ints high_shorts(const std::uint16_t* from) {
+        return shift_left(_mm512_cvtepu16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))),
+                          16);
+    }
+    template <int First, int Count>
+    static Ints bit_field(Ints x) {
+        return (First == 0 ? x : shift_right(x, First)) & splat_byte((1U << Count) - 1);
+    }
+    static Ints top_pairs(Ints a, Ints b, Ints c) {
+        const Ints top = splat_byte(0xC0);
+        return shift_right(a & top, 2) | shift_right(b & top, 4) | shift_right(c & top, 6);
+    }
+    static Ints look_up(const std::int8_t* table, std::uint8_t bias, Ints bytes) {
+        const Ints entries = _mm512_broadcast_i32x4(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table)));
+        return _mm512_shuffle_epi8(_mm512_add_epi8(entries, splat_byte(bias)), bytes);
+    }
     static Ints low_bytes(Ints x) { return _mm512_maddubs_epi16(_mm512_set1_epi16(1), x); }
     static Ints high_bytes(Ints x) { return _mm512_srai_epi16(x, 8); }
     static Ints pick_bytes(Ints x, int first, int second) {

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <bit>
+
 #include "kernels/activations.h"
 #include "kernels/panel.h"
 
 namespace reame::kernels {
 
-/// F16, and the F32 of experts' routers. They have no blocks of their own, so any 32 columns make one.
+/// The upper half of a float.
+enum class Bf16 : std::uint16_t {};
+
+/// F16, BF16, and the F32 of experts' routers. They have no blocks of their own, so any 32 columns make one.
 template <typename V, typename Element>
 struct FloatFormat {
     static constexpr int kColumns = FloatBlock::kColumns;
@@ -21,8 +26,15 @@ struct FloatFormat {
     }
 
     static void unpack(const Packed& packed, Unpacked& block) {
-        for_tile<kColumns>(
-            [&](auto column, auto vector) { block[column][vector] = load_rows<V>(packed[column], vector); });
+        for_tile<kColumns>([&](int column, int vector) {
+            const Element* rows = rows_of(packed[column], vector);
+            if constexpr (std::is_same_v<Element, Bf16>) {
+                block[column][vector] = std::bit_cast<typename V::Floats>(
+                    V::high_shorts(reinterpret_cast<const std::uint16_t*>(rows)));
+            } else {
+                block[column][vector] = V::load(rows);
+            }
+        });
     }
 
     template <int Tokens>
@@ -32,14 +44,14 @@ struct FloatFormat {
 #pragma GCC unroll 2
         for (std::size_t pair = 0; pair < kColumns / 2; ++pair) {
             ahead.template run<kPrefetches / (kColumns / 2)>();
-            unroll<2>([&](auto i) {
-                for_tile<Tokens>([&](auto token, auto vector) {
+            unroll<2>([&](int i) {
+                for_tile<Tokens>([&](int token, int vector) {
                     const auto value = V::splat(inputs[token].values[(2 * pair) + i]);
                     dots[token][vector] = V::fma(block[(2 * pair) + i][vector], value, dots[token][vector]);
                 });
             });
         }
-        for_tile<Tokens>([&](auto token, auto vector) { sums[token][vector] += dots[token][vector]; });
+        for_tile<Tokens>([&](int token, int vector) { sums[token][vector] += dots[token][vector]; });
     }
 };
 

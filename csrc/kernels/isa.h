@@ -16,6 +16,13 @@ using Isa = Avx512Vnni;
 namespace reame::kernels {
 using Isa = Avx512;
 }
+#elif defined(__AVXVNNI__) && defined(__FMA__) && defined(__F16C__)
+#include "kernels/avx2_vnni.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "avxvnni"
+namespace reame::kernels {
+using Isa = Avx2Vnni;
+}
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "kernels/avx2.h"
 #define REAME_HAS_KERNELS

@@ -64,6 +64,22 @@ struct Neon {
     static Ints shift_left(Ints words, int bits) {
         return vreinterpretq_s32_u32(vreinterpretq_u32_s32(words) << bits);
     }
+    static Ints high_shorts(const std::uint16_t* from) {
+        return vreinterpretq_s32_u32(vshll_n_u16(vld1_u16(from), 16));
+    }
+    template <int First, int Count>
+    static Ints bit_field(Ints x) {
+        const Ints shifted = vreinterpretq_s32_u8(vreinterpretq_u8_s32(x) >> First);
+        return First + Count == 8 ? shifted : shifted & splat_byte((1U << Count) - 1);
+    }
+    static Ints top_pairs(Ints a, Ints b, Ints c) {
+        const uint8x16_t rest = vsriq_n_u8(vreinterpretq_u8_s32(b), vreinterpretq_u8_s32(c), 2);
+        return vreinterpretq_s32_u8(vsriq_n_u8(vreinterpretq_u8_s32(a), rest, 2) >> 2);
+    }
+    static Ints look_up(const std::int8_t* table, std::int8_t bias, Ints bytes) {
+        return vreinterpretq_s32_s8(
+            vqtbl1q_s8(vld1q_s8(table) + vdupq_n_s8(bias), vreinterpretq_u8_s32(bytes)));
+    }
     static Ints low_bytes(Ints x) {
         return vreinterpretq_s32_s16(vshrq_n_s16(vshlq_n_s16(vreinterpretq_s16_s32(x), 8), 8));
     }

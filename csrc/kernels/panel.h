@@ -1,6 +1,7 @@
 #pragma once
 
 #define GGML_COMMON_DECL_CPP
+#define GGML_COMMON_IMPL_CPP
 #include <ggml-common.h>
 
 #include <algorithm>
@@ -43,10 +44,23 @@ using PanelInts = std::array<typename V::Ints, kPanelVectors>;
 template <typename V>
 using PanelFloats = std::array<typename V::Floats, kPanelVectors>;
 
+template <typename T>
+const T* rows_of(const PerRow<T>& stored, int vector) {
+    return stored.data() + (std::ptrdiff_t{vector} * Isa::kLanes);
+}
+
 template <typename V, typename T>
 auto load_rows(const PerRow<T>& stored, int vector) {
-    return V::load(stored.data() + (std::ptrdiff_t{vector} * V::kLanes));
+    return V::load(rows_of(stored, vector));
 }
+
+/// Where a word of a row's weights is stored.
+struct Seat {
+    int row;
+    int word;
+};
+
+constexpr Seat seat_of(int row, int word) { return {.row = row, .word = word}; }
 
 inline std::uint32_t word_at(const void* bytes) { return value_at<std::uint32_t>(bytes); }
 inline void set_word(void* bytes, std::uint32_t word) { std::memcpy(bytes, &word, sizeof(word)); }
@@ -77,10 +91,17 @@ struct NoPrefetcher {
 // A little more than memory delivers to one core within its latency. Cores with taller panels draw more.
 constexpr std::ptrdiff_t kPrefetchBytes = std::ptrdiff_t{3072} * Prefetcher::kLines;
 
-/// Calls `body(token, vector)` for every accumulator of a tile.
+/// Calls `body(token, vector)` for every accumulator of a tile. A body that takes plain integers is
+/// unrolled just as well as a generic one, and compiles much sooner.
 template <int Tokens, typename Body>
 void for_tile(const Body& body) {
-    unroll<Tokens>([&](auto token) { unroll<kPanelVectors>([&](auto vector) { body(token, vector); }); });
+    unroll<Tokens * kPanelVectors>([&](int i) { body(i / kPanelVectors, i % kPanelVectors); });
+}
+
+/// Calls `body(word, vector)`, with the word as a compile-time constant.
+template <int Words, typename Body>
+void for_words(const Body& body) {
+    unroll<Words>([&](auto word) { unroll<kPanelVectors>([&](int vector) { body(word, vector); }); });
 }
 
 /// One step of a tile: sums[token][vector] = dot(sums[token][vector], weights[vector], *word_of(token)).
@@ -89,12 +110,11 @@ void add_products(std::array<PanelInts<V>, Tokens>& sums, const PanelInts<V>& we
                   const WordOf& word_of) {
     PanelInts<V> held = weights;
     // With wide partial sums no instruction could load them again, and this would only copy them.
-    if constexpr (!V::kWidePartials)
-        unroll<kPanelVectors>([&](auto i) { held[i] = V::in_register(held[i]); });
-    unroll<Tokens>([&](auto token) {
+    if constexpr (!V::kWidePartials) unroll<kPanelVectors>([&](int i) { held[i] = V::in_register(held[i]); });
+    unroll<Tokens>([&](int token) {
         const auto word = V::operand(word_of(token));
         unroll<kPanelVectors>(
-            [&](auto vector) { sums[token][vector] = Dot(sums[token][vector], held[vector], word); });
+            [&](int vector) { sums[token][vector] = Dot(sums[token][vector], held[vector], word); });
     });
 }
 

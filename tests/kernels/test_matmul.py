@@ -1,22 +1,30 @@
 import numpy as np
 import pytest
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quantize
 
 from reame import _native, _testing
 
 Kernels = _testing.Kernels
 
-# Where each format's block keeps its half-precision scales. Every other byte may be anything.
+# Where each format's block keeps its scales. Every other byte may be anything.
 SCALES = {
     "q8_0": slice(0, 2),
     "q5_0": slice(0, 2),
+    "q5_1": slice(0, 4),
     "q4_0": slice(0, 2),
+    "q4_1": slice(0, 4),
+    "iq4_nl": slice(0, 2),
+    "iq4_xs": slice(0, 2),
+    "mxfp4": slice(0, 1),
     "tq2_0": slice(64, 66),
     "q6_K": slice(208, 210),
     "q5_K": slice(0, 4),
     "q4_K": slice(0, 4),
+    "q3_K": slice(108, 110),
 }
-FLOATS = {"f16": np.float16, "f32": np.float32}
+FLOATS = ("f16", "bf16", "f32")
+# Without VNNI, these have activations of 16 bits.
+FULL_BYTES = ("q8_0", "iq4_nl", "iq4_xs")
 
 pytestmark = pytest.mark.parametrize("kind", [*SCALES, *FLOATS])
 
@@ -27,13 +35,19 @@ def block_columns(kind):
 
 def random_weights(rng, kind, rows, blocks, fill=None):
     if kind in FLOATS:
-        return kind, [rows, blocks * 32], rng.normal(size=(rows, blocks * 32)).astype(FLOATS[kind]).tobytes()
+        values = rng.standard_normal((rows, blocks * 32), np.float32)
+        return kind, list(values.shape), quantize(values, GGMLQuantizationType[kind.upper()]).tobytes()
     columns, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind.upper()]]
     data = rng.integers(0, 256, (rows, blocks, size), dtype=np.uint8)
     if fill is not None:
         data[:] = fill
     scales = data[..., SCALES[kind]]
-    scales[:] = rng.normal(0, 0.01, (rows, blocks, scales.shape[-1] // 2)).astype(np.float16).view(np.uint8)
+    if kind == "mxfp4":  # An exponent, which is 0 for a block of zeros.
+        scales[:] = rng.choice([0, 1, *range(116, 124)], scales.shape)
+        scales[0] = 120
+    else:
+        halves = rng.normal(0, 0.01, (rows, blocks, scales.shape[-1] // 2)).astype(np.float16)
+        scales[:] = halves.view(np.uint8)
     return kind, [rows, blocks * columns], data.tobytes()
 
 
@@ -68,8 +82,8 @@ def error(found, expected):
 def test_matches_the_reference_when_activations_need_no_rounding(kind, rows, blocks, tokens):
     rng = np.random.default_rng(rows)
     weights = random_weights(rng, kind, rows, blocks)
-    # Every block's step must come out as a power of two. Without VNNI, Q8_0 has activations of 16 bits.
-    largest = 32767 if kind == "q8_0" and _native.instruction_set() in ("avx2", "avx512bw") else 127
+    # Every block's step must come out as a power of two.
+    largest = 32767 if kind in FULL_BYTES and _native.instruction_set() in ("avx2", "avx512bw") else 127
     activations = rng.integers(-largest, largest + 1, (tokens, blocks * block_columns(kind)))
     activations[:, :: block_columns(kind)] = largest
     activations = activations * 2.0 ** rng.integers(-1, 2, (tokens, 1))
