@@ -19,7 +19,8 @@ _WORD_WITHOUT_ASCII = re.compile(rb"[\xa1-\xff]{3}")
 def find_encoding(data: bytes) -> str:
     import chardet
 
-    candidates = _CANDIDATES + (_OTHER_ALPHABETS if _WORD_WITHOUT_ASCII.search(data) else ())
+    has_such_words = not data.isascii() and _WORD_WITHOUT_ASCII.search(data)
+    candidates = _CANDIDATES + (_OTHER_ALPHABETS if has_such_words else ())
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)
     if found["encoding"] is None:
         raise RequestError("It is not text, or it has too many control characters.")

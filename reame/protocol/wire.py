@@ -7,12 +7,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
+from pydantic_core import from_json
 
 from reame.errors import RequestError
+
+# A prompt of a million tokens is about half of this.
+MOST_BODY_BYTES = 8 << 20
 
 # What pydantic puts among the steps to a value: that it is a key, or which type of a union was tried.
 _LABEL = re.compile(r"str|int|float|bool|[\w-]*\[.*\]")
 _MOST_ERRORS = 8
+# No other thread runs while JSON is decoded, and so many lists or objects take about 0.2 s.
+_MOST_BRACKETS = 500_000
 
 
 class WireObject(BaseModel):
@@ -83,13 +89,23 @@ def parse_fields(fields: Mapping[str, object], kind: type[Body]) -> Body:
 
 def parse(data: bytes | bytearray, kind: type[Body]) -> Body:
     try:
-        return kind.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+        # Not model_validate_json, which with our validators holds the interpreter four times as long.
+        return kind.model_validate(_decode(data))
     except ValidationError as error:
         # A union has an error for each of its members. One with a code of ours says the most.
         problems = [
             explain(each) for each in error.errors(include_url=False, include_input=False)[:_MOST_ERRORS]
         ]
         raise next((each for each in problems if each.code), problems[0]) from None
+
+
+def _decode(data: bytes | bytearray) -> object:
+    if data.count(b"{") + data.count(b"[") > _MOST_BRACKETS:
+        raise RequestError(f"The request body: It has over {_MOST_BRACKETS:,} opening brackets and braces.")
+    try:
+        return from_json(data.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise RequestError(f"The request body: Invalid JSON: {error}.") from None
 
 
 def explain(error: Mapping[str, Any]) -> RequestError:

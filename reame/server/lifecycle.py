@@ -1,6 +1,7 @@
 """Runs the application under uvicorn until a signal asks it to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -28,7 +29,7 @@ _EXIT_SECONDS = 0.5
 
 # A thread that builds a large reply gives way to the event loop this often. Python's default is 5 ms, and
 # a request needs the interpreter dozens of times.
-_SWITCH_SECONDS = 0.001
+_SWITCH_SECONDS = 0.0002
 
 
 def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settings: Settings) -> None:
@@ -39,6 +40,7 @@ def serve(engine: Engine, listener: socket.socket, *, defaults: Defaults, settin
     app = create_app(service, defaults, settings)
     batches: BatchRunner = app.state.batches
     server = _Server(configure(app, make_room_for_connections()), service, batches)
+    gc.freeze()  # Or each full collection stops every thread for 0.1 s, to look through the imported modules.
     # Not asyncio.run, which would wait for threads that are tokenising for nobody.
     with batches.running(_BATCH_SECONDS), closing(asyncio.new_event_loop()) as loop:
         loop.run_until_complete(server.serve([listener]))

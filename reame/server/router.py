@@ -12,11 +12,9 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
-from reame.protocol.wire import WireObject, parse
+from reame.protocol.wire import MOST_BODY_BYTES, WireObject, parse
 from reame.server.service import Service
 
-# A prompt of a million tokens is about half of this.
-MOST_BODY_BYTES = 8 << 20
 # The event loop parses so much in a few milliseconds at worst.
 _SMALL_BODY_BYTES = 4096
 

@@ -2,7 +2,7 @@ import httpx
 import pytest
 from openai.types import ErrorObject, Model
 
-from reame.server.router import MOST_BODY_BYTES
+from reame.protocol.wire import MOST_BODY_BYTES
 
 
 def error_of(response, status):

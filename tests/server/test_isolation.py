@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import openai
 import pytest
 
+from reame.batch.background import uploads
 from reame.batch.store import JobStore
 from reame.protocol import logprobs
 from reame.protocol.endpoints import CHAT
@@ -219,3 +220,19 @@ def test_a_stop_leaves_behind_a_batch_that_is_tokenising_and_the_next_server_ans
     with scripted_engine() as engine, hosting(engine) as server:
         wait_until(lambda: server.client.batches.retrieve(batch.id).status == "completed")
         assert server.client.batches.retrieve(batch.id).request_counts.completed == 1
+
+
+def test_a_body_of_countless_lists_is_refused_unparsed(hosted):
+    refused = hosted.http.post("/v1/completions", json=SHORT | {"metadata": [[]] * 500_000})
+    assert "500,000" in refused.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(request_line("a", "x" * 3000), "Line 1 reaches"), ([request_line("a", "x")] * 30, "on each line")],
+)
+def test_no_more_of_an_upload_is_parsed_at_once_than_a_body_may_hold(hosted, monkeypatch, content, words):
+    monkeypatch.setattr(uploads, "MOST_BODY_BYTES", 2000)
+    with pytest.raises(openai.BadRequestError, match=words):
+        upload(hosted.client, content)
+    assert list(hosted.client.files.list()) == []

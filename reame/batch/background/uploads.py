@@ -11,6 +11,7 @@ from reame.config.private_files import open_private
 from reame.errors import ConfigError, RequestError
 from reame.files.inputs import read_json_lines
 from reame.memory.ownership import hash_tag
+from reame.protocol.wire import MOST_BODY_BYTES
 
 
 def store_upload(store: JobStore, upload: BinaryIO, filename: str, tenant: str) -> JobRecord:
@@ -19,7 +20,8 @@ def store_upload(store: JobStore, upload: BinaryIO, filename: str, tenant: str) 
         with open_private(folder / CONTENT) as content:
             shutil.copyfileobj(upload, content)
         try:
-            add_tags(folder, map(hash_tag, openai_format.users(read_json_lines(folder / CONTENT))))
+            rows = read_json_lines(folder / CONTENT, longest=MOST_BODY_BYTES)
+            add_tags(folder, map(hash_tag, openai_format.users(rows)))
         except ConfigError as error:
             raise RequestError(f"file: {error}", "file") from None
     return file

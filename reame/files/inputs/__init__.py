@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TextIO
 
@@ -25,6 +25,7 @@ _DOCUMENT_COLUMNS = ("file", "text")
 _JSON = (".jsonl", ".ndjson", ".json")
 _PROSE = (".txt", ".md", ".rst", ".text")
 _TABLES = (".xls", ".xlsx", ".csv")
+_PIECE_BYTES = 1 << 16
 
 
 @dataclass
@@ -158,13 +159,23 @@ def read_rows(path: Path, wanted: Sequence[str] = ()) -> Iterator[Row]:
     return Input(path, wanted).rows()
 
 
-def read_json_lines(path: Path) -> Iterator[Row]:
-    """For an upload, which can be nothing else."""
+def read_json_lines(path: Path, longest: int = -1) -> Iterator[Row]:
+    """For an upload, which can be nothing else. If `longest` is given, no longer text is parsed."""
     try:
-        with _open_text(path, _encoding_of(path)) as file:
-            yield from json_lines.read(file, [])
+        with _open_text(path, find_encoding(_telling_part(path))) as file:
+            yield from json_lines.read(file, [], longest)
     except (RequestError, UnicodeError):
         raise ConfigError("The input is not text in one encoding.") from None
+
+
+def _telling_part(path: Path) -> bytes:
+    """From where it stops being ASCII. To judge the whole would hold up a server for seconds."""
+    with path.open("rb") as file:
+        for piece in iter(partial(file.read, _PIECE_BYTES), b""):
+            if not piece.isascii():
+                return piece + file.read(4 * _PIECE_BYTES)
+        file.seek(0)
+        return file.read(_PIECE_BYTES)
 
 
 def _encoding_of(path: Path) -> str:

@@ -17,11 +17,11 @@ def is_json(file: TextIO) -> bool:
     return "".join(_unfenced(file.read(1000)).split()).startswith(('{"', '[{"'))
 
 
-def read(file: TextIO, wanted: Sequence[str]) -> Iterator[Row]:
+def read(file: TextIO, wanted: Sequence[str], longest: int = -1) -> Iterator[Row]:
     """Rows need not have the same keys, so a column is unknown only when none has had it."""
     names: dict[str, Any] = {}
     first_error = ""
-    for row in _rows(file):
+    for row in _rows(file, longest):
         names.update(row.fields)
         first_error = first_error or row.error
         yield row
@@ -31,12 +31,14 @@ def read(file: TextIO, wanted: Sequence[str]) -> Iterator[Row]:
         raise ConfigError(f"No line of the input is a JSON object. {first_error}")
 
 
-def _rows(file: TextIO) -> Iterator[Row]:
-    if (items := _whole(file)) is not None:
+def _rows(file: TextIO, longest: int) -> Iterator[Row]:
+    if (items := _whole(file, longest)) is not None:
         yield from (_row(item, f"Item {number}") for number, item in enumerate(items, start=1))
         return
     file.seek(0)
-    for number, line in enumerate(file, start=1):
+    for number, line in enumerate(iter(lambda: file.readline(longest), ""), start=1):
+        if len(line) == longest:
+            raise ConfigError(f"Line {number} reaches the limit of {longest:,} characters.")
         line = line.strip().removeprefix("\ufeff")  # Files that were joined each bring their mark.
         if not line or FENCE.fullmatch(line):
             continue
@@ -48,12 +50,14 @@ def _rows(file: TextIO) -> Iterator[Row]:
         yield row if is_sound else Row(row.fields, f"Line {number} is not valid {file.encoding}.")
 
 
-def _whole(file: TextIO) -> list[Any] | None:
+def _whole(file: TextIO, longest: int) -> list[Any] | None:
     """An array, or an object over several lines. One that is broken would give only scraps as lines."""
     file.seek(0)
     if not re.match(r"\[|\{\s*\n", _unfenced(start := file.read(1000))):
         return None
-    text = _unfenced(start + file.read()).rstrip().removesuffix("```")
+    if len(rest := file.read(longest)) == longest:
+        raise ConfigError(f"Beyond {longest:,} characters, it must have one JSON object on each line.")
+    text = _unfenced(start + rest).rstrip().removesuffix("```")
     try:
         return value if isinstance(value := parse_json(text), list) else [value]
     except (ValueError, RecursionError) as error:

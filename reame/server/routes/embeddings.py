@@ -1,6 +1,6 @@
 """/v1/embeddings."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 
 from reame.protocol.embeddings import EmbeddingExchange, EmbeddingList, EmbeddingRequest
 from reame.server.admission import RequestMeter
@@ -17,17 +17,24 @@ def embedding_routes(service: Service) -> APIRouter:
     router = new_router()
     threads = TenantThreads("reame-embed", _THREADS)
 
-    @router.post("/v1/embeddings")
-    async def embed_texts(body: EmbeddingRequest, tenant: Tenant, request: Request) -> EmbeddingList:
-        async def work(meter: RequestMeter) -> EmbeddingList:
+    @router.post("/v1/embeddings", response_model=EmbeddingList)
+    async def embed_texts(body: EmbeddingRequest, tenant: Tenant, request: Request) -> Response:
+        async def work(meter: RequestMeter) -> Response:
             exchange = EmbeddingExchange(body, service.engine, tenant)
             try:
-                reply = await threads.run(tenant, exchange.reply)
+                tokens, text = await threads.run(tenant, lambda: _worded(exchange.reply()))
             finally:
                 exchange.cancel()
-            meter.spend(reply.usage.prompt_tokens)
-            return reply
+            meter.spend(tokens)
+            return Response(text, media_type="application/json")
 
         return await service.perform(request, work)
 
     return router
+
+
+def _worded(reply: EmbeddingList) -> tuple[int, bytes]:
+    """Its tokens and its JSON. One call for all the vectors would hold the interpreter for that long."""
+    data = ",".join(each.model_dump_json() for each in reply.data)
+    rest = reply.model_dump_json(exclude={"data"}).removesuffix("}")
+    return reply.usage.prompt_tokens, f'{rest},"data":[{data}]}}'.encode()

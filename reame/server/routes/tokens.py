@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
 from reame.errors import RequestError
@@ -65,14 +65,15 @@ def token_routes(service: Service, defaults: Defaults) -> APIRouter:
     router, engine = new_router(), service.engine
     threads = TenantThreads("reame-tokens", threads=1)
 
-    @router.post("/tokenize")
-    async def tokenize(body: TokenizeRequest, tenant: Tenant, request: Request) -> Tokenized:
+    @router.post("/tokenize", response_model=Tokenized)
+    async def tokenize(body: TokenizeRequest, tenant: Tenant, request: Request) -> Response:
         messages = body.messages and defaults.with_system(body.messages)
         bos = body.add_special_tokens if body.content is None else body.add_special
 
-        def work() -> Tokenized:
+        def work() -> Response:
             tokens = engine.tokenize(messages or body.prompt or body.content or "", bos=bos)
-            return Tokenized(tokens=tokens, count=len(tokens), max_model_len=engine.context_length)
+            reply = Tokenized(tokens=tokens, count=len(tokens), max_model_len=engine.context_length)
+            return Response(reply.model_dump_json(), media_type="application/json")
 
         return await service.perform(request, lambda _: threads.run(tenant, work))
 
