@@ -1,134 +1,140 @@
-"""One tenant does all that it can to a server on loopback, while another asks for a few tokens.
+"""One tenant does all that it can to two servers on loopback, while another makes short requests.
 
-python -m benchmarks.overload MODEL
+python -m benchmarks.overload [--model MODEL] [--embedder MODEL]
+
+No model both generates and embeds, so there is a server for each, with one thread. The default models are
+tiny and generated. They answer so fast that the server's own work is what counts.
 """
 
 import argparse
-import json
-import resource
-import socket
+import itertools
 import statistics
 import tempfile
-import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import httpx
 import psutil
 
+from benchmarks import abuses
+from reame.models import resolve
+from reame.server.connections import make_room_for_connections
+from tests.support.embedders import write_embedder
 from tests.support.server import Server, serving
+from tests.support.tiny_models import write_tiny_model
 
-_CHAT = "/v1/chat/completions"
-_HELLO = {"role": "user", "content": "Hello"}
-_MANY = {"messages": [_HELLO], "n": 128, "max_tokens": 500, "ignore_eos": True}
-_HALF_A_REQUEST = (
-    b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer heavy\r\n"
-    b"Content-Length: 8000000\r\n\r\n" + b" " * 1_000_000
-)
+_PAUSE_SECONDS = 0.1
 
 
-class HeavyTenant:
-    def __init__(self, server: Server) -> None:
-        self.ended = Counter[str]()
+class Bystander:
+    """The other tenant, and what it sees of one server."""
+
+    def __init__(self, server: Server, *, embeds: bool) -> None:
         self._server = server
-        self._done = threading.Event()
+        self._embeds = embeds
+        self._process = psutil.Process(server.process.pid)
+        self._numbers = itertools.count()
+        self._ask()  # The first request imports what it needs.
+        self._idle_memory = self._process.memory_info().rss
+        self._health: list[float] = []
+        self._short: list[float] = []
+        self._memory: list[int] = []
+        self._stopping = 0.0
 
-    def post(self, name: str, path: str, body: bytes) -> None:
-        headers = {"Authorization": "Bearer heavy"}
-        with self._server.http.stream("POST", path, content=body, headers=headers, timeout=None) as reply:
-            for _ in reply.iter_raw():
-                pass
-        self.ended[f"{name} {reply.status_code}"] += 1
+    def watch(self, seconds: float) -> None:
+        probes = [
+            lambda: self._health.append(_timed(lambda: self._server.http.get("/health").raise_for_status())),
+            lambda: self._short.append(_timed(self._ask)),
+            lambda: self._memory.append(self._process.memory_info().rss),
+        ]
+        deadline = time.monotonic() + seconds
 
-    def repeating(self, name: str, path: str, fields: dict[str, object]) -> Callable[[], None]:
-        body = json.dumps(fields).encode()
-        return lambda: self.post(name, path, body)
+        def repeat(probe: Callable[[], None]) -> None:
+            while time.monotonic() < deadline:
+                time.sleep(_PAUSE_SECONDS)
+                probe()
 
-    def fill_a_session(self) -> None:
-        made = self._server.http.post("/v1/sessions", headers={"Authorization": "Bearer heavy"})
-        turn = {"messages": [_HELLO | {"name": "n" * 8_000_000}], "max_tokens": 1}
-        self.post("session", _CHAT, json.dumps(turn | {"session": made.json().get("id", "")}).encode())
+        with ThreadPoolExecutor(len(probes)) as pool:
+            list(pool.map(repeat, probes))
 
-    @contextmanager
-    def doing(self, *deeds: Callable[[], None]) -> Iterator[None]:
-        """The block has to stop the server."""
+    def stop_server(self) -> None:
+        self._server.process.terminate()
+        self._stopping = _timed(self._server.process.wait)
 
-        def repeat(deed: Callable[[], None]) -> None:
-            while not self._done.wait(0.5):
-                with suppress(httpx.HTTPError):
-                    deed()
+    def report(self) -> str:
+        half = len(self._memory) // 2
+        peaks = [max(each) >> 20 for each in (self._memory[:half], self._memory[half:])]
+        return (
+            f"  /health        {_spread(self._health)}\n"
+            f"  short request  {_spread(self._short)}\n"
+            f"  memory         {self._idle_memory >> 20} MiB idle, and by halves at most {peaks}\n"
+            f"  SIGTERM        {self._stopping:.1f} s"
+        )
 
-        with ThreadPoolExecutor(len(deeds)) as pool:
-            for deed in deeds:
-                pool.submit(repeat, deed)
-            try:
-                yield
-            finally:
-                self._done.set()
-
-
-def _worst_deeds(heavy: HeavyTenant, server: Server) -> list[Callable[[], None]]:
-    marker = server.http.get("/tokenizer_info").json()["eos_token"]
-    parts = _HELLO | {"content": [{"type": "text", "text": "a"}] * 270_000}
-    return [
-        heavy.repeating("logprobs", _CHAT, _MANY | {"logprobs": True, "top_logprobs": 20}),
-        heavy.repeating("parts", _CHAT, {"messages": [parts]}),
-        heavy.repeating("markers", "/tokenize", {"prompt": marker * 20_000}),
-        heavy.fill_a_session,
-    ]
+    def _ask(self) -> None:
+        text = f"{next(self._numbers)}: hello"  # A new one each time, so that no cache has the answer.
+        if self._embeds:
+            self._server.http.post(abuses.EMBEDDINGS, json={"input": text}).raise_for_status()
+        else:
+            body = {"messages": [{"role": "user", "content": text}], "max_tokens": 2, "ignore_eos": True}
+            self._server.http.post(abuses.CHAT, json=body).raise_for_status()
 
 
-def _timed(call: Callable[[], httpx.Response]) -> float:
+def _timed(call: Callable[[], object]) -> float:
     start = time.monotonic()
-    call().raise_for_status()
+    call()
     return time.monotonic() - start
 
 
-def measure(model: str, seconds: float, *, is_hostile: bool) -> None:
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        (keys := Path(folder, "keys.ini")).write_text("[heavy]\nkey = heavy\n")
-        server = stack.enter_context(
-            serving(Path(folder), "run", model, "--key-file", keys, api_key="light-key")
-        )
-        heavy, process = HeavyTenant(server), psutil.Process(server.process.pid)
-        deeds = _worst_deeds(heavy, server) if is_hostile else [heavy.repeating("plain", _CHAT, _MANY)]
-        for sent in [b""] * 1030 + [_HALF_A_REQUEST] * 10 if is_hostile else ():
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(sent)
-        health, short, memory = [], [], [process.memory_info().rss]
-        with heavy.doing(*deeds):
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline:
-                time.sleep(0.2)
-                health.append(_timed(lambda: server.http.get("/health")))
-                short.append(
-                    _timed(lambda: server.http.post(_CHAT, json={"messages": [_HELLO], "max_tokens": 2}))
-                )
-                memory.append(process.memory_info().rss)
-            asked_at = time.monotonic()
-            server.process.terminate()
-            server.process.wait()
-            stopping = time.monotonic() - asked_at
-    print(
-        f"{'hostile' if is_hostile else 'plain'}: {len(health)} probes; "
-        f"/health {statistics.median(health):.3f} s, at worst {max(health):.3f}; "
-        f"short request {statistics.median(short):.3f} s, at worst {max(short):.3f}; "
-        f"memory {memory[0] >> 20} to {max(memory) >> 20} MiB; stop {stopping:.1f} s; {dict(heavy.ended)}"
-    )
+def _spread(seconds: list[float]) -> str:
+    return f"median {statistics.median(seconds):.3f} s, worst {max(seconds):.3f} s, of {len(seconds)}"
+
+
+@contextmanager
+def _two_tenants(model: Path) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as home:
+        (keys := Path(home, "keys.ini")).write_text(f"[heavy]\nkey = {abuses.KEY}\n")
+        # With the usual cache, memory would grow for minutes before it showed its bound.
+        flags = ("--key-file", keys, "--ram-cache-mb", 32)
+        with serving(Path(home), "run", model, *flags, api_key="key-of-light") as server:
+            yield server
+
+
+def measure(model: Path, embedder: Path, seconds: float, *, is_abusive: bool) -> None:
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        servers = [stack.enter_context(_two_tenants(each)) for each in (model, embedder)]
+        bystanders = [Bystander(servers[0], embeds=False), Bystander(servers[1], embeds=True)]
+        heavy = [abuses.HeavyTenant(server) for server in servers]
+        if is_abusive:
+            stack.enter_context(abuses.idle_connections(servers[0]))
+        with abuses.repeating((abuses.abuses if is_abusive else abuses.plain_load)(*heavy)):
+            try:
+                list(pool.map(lambda each: each.watch(seconds), bystanders))
+                endings = [sorted(each.endings.items()) for each in heavy]
+            finally:
+                list(pool.map(Bystander.stop_server, bystanders))
+    for path, bystander, ended in zip((model, embedder), bystanders, endings, strict=True):
+        print(f"{path.stem}, {'every abuse' if is_abusive else 'plain load'}\n{bystander.report()}")
+        print("  heavy tenant  ", ", ".join(f"{how} x{count}" for how, count in ended) or "nothing has ended")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("--seconds", type=float, default=60, help="of each of the two loads")
+    parser.add_argument("--model", help="a name or a GGUF file")
+    parser.add_argument("--embedder", help="likewise")
+    parser.add_argument("--seconds", type=float, default=40, help="of each of the two loads")
     arguments = parser.parse_args()
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
-    for is_hostile in (False, True):
-        measure(arguments.model, arguments.seconds, is_hostile=is_hostile)
+    make_room_for_connections()
+    with tempfile.TemporaryDirectory() as folder:
+        model, embedder = (
+            resolve(name).path if name else None for name in (arguments.model, arguments.embedder)
+        )
+        model = model or write_tiny_model(Path(folder, "tiny-llama.gguf"), "llama")
+        embedder = embedder or write_embedder(Path(folder), "bert")
+        for is_abusive in (False, True):
+            measure(model, embedder, arguments.seconds, is_abusive=is_abusive)
 
 
 if __name__ == "__main__":
