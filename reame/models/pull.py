@@ -24,7 +24,7 @@ def pull(store: ModelStore, quant: str | None, drafter: str | None, show_progres
     with _locked(store, progress):
         if parts := store.find(quant):
             return parts
-        if models := gguf_models(snapshot.names):
+        if models := gguf_models(snapshot.names, quant):
             quant = choose(store.repository, models, quant)
             # The drafter goes first, since nothing more is pulled once the model is here.
             if drafter and drafter in snapshot.names and not store.find(DRAFTER):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from reame.config.home import home, private_directory
 from reame.config.private_files import sync
 from reame.errors import ModelError
-from reame.models.selection import preferred
+from reame.models.selection import is_companion, preferred
 
 _FORMAT = 1
 DRAFTER = "drafter"
@@ -34,7 +34,12 @@ class ModelStore:
 
     def find(self, quant: str | None) -> tuple[Path, ...] | None:
         """The parts of a complete model. With no `quant`, the best of those that are here."""
-        intact = {name: pulled for name, pulled in self._read().items() if self._is_intact(pulled)}
+        intact = {
+            name: pulled
+            for name, pulled in self._read().items()
+            # Earlier releases could record a draft head as the model.
+            if self._is_intact(pulled) and (name == DRAFTER or not any(map(is_companion, pulled.sizes)))
+        }
         pulled = intact.get(quant or preferred(intact) or min(intact.keys() - {DRAFTER}, default=""))
         return tuple(self.folder / name for name in pulled.sizes) if pulled else None
 

@@ -8,7 +8,19 @@ from reame import _native
 from reame.errors import ModelError
 from reame.models import resolve
 from reame.models.convert import checkpoint
-from tests.models.checkpoints import CONFIG, QWEN2, forward, random_weights, repository, safetensors
+from tests.models.checkpoints import (
+    CONFIG,
+    GEMMA3,
+    GRANITE,
+    GRANITE_MOE,
+    QWEN2,
+    QWEN3,
+    QWEN3_MOE,
+    forward,
+    random_weights,
+    repository,
+    safetensors,
+)
 from tests.models.mock_hub import damage
 
 REPOSITORY = "acme/Tiny"
@@ -46,12 +58,49 @@ def kept_files(home):
         pytest.param({"rope_parameters": {"rope_theta": 50}}, "BF16", 1, id="rope-parameters"),
         pytest.param(QWEN2, "BF16", 2, id="qwen2"),
         pytest.param(QWEN2 | {"rope_scaling": YARN, "tie_word_embeddings": True}, "BF16", 1, id="qwen2-yarn"),
+        pytest.param(QWEN3, "BF16", 1, id="qwen3"),
+        pytest.param(QWEN3_MOE, "BF16", 3, id="qwen3-moe"),
+        pytest.param(GRANITE, "BF16", 1, id="granite"),
+        pytest.param(GRANITE_MOE, "BF16", 1, id="granite-moe"),
+        pytest.param(GEMMA3, "BF16", 1, id="gemma3"),
     ],
 )
 def test_an_import_computes_what_the_checkpoint_does(hub, monkeypatch, changes, dtype, shards):
     monkeypatch.setattr(checkpoint, "_SLICE_VALUES", 3000)  # Several slices a tensor, the last one short.
     hub.publish(REPOSITORY, repository(CONFIG | changes, dtype, shards))
     assert error_against_reference(resolve(REPOSITORY, quant="F16").path, CONFIG | changes) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("text", "vision"), [("language_model.model.", ""), ("model.language_model.", "model.")]
+)
+def test_of_a_multimodal_gemma_the_text_is_imported(hub, text, vision):
+    config = CONFIG | GEMMA3
+    weights = {name.replace("model.", text, 1): values for name, values in random_weights(config).items()}
+    weights |= {
+        f"{vision}{part}.weight": np.ones(4, np.float32) for part in ("vision_tower", "multi_modal_projector")
+    }
+    older = (
+        "architectures",
+        "eos_token_id",
+        "sliding_window_pattern",
+        "rope_theta",
+        "rope_scaling",
+        "rope_local_base_freq",
+    )
+    inner = {key: value for key, value in config.items() if key not in older} | {
+        "layer_types": ["sliding_attention", "full_attention"],
+        "rope_parameters": {
+            "full_attention": config["rope_scaling"] | {"rope_theta": config["rope_theta"]},
+            "sliding_attention": {"rope_type": "default", "rope_theta": config["rope_local_base_freq"]},
+        },
+    }
+    outer = {"architectures": ["Gemma3ForConditionalGeneration"], "eos_token_id": [257], "text_config": inner}
+    hub.publish(
+        REPOSITORY, repository(replace={"config.json": outer, "model.safetensors": safetensors(weights)})
+    )
+
+    assert error_against_reference(resolve(REPOSITORY, quant="F16").path, config) < 0.03
 
 
 def test_a_small_model_is_quantised_once_and_only_the_result_is_kept(hub, reame_home):
@@ -117,9 +166,16 @@ def configured(**changes):
         (configured(quantization_config={"bits": 4}), "already quantised"),
         (configured(hidden_act="gelu"), "gelu"),
         (configured(use_sliding_window=True, **QWEN2), "sliding-window"),
+        (configured(attention_bias=True, **QWEN3), "attention_bias is true"),
+        (configured(**QWEN3_MOE | {"norm_topk_prob": False}), "norm_topk_prob is false"),
+        (configured(mlp_only_layers=[0], **QWEN3_MOE), "mlp_only_layers"),
+        (configured(**GRANITE_MOE | {"num_experts_per_tok": 5}), "5 experts, but there are 4"),
+        (configured(attn_logit_softcapping=50.0, **GEMMA3), "attn_logit_softcapping"),
+        (configured(use_bidirectional_attention=True, **GEMMA3), "use_bidirectional_attention"),
+        (configured(layer_types=["full_attention"], **GEMMA3), "1 entries for 2 layers"),
         (configured(num_key_value_heads=3), "3 KV heads"),
         (configured(hidden_size="wide"), "hidden_size is 'wide'"),
-        (configured(vocab_size=100), "261 tokens"),
+        (configured(vocab_size=100), "257 tokens"),
         (configured(eos_token_id=None), "no end-of-sequence"),
         (configured(eos_token_id=[257, 258, 259, 260]), "4 end-of-sequence"),
         ({"config.json": {"architectures": ["LlamaForCausalLM"]}}, "config.json lacks 'hidden_size'"),

@@ -71,7 +71,7 @@ def test_an_encoder_tokenises_as_its_tokenizer_json_does(hub, tokenizer):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"config.json": CONFIG | {"hidden_act": "relu"}}, "hidden_act is relu"),
+        ({"config.json": CONFIG | {"hidden_act": "relu"}}, 'hidden_act is "relu"'),
         ({"config.json": CONFIG | {"position_embedding_type": "relative_key"}}, "relative_key"),
         ({"config.json": CONFIG | {"num_attention_heads": 5}}, "5 heads"),
         ({"config.json": CONFIG | {"vocab_size": 50}}, "the model only 50"),

@@ -82,6 +82,15 @@ def sentencepiece(**stages):
     return tokenizer
 
 
+def gemma():
+    """Its runs of spaces are added tokens, and its token for images lies beyond the embedding."""
+    split = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
+    tokenizer = sentencepiece(normalizer=SPACES[1], pre_tokenizer=split, post_processor=WITH_BOS)
+    tokenizer["added_tokens"].insert(3, added_token(tokenizer["model"]["vocab"]["▁▁"], "▁▁", special=False))
+    tokenizer["added_tokens"].append(added_token(2048, "<image_soft_token>"))
+    return tokenizer
+
+
 @pytest.fixture
 def imported(hub):
     def pull(files):
@@ -106,6 +115,7 @@ TOKENIZERS = {
     ),
     "llama3-always-merging": byte_level(pre_tokenizer=split_by_words(r"\p{N}{1,3}")),
     "llama2": sentencepiece(normalizer={"type": "Sequence", "normalizers": SPACES}, post_processor=WITH_BOS),
+    "gemma": gemma(),
     "no-space-prefix": sentencepiece(pre_tokenizer=METASPACE | {"prepend_scheme": "never"}),
 }
 
@@ -116,6 +126,13 @@ def test_an_import_tokenises_as_its_tokenizer_json_does(imported, name):
     reference = Tokenizer.from_str(json.dumps(TOKENIZERS[name])).compile()
     for text in [*TEXTS, "a<tool>b</s> c"]:
         assert ours.encode(text) == reference.encode(text).ids, text
+
+
+def test_gemma_s_runs_of_spaces_are_written_as_spaces(imported):
+    tokenizer = TOKENIZERS["gemma"]
+    backend = _native.LlamaBackend(_native.Model(str(imported({"tokenizer.json": tokenizer}))), cells=64)
+
+    assert backend.piece(tokenizer["model"]["vocab"]["▁▁"]) == b"  "
 
 
 def test_text_that_continues_another_gains_no_leading_space(imported):
@@ -181,3 +198,8 @@ def test_every_declared_end_token_is_recorded(imported):
     fields = gguf.GGUFReader(imported(files)).fields
     ends = [fields[f"tokenizer.ggml.{key}_token_id"].contents() for key in ("eos", "eot", "eom")]
     assert ends == [259, 258, CONFIG["eos_token_id"]]
+
+
+def test_suppressed_tokens_are_recorded(imported):
+    fields = gguf.GGUFReader(imported({"generation_config.json": {"suppress_tokens": [7, 9, 99999]}})).fields
+    assert fields["tokenizer.ggml.suppress_tokens"].contents() == [7, 9]

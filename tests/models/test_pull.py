@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import subprocess
@@ -207,6 +208,12 @@ def test_a_split_model_is_pulled_whole_and_mended_by_the_part(hub, folder):
         (["m-BF16.gguf", "m-F16.gguf"], "f16", "m-F16.gguf"),
         (["m-Q6_K_L.gguf", "m-Q6_K.gguf"], "Q6_K", "m-Q6_K.gguf"),
         (["mtp-m-Q4_K_M.gguf", "x/mmproj-Q4_0.gguf", "imatrix.gguf", "m-Q2_K.gguf"], None, "m-Q2_K.gguf"),
+        *(
+            ([f"{head}-m-Q4_0.gguf", "m-Q8_0.gguf"], None, "m-Q8_0.gguf")
+            for head in ("eagle3", "dflash", "dspark")
+        ),
+        (["eagle3-m-Q8_0.gguf", "m-Q8_0.gguf"], "q8_0", "m-Q8_0.gguf"),
+        *((["m-4k-fp16.gguf", "m-4k-q4.gguf"], quant, "m-4k-q4.gguf") for quant in (None, "q4", "m-4k-q4")),
         (["m-Q8_0-00001-of-00002.gguf", "m-Q8_0-00002-of-00002.gguf", "m-Q8_0.gguf"], None, "m-Q8_0.gguf"),
         (["small-Q8_0.gguf", "large-Q8_0.gguf"], "large-q8_0", "large-Q8_0.gguf"),
         (["model.safetensors", "m-Q8_0.gguf"], None, "m-Q8_0.gguf"),
@@ -303,3 +310,12 @@ def test_a_write_that_fails_midway_is_explained_and_resumed(hub):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert resolve(REPOSITORY).path.read_bytes() == WEIGHTS
     assert offsets(hub) == [0, 600_000]
+
+
+def test_a_draft_head_that_was_recorded_as_the_model_gives_way_to_the_model(hub, monkeypatch):
+    hub.publish("acme/heads", {"eagle3-m-Q4_0.gguf": b"GGUF head", "m-Q8_0.gguf": b"GGUF model"})
+    with monkeypatch.context() as earlier:
+        earlier.setattr("reame.models.selection._COMPANION", re.compile("mmproj"))
+        assert resolve("acme/heads").path.name == "eagle3-m-Q4_0.gguf"
+
+    assert resolve("acme/heads").path.name == "m-Q8_0.gguf"

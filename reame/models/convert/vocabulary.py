@@ -46,6 +46,8 @@ class Vocabulary:
     bos: int
     adds_bos: bool
     ends: list[int]
+    suppressed: list[int]
+    """Never to be generated."""
     templates: dict[str, str]
 
     def describe(self, writer: gguf.GGUFWriter) -> None:
@@ -56,6 +58,8 @@ class Vocabulary:
         writer.add_add_bos_token(self.adds_bos)
         for key, token in zip(_END_KEYS, self.ends, strict=False):
             writer.add_uint32(key, token)
+        if self.suppressed:
+            writer.add_array("tokenizer.ggml.suppress_tokens", self.suppressed)
         if TokenType.UNKNOWN in self.types:
             writer.add_unk_token_id(self.types.index(TokenType.UNKNOWN))
         if self.templates:
@@ -82,6 +86,7 @@ def read_vocabulary(folder: Path, size: int) -> Vocabulary:
             bos=starts[0] if leading is None else tokens.index(leading),
             adds_bos=leading is not None or bool(settings.get("add_bos_token")),
             ends=ends,
+            suppressed=[token for token in configs[0].get("suppress_tokens") or [] if token in range(size)],
             templates=_chat_templates(folder, settings),
         )
 
