@@ -17,6 +17,11 @@ std::optional<std::string> instruction_set() {
     return own_kernels()->instruction_set;
 }
 
+std::string cpu_features() {
+    start_runtime();
+    return cpu_backend_features();
+}
+
 }  // namespace
 
 void bind_model(py::module_& module) {
@@ -29,13 +34,13 @@ void bind_model(py::module_& module) {
 
     py::classh<Model>(module, "Model")
         .def(py::init([](const std::string& path, bool own_kernels, bool use_mmap, bool use_mlock,
-                         bool huge_pages, bool interleave, bool mtp) {
+                         bool huge_pages, bool interleave, bool mtp, int context) {
                  const py::gil_scoped_release released;
-                 return std::make_unique<Model>(
-                     path, ModelOptions{own_kernels, use_mmap, use_mlock, huge_pages, interleave, mtp});
+                 return std::make_unique<Model>(path, ModelOptions{own_kernels, use_mmap, use_mlock,
+                                                                   huge_pages, interleave, mtp, context});
              }),
              "path"_a, py::kw_only(), "own_kernels"_a = true, "use_mmap"_a = false, "use_mlock"_a = false,
-             "huge_pages"_a = true, "interleave"_a = false, "mtp"_a = true)
+             "huge_pages"_a = true, "interleave"_a = false, "mtp"_a = true, "context"_a = 0)
         .def_property_readonly("trained_context", &Model::trained_context)
         .def_property_readonly("is_drafter", &Model::is_drafter)
         .def_property_readonly("pooling", [](const Model& self) { return pooling_of(*self.handle()); })
@@ -52,9 +57,12 @@ void bind_model(py::module_& module) {
         .def_readonly("state_bytes", &Footprint::state_bytes)
         .def_readonly("vocabulary", &Footprint::vocabulary)
         .def_readonly("trained_context", &Footprint::trained_context)
-        .def_readonly("embeds", &Footprint::embeds);
+        .def_readonly("embeds", &Footprint::embeds)
+        .def_readonly("matrix_bytes", &Footprint::matrix_bytes)
+        .def_readonly("declined", &Footprint::declined);
 
     module.def("instruction_set", &instruction_set, "That of the kernels which run on this CPU, if any do.");
+    module.def("cpu_features", &cpu_features, "Those that ggml's backend uses on this CPU, between commas.");
     module.def("quantizations", &quantizations);
     module.def("quantize", &quantize, "source"_a, "target"_a, "name"_a, "threads"_a, WithoutGil());
 }

@@ -4,6 +4,9 @@
 #include <llama-cpp.h>
 #include <llama-model.h>
 
+#include <string_view>
+
+#include "model/kernel_hook.h"
 #include "model/mtp_weights.h"
 #include "model/runtime.h"
 #include "model/weights.h"
@@ -25,6 +28,19 @@ void add_weights(const llama_model& model, Footprint& footprint) {
     // Tied embeddings are loaded twice: as they are to be looked up, and repacked to be multiplied.
     if (model.output != nullptr && model.output == model.tok_embd)
         footprint.weight_bytes += static_cast<std::int64_t>(ggml_nbytes(model.output));
+}
+
+void add_matrices(const llama_model& model, Footprint& footprint) {
+    for (const auto& [name, tensor] : model.tensors_by_name) {
+        const bool is_ours =
+            std::string_view(ggml_backend_buft_name(ggml_backend_buffer_get_type(tensor->buffer))) == "REAME";
+        // What is not multiplied is a table of embeddings, or else in F32, as norms and convolutions are.
+        const bool is_table = name.find("emb") != std::string::npos && tensor != model.output;
+        if (!is_ours && (is_table || tensor->type == GGML_TYPE_F32 || ggml_n_dims(tensor) < 2)) continue;
+        const auto bytes = static_cast<std::int64_t>(ggml_nbytes(tensor));
+        footprint.matrix_bytes += bytes;
+        if (!is_ours) footprint.declined[ggml_type_name(tensor->type)] += bytes;
+    }
 }
 
 void add_history(const llama_model& model, Footprint& footprint) {
@@ -51,12 +67,14 @@ Footprint footprint_of(const std::string& path) {
     llama_model_params params = llama_model_default_params();
     params.no_alloc = true;
     params.load_mode = LLAMA_LOAD_MODE_NONE;
+    const WeightClaim claim({.repack = true});
     const llama_model_ptr model(load_weights(path, params, /*mtp=*/true));
 
     Footprint footprint{.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get())),
                         .trained_context = llama_model_n_ctx_train(model.get()),
                         .embeds = pooling_of(*model) != Pooling::kNone};
     add_weights(*model, footprint);
+    add_matrices(*model, footprint);
     add_history(*model, footprint);
     return footprint;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 namespace reame {
@@ -15,6 +16,9 @@ struct Footprint {
     int vocabulary = 0;
     int trained_context = 0;
     bool embeds = false;
+    std::int64_t matrix_bytes = 0;  ///< Of the weights that are multiplied.
+    /// The bytes of those that our kernels decline when they are offered all, by their format.
+    std::map<std::string, std::int64_t> declined{};
 };
 
 /// Reads no weights. Throws with llama.cpp's reason.

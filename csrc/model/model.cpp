@@ -32,6 +32,7 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
     const Interleaving interleaving(options.interleave);
     llama_model* model = load_weights(path, params, options.mtp);
     keep_embeddings_once(*model);
+    settle_rope(*model, options.context);
     return model;
 }
 
@@ -79,7 +80,8 @@ bool Model::uses_own_kernels() const { return options_.own_kernels && own_kernel
 std::string Model::numerics() const {
     return std::string(REAME_LLAMA_COMMIT) + " " + cpu_backend_features() +
            (options_.use_mmap ? " mapped " : " repacked ") +
-           (uses_own_kernels() ? own_kernels()->name : "stock") + (has_built_in_head() ? " mtp" : "");
+           (uses_own_kernels() ? own_kernels()->name : "stock") + (has_built_in_head() ? " mtp" : "") +
+           settled_rope(*handle());
 }
 
 }  // namespace reame

@@ -23,6 +23,8 @@ struct ModelOptions {
     bool huge_pages = true;
     bool interleave = false;  ///< Spread the weights and the KV over the NUMA nodes.
     bool mtp = true;          ///< Load the file's built-in MTP head, if it has one that we can run.
+    /// The longest sequence that it will be given, or 0 for its own limit. LongRoPE picks its factors by it.
+    int context = 0;
 };
 
 /// The weights and metadata of a GGUF. Immutable once loaded, so any thread may read it.
@@ -48,7 +50,7 @@ public:
     [[nodiscard]] bool uses_own_kernels() const;
 
     /// Names all that decides the last bits of a result: the pin, the instruction set, the kernels.
-    /// It also names a built-in head, whose cells are saved with the model's.
+    /// It also names LongRoPE's factors, and a built-in head, whose cells are saved with the model's.
     [[nodiscard]] std::string numerics() const;
 
 private:

@@ -4,6 +4,7 @@
 #include <llama-model.h>
 #include <llama.h>
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 #include <string_view>
@@ -55,6 +56,22 @@ void keep_embeddings_once(llama_model& model) {
     table->buffer = packed->buffer;
     table->data = packed->data;
     table->extra = packed->extra;
+}
+
+void settle_rope(llama_model& model, int context) {
+    const std::uint32_t trained = model.hparams.n_ctx_train;
+    const std::uint32_t longest = context > 0 ? std::min<std::uint32_t>(context, trained) : trained;
+    for (llama_layer& layer : model.layers) {
+        layer.rope_long = layer.rope_short =
+            longest > model.hparams.n_ctx_orig_yarn ? layer.rope_long : layer.rope_short;
+    }
+}
+
+std::string settled_rope(const llama_model& model) {
+    for (const llama_layer& layer : model.layers) {
+        if (layer.rope_long != nullptr) return std::string(" ") + ggml_get_name(layer.rope_long);
+    }
+    return {};
 }
 
 Pooling pooling_of(const llama_model& model) {

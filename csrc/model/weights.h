@@ -25,4 +25,11 @@ enum class Pooling : std::uint8_t { kNone, kMean, kFirst, kLast };
 /// packed copy can serve for both, this frees the other.
 void keep_embeddings_once(llama_model& model);
 
+/// LongRoPE has factors for short contexts and for long ones, and llama.cpp would pick by the number of KV
+/// cells. This leaves the model only those for sequences of `context` tokens, or for its own limit with 0.
+void settle_rope(llama_model& model, int context);
+
+/// A space and the name of the factors that were left. Empty without LongRoPE.
+[[nodiscard]] std::string settled_rope(const llama_model& model);
+
 }  // namespace reame

@@ -103,7 +103,8 @@ class Settings:
         Choice("auto", "stock"),
         "model.kernels",
         "--kernels",
-        "Use Reame's kernels where they apply (auto), or only llama.cpp's (stock).",
+        "Use Reame's kernels where they apply (auto), or only llama.cpp's (stock). "
+        "If it is not set, a CPU with AMX takes the faster.",
     )
     kv_cache_type: Literal["f16", "q8_0", "q4_0"] = _setting(
         "f16",

@@ -37,9 +37,8 @@ class Tuning:
 
     def __init__(self, cores: Cores, parts: Iterable[Path], kernels: str) -> None:
         self.cores = cores
-        sizes = [(part.name, part.stat().st_size) for part in parts]
-        subject = json.dumps([cpu_name(), str(cores), _native.instruction_set(), sizes, kernels])
-        self._path = home() / "tuning" / f"{hashlib.sha256(subject.encode()).hexdigest()[:32]}.json"
+        subject = [cpu_name(), str(cores), _native.instruction_set(), sizes_of(parts), kernels]
+        self._path = file_about("tuning", subject)
 
     def recall(self) -> Tuned | None:
         """A file that is damaged, or of another version, is as good as none."""
@@ -89,6 +88,15 @@ class Tuning:
     def is_quiet(self, taken: float) -> bool:
         """CPUs beyond a quota are there for others to take."""
         return taken <= len(self.cores.cpus) - self.cores.most + _QUIET_CPUS * max(1, self.cores.most / 4)
+
+
+def file_about(folder: str, subject: object) -> Path:
+    return home() / folder / f"{hashlib.sha256(json.dumps(subject).encode()).hexdigest()[:32]}.json"
+
+
+def sizes_of(parts: Iterable[Path]) -> list[tuple[str, int]]:
+    """They tell models apart without reading them."""
+    return [(part.name, part.stat().st_size) for part in parts]
 
 
 def cpu_name() -> str:

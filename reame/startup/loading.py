@@ -1,6 +1,7 @@
 """Loads a model as planned, and whatever model drafts for it."""
 
 import logging
+import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +12,23 @@ from reame.config.settings import SPECS
 from reame.errors import ConfigError, ModelError
 from reame.host.neighbours import BackOff
 from reame.memory.weights import stamp
-from reame.models import LocalModel
 from reame.models.local import blaming
+from reame.startup.kernels import faster_kernels, left_to_ggml
 from reame.startup.planning import LoadPlan, model_drafts
 from reame.startup.tokenizer import tokenizer_of
 
 log = logging.getLogger("reame")
+
+# The variables with which llama.cpp computes something else, or in another order.
+_SWITCHES = (
+    "GGML_CPU_DISABLE_FUSION",
+    "GGML_CPU_TILED_MM",
+    "GGML_CPU_TILED_MM_FORCE",
+    "LLAMA_ATTN_ROT_DISABLE",
+    "LLAMA_DSV41_SPARSE",
+    "LLAMA_KV_ROWS_DISABLE",
+    "LLAMA_MOE_RANDOM_ROUTING",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,15 +50,49 @@ class LoadedModel:
 
 
 def load_model(plan: LoadPlan) -> LoadedModel:
+    plan.needs.refuse_if_too_large(plan.settings, plan.ram)
+    if plan.races_kernels():
+        plan = plan.with_kernels(faster_kernels(plan))
+        _keep(plan, "kernels")
+    _announce(plan)
+    loaded = _load(plan)
+    _keep(plan, "kv_cache_type")
+    return loaded
+
+
+def _keep(plan: LoadPlan, setting: str) -> None:
+    if plan.chooses(setting):
+        value = getattr(plan.settings, setting)
+        try:
+            plan.choices.keep(setting, value)
+        except OSError as error:
+            log.warning(
+                "Set %s %s, or a restart may choose otherwise: %s.", SPECS[setting].flag, value, error
+            )
+
+
+def _announce(plan: LoadPlan) -> None:
+    settings, name = plan.settings, plan.model.name
+    if reduced := [f"{SPECS[each].flag} {getattr(settings, each)}" for each in plan.sizing.reduced]:
+        log.warning("Memory is short (%s), so %s runs with %s.", plan.ram, name, " ".join(reduced))
+    if share := left_to_ggml(plan):
+        was_asked = settings.kernels == "stock" and "kernels" not in settings.unset
+        log.log(
+            logging.INFO if was_asked else logging.WARNING,
+            "%s runs on llama.cpp's kernels for %s, so the same request may not always give the same answer.",
+            name,
+            share,
+        )
+
+
+def _load(plan: LoadPlan) -> LoadedModel:
     settings, local, cells = plan.settings, plan.model, plan.needs.cells(plan.settings)
-    plan.needs.refuse_if_too_large(settings, plan.ram)
-    if reduced := [f"{SPECS[name].flag} {getattr(settings, name)}" for name in plan.sizing.reduced]:
-        log.warning("Memory is short (%s), so %s runs with %s.", plan.ram, local.name, " ".join(reduced))
-    helper = read_weights(plan.helper, settings, interleave=plan.interleaves) if plan.helper else None
+    helper = plan.read_weights(plan.helper) if plan.helper else None
     with blaming(local):
         stamps = tuple(map(stamp, local.parts))
-    model = read_weights(
-        local, settings, interleave=plan.interleaves, mtp=model_drafts(settings) and helper is None
+    model = plan.read_weights(local, mtp=model_drafts(settings) and helper is None)
+    numerics = model.numerics + "".join(
+        f" {name}={os.environ[name]}" for name in _SWITCHES if name in os.environ
     )
     loaded = partial(
         LoadedModel,
@@ -61,7 +107,7 @@ def load_model(plan: LoadPlan) -> LoadedModel:
             embedder = _native.create_embedder(
                 model, most_tokens=cells[0], threads=plan.threads(None).prefill
             )
-        return loaded(backend=embedder, numerics=f"{model.numerics} embedder", pooling=model.pooling)
+        return loaded(backend=embedder, numerics=f"{numerics} embedder", pooling=model.pooling)
     with blaming(local):
         backends = [_run(model, cells[0], settings, drafter=helper if helper and helper.is_drafter else None)]
 
@@ -83,26 +129,10 @@ def load_model(plan: LoadPlan) -> LoadedModel:
         back_off = _set_threads(backends, plan)
     return loaded(
         backend=backends[0],
-        # RoPE settings belong here too, but they all come from the file, which the weights' hash covers.
-        numerics=f"{model.numerics} kv={settings.kv_cache_type}",
+        numerics=f"{numerics} kv={settings.kv_cache_type}",
         draft_source=source,
         back_off=back_off,
     )
-
-
-def read_weights(
-    local: LocalModel, settings: Settings, *, interleave: bool, mtp: bool = False
-) -> _native.Model:
-    with blaming(local):
-        return _native.Model(
-            str(local.path),
-            own_kernels=settings.kernels == "auto",
-            use_mmap=settings.use_mmap,
-            use_mlock=settings.use_mlock,
-            huge_pages=settings.huge_pages,
-            interleave=interleave,
-            mtp=mtp,
-        )
 
 
 def _run(

@@ -23,6 +23,10 @@ class MemoryNeeds:
     name: str
     models: Sequence[Footprint]
 
+    @property
+    def quantizes_kv(self) -> bool:
+        return not self.models[0].embeds and all(model.quantizes_kv for model in self.models)
+
     def weights(self, settings: Settings) -> int:
         """Mapped ones need no memory of their own: what does not fit is read again from the file."""
         return 0 if settings.use_mmap and not settings.use_mlock else sum(m.weight_bytes for m in self.models)
@@ -54,6 +58,8 @@ class MemoryNeeds:
         advice = []
         if "context_length" not in settings.unset and needed - kv < room:
             advice.append("a smaller --ctx, or none")
+        if self.quantizes_kv and self.total(replace(settings, kv_cache_type="q8_0")) <= room:
+            advice.append("--kv-cache-type q8_0, which changes answers slightly")
         if smaller := _largest_model(min(room - 2 * _BASE_BYTES, weights)):
             advice.append(smaller)
         if needed - weights <= room:

@@ -62,7 +62,7 @@ def test_tune_times_both_kernels_and_doctor_shows_what_it_saved(reame, tiny_mode
 def test_tune_says_when_stock_would_be_faster(reame, tiny_model, monkeypatch):
     speeds = {"auto": Speed(0.03, 0.001), "stock": Speed(0.02, 0.002)}
     monkeypatch.setattr(Meter, "taken", lambda _: 0)
-    monkeypatch.setattr(sys.modules["reame.cli.host.tune"], "_time", lambda _, kernels: {1: speeds[kernels]})
+    monkeypatch.setattr("reame.startup.kernels._time", lambda plan, *_: {1: speeds[plan.settings.kernels]})
 
     shown = reame("tune", tiny_model("llama"))
 

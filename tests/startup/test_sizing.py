@@ -29,9 +29,11 @@ def needs(**sizes):
     )
 
 
-def sized(free, model=None, cores=2, swap=0, **given):
+def sized(free, model=None, cores=2, swap=0, kept_kv=None, **given):
     host = Cores(cpus=frozenset(range(cores)), physical=cores, quota=math.inf, nodes=())
-    return fit(load_settings(given), model or needs(), Ram(total=64 * GIB, free=int(free), swap=swap), host)
+    return fit(
+        load_settings(given), model or needs(), Ram(total=64 * GIB, free=int(free), swap=swap), host, kept_kv
+    )
 
 
 def shape(sizing):
@@ -40,13 +42,25 @@ def shape(sizing):
 
 @pytest.mark.parametrize(
     ("gibibytes", "expected"),
-    [(32, (8192, "f16", 4)), (2.5, (4096, "f16", 4)), (1.9, (4096, "q8_0", 2)), (1.45, (1024, "q8_0", 1))],
+    [
+        (32, (8192, "f16", 4)),
+        (2.5, (4096, "f16", 4)),
+        (1.9, (2048, "f16", 2)),
+        (1.45, (512, "f16", 1)),
+        (1.38, (512, "q8_0", 1)),
+    ],
 )
 def test_less_memory_takes_context_first_and_then_precision(gibibytes, expected):
     sizing = sized(gibibytes * GIB)
 
     assert shape(sizing) == expected
     assert needs().total(sizing.settings) + sizing.settings.ram_cache_mb * MIB < gibibytes * GIB
+
+
+def test_a_kv_type_that_was_kept_stays_and_one_that_could_not_be_kept_is_not_chosen():
+    assert shape(sized(1.38 * GIB, kept_kv="f16")) == (512, "f16", 1)
+    assert shape(sized(32 * GIB, kept_kv="q8_0")) == (8192, "q8_0", 4)
+    assert shape(sized(1.38 * GIB, cache_mb=0)) == (512, "f16", 1)
 
 
 def test_swap_and_paging_are_used_to_keep_a_useful_context_and_for_no_more():
@@ -60,7 +74,7 @@ def test_a_step_down_is_announced(tiny_model, monkeypatch, caplog):
 
     monkeypatch.setattr(Ram, "find", lambda: Ram(total=GIB, free=170 * MIB))
     Engine(tiny_model("llama"), threads=1, parallel=2).close()
-    assert "runs with --ctx 512 --kv-cache-type q8_0." in caplog.text
+    assert "runs with --ctx 512." in caplog.text
 
 
 def test_an_embedder_and_a_draft_model_need_no_more_than_their_own_context():
@@ -84,7 +98,7 @@ def test_cheap_kv_and_many_cores_get_more_but_never_beyond_the_model_s_own_conte
 
 def test_recurrent_states_count_and_odd_heads_are_never_quantised():
     assert sized(2 * GIB, needs(kv_values=1024, state_bytes=50 * MIB)).settings.parallel < 4
-    assert sized(1.9 * GIB, needs(quantizes_kv=False)).settings.kv_cache_type == "f16"
+    assert sized(1.38 * GIB, needs(quantizes_kv=False)).settings.kv_cache_type == "f16"
 
 
 def test_what_is_set_stays_and_the_rest_fits_around_it():
@@ -127,6 +141,9 @@ def test_a_model_that_cannot_fit_is_refused_with_the_figures_and_a_way_out():
     assert "smollm2-360m" in message
     assert "--mmap" in message
     assert "Try a smaller --ctx" in refusal(Ram(total=4 * GIB, free=4 * GIB), context_length=100_000)
+    assert "--kv-cache-type q8_0" in refusal(
+        Ram(total=4 * GIB, free=3 * GIB), context_length=16384, kept_kv="f16"
+    )
 
 
 def test_it_is_refused_before_any_weights_are_read_unless_swap_can_take_them(tiny_model, monkeypatch):

@@ -79,6 +79,8 @@ def _paging(engine: "Paging") -> str:
 
 
 def _show_settings(plan: "LoadPlan") -> None:
+    from reame.startup.sizing import KEPT
+
     settings, tuned = plan.settings, plan.tuning.recall()
     threads = plan.threads(tuned)
     reasons = plan.sizing.reasons | {
@@ -88,7 +90,13 @@ def _show_settings(plan: "LoadPlan") -> None:
         "use_mmap": "repacked weights are faster",
         "numa": "spread over the nodes" if plan.interleaves else "there is one node",
     }
-    if tuned and tuned.stock_gain:
+    if plan.races_kernels():
+        reasons["kernels"] = (
+            "this CPU has AMX, so the first start times llama.cpp's too, and keeps the faster"
+        )
+    elif "kernels" in plan.choices.recall():
+        reasons["kernels"] = f"the faster, {KEPT}"
+    elif tuned and tuned.stock_gain:
         reasons["kernels"] = f"reame tune found llama.cpp's {tuned.stock_gain:.2f}x as fast"
     values = {"threads": threads.decode, "prefill_threads": threads.prefill}
     names = (*values, "context_length", "kv_cache_type", "parallel", "ram_cache_mb", "cache_mb")
@@ -107,6 +115,7 @@ def _show_settings(plan: "LoadPlan") -> None:
 
 def _show_model(plan: "LoadPlan", bandwidth: float) -> None:
     from reame.host.ram import size
+    from reame.startup.kernels import left_to_ggml
 
     model = plan.needs.models[0]
     resident, needed = plan.needs.resident(plan.settings), plan.needs.total(plan.settings)
@@ -116,11 +125,16 @@ def _show_model(plan: "LoadPlan", bandwidth: float) -> None:
         fit = "it will be PAGED in from its file on every pass"
     else:
         fit = "it will be SWAPPED" if needed <= plan.ram.free + plan.ram.swap else "it does NOT FIT"
+    if share := left_to_ggml(plan):
+        kernels = f"llama.cpp's for {share}, so the same request may NOT always give the same answer"
+    else:
+        kernels = "Reame's for all of the weights"
     passes = "short texts a second" if model.embeds else "tokens/s, and more with drafts"
     print_table(
         ["MODEL", plan.model.name],
         [
             ["Weights", f"{size(model.weight_bytes)}, of which a token reads {size(model.bytes_read)}"],
+            ["Kernels", kernels],
             ["Memory", f"{size(resident)}: {fit}"],
             ["Speed", f"bandwidth allows {bandwidth / model.bytes_read:.1f} {passes}"],
         ],

@@ -1,6 +1,5 @@
 """`reame tune`: the long form of the measurement that a first start makes."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reame.cli import terminal
@@ -11,12 +10,7 @@ from reame.errors import ConfigError, ModelError
 
 if TYPE_CHECKING:
     from reame.host.stopwatch import Speed
-    from reame.startup.planning import LoadPlan
 
-# Deep enough that attention has its share of a pass.
-_DEPTH = 256
-_CELLS = 512
-_TURNS = 2
 _ROUNDS = 3
 
 
@@ -27,16 +21,19 @@ def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> 
     from reame.host.cores import confined_to
     from reame.host.neighbours import Meter
     from reame.host.tuning import Tuned
+    from reame.startup.kernels import race
 
     plan = plan_for(load_settings({"model": model, **parse_flags(flags)}, config))
     plan.needs.refuse_if_too_large(plan.settings, plan.ram)
     if plan.needs.models[0].embeds:
         raise ModelError(f"{plan.model.name} is an embedding model, which has no decoding to tune.")
     tuning, used = plan.tuning, plan.settings.kernels
-    contenders: list[str] = ["auto", "stock"] if used == "auto" and _native.instruction_set() else [used]
+    is_open = used == "auto" or "kernels" in plan.settings.unset
+    contenders: list[str] = ["auto", "stock"] if is_open and _native.instruction_set() else [used]
+    terminal.note(f"Timing --kernels {' and '.join(contenders)}.")
     meter = Meter(plan.cores.cpus)
     with confined_to(plan.cores.cpus):
-        speeds = _race(plan, contenders)
+        speeds = race(plan, contenders, tuning.candidates(thorough=True), rounds=_ROUNDS)
     terminal.print_table(
         ["KERNELS", "THREADS", "DECODE, MS A PASS", "PREFILL, TOKENS/S"],
         [
@@ -54,32 +51,6 @@ def tune(model: Model = None, *, config: ConfigFile = None, **flags: object) -> 
     gain = _compare(speeds["auto"], speeds["stock"]) if len(speeds) == 2 else None
     tuning.remember(Tuned(decode=decode, prefill=prefill, thorough=True, stock_gain=gain))
     print(f"\nSaved for {plan.model.name}. Threads: {decode} to decode, {prefill} to prefill.")
-
-
-def _race(plan: "LoadPlan", contenders: list[str]) -> dict[str, dict[int, "Speed"]]:
-    """They take turns, one in memory at a time."""
-    speeds: dict[str, dict[int, Speed]] = {kernels: {} for kernels in contenders}
-    for turn in range(1, _TURNS + 1):
-        for kernels, best in speeds.items():
-            terminal.note(f"Timing --kernels {kernels}, turn {turn} of {_TURNS}.")
-            for count, speed in _time(plan, kernels).items():
-                best[count] = speed.or_better(best.get(count, speed))
-    return speeds
-
-
-def _time(plan: "LoadPlan", kernels: str) -> dict[int, "Speed"]:
-    from reame import _native
-    from reame.host.stopwatch import time_threads
-    from reame.models.local import blaming
-    from reame.startup.loading import read_weights
-
-    settings = replace(plan.settings, kernels="stock" if kernels == "stock" else "auto")
-    weights = read_weights(plan.model, settings, interleave=plan.interleaves)
-    with blaming(plan.model):
-        backend = _native.LlamaBackend(
-            weights, cells=_CELLS, threads=plan.cores.usual, kv_type=settings.kv_cache_type
-        )
-        return time_threads(backend, plan.tuning.candidates(thorough=True), rounds=_ROUNDS, depth=_DEPTH)
 
 
 def _compare(ours: dict[int, "Speed"], stock: dict[int, "Speed"]) -> float:
