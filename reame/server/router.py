@@ -3,6 +3,7 @@
 A route is declared as in any FastAPI application: its body is a `WireObject`, and it returns a `ReplyObject`.
 """
 
+import inspect
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from functools import partial
 from typing import Any, cast
@@ -13,6 +14,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from reame.protocol.wire import MOST_BODY_BYTES, WireObject, parse
+from reame.server.auth import is_open
 from reame.server.service import Service
 
 # The event loop parses so much in a few milliseconds at worst.
@@ -45,6 +47,7 @@ async def _parse(request: Request, data: bytes, body_type: type[WireObject]) -> 
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        blocks = not inspect.iscoroutinefunction(self.endpoint)
         reads_own_body = "requestBody" in (self.openapi_extra or {})
 
         async def read_and_handle(request: Request) -> Response:
@@ -55,7 +58,11 @@ class _Route(APIRoute):
             elif request.method == "POST" and not reads_own_body:
                 # No body or an empty object, so that nothing a client asks for is dropped in silence.
                 await _parse(request, (await _read_body(request)).strip() or b"{}", WireObject)
-            return await handle(request)
+            if not blocks or is_open(request.scope):
+                return await handle(request)
+            service: Service = request.app.state.service
+            async with service.shared_thread(request.scope):
+                return await handle(request)
 
         return read_and_handle
 

@@ -1,6 +1,7 @@
 """The life of a request's work behind HTTP: admitted, relayed to its client, cancelled when nobody waits."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -31,6 +32,8 @@ Result = TypeVar("Result")
 _STARTING_THREADS = 4
 # They hold the interpreter, so more would only take it from everyone else.
 _BUILDING_THREADS = 1
+# Of the 40 on which FastAPI runs the routes that are not async.
+_SHARED_THREADS = 4
 # The event loop words so many log probabilities in about a millisecond.
 _FEW_SCORES = 256
 
@@ -46,6 +49,7 @@ class Service:
         self._stopping = False
         self._threads = TenantThreads("reame-start", _STARTING_THREADS)
         self._builders = TenantThreads("reame-build", _BUILDING_THREADS)
+        self._shared: dict[str, asyncio.Semaphore] = defaultdict(partial(asyncio.Semaphore, _SHARED_THREADS))
         self.storage = TenantThreads("reame-storage", threads=1)
         """For storing and erasing, which wait for the disk."""
 
@@ -86,6 +90,14 @@ class Service:
         if waiting.cancelled():
             raise ShuttingDown
         return waiting.result()
+
+    @asynccontextmanager
+    async def shared_thread(self, scope: Scope) -> AsyncIterator[None]:
+        """Waits until the caller may take one of the threads that all tenants share."""
+        async with self._shared[caller_of(scope).tenant]:
+            if self._stopping:
+                raise ShuttingDown
+            yield
 
     def stop(self) -> None:
         """Fail the requests that are running, and any that are still on their way in."""

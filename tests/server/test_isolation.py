@@ -1,6 +1,7 @@
 """One tenant can neither hold up nor exhaust the rest."""
 
 import json
+import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from reame.batch.store import JobStore
 from reame.protocol import logprobs
 from reame.protocol.endpoints import CHAT
 from reame.server import connections, router, shares
+from reame.server.routes import files
 from tests.support.batches import request_line
 from tests.support.hosted import hosting
 from tests.support.scripted import ByteTokenizer, scripted_engine
@@ -236,3 +238,16 @@ def test_no_more_of_an_upload_is_parsed_at_once_than_a_body_may_hold(hosted, mon
     with pytest.raises(openai.BadRequestError, match=words):
         upload(hosted.client, content)
     assert list(hosted.client.files.list()) == []
+
+
+def test_slow_listings_leave_threads_for_other_tenants(serve, monkeypatch):
+    server, release = serve(max_queue=1), threading.Event()
+    monkeypatch.setattr(shares, "_SPARE_REQUESTS", 49)
+    monkeypatch.setattr(files, "find_all", lambda store, prefix, tenant: release.wait() and [])
+    listing = b"GET /v1/files HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ann\r\n\r\n"
+    try:
+        with connected(server, listing, count=60) as peers:
+            assert select.select(peers, [], [], PATIENCE)[0]  # One is refused, so 50 are under way.
+            assert post(server, "bob", {}, "/v1/sessions").status_code == 200
+    finally:
+        release.set()
