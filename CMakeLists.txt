@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(reame LANGUAGES C CXX)
 
 option(REAME_PORTABLE "Build a CPU backend for every instruction set, not the host's alone" OFF)
+set(REAME_BACKENDS "" CACHE STRING "Build only these of the portable backends, such as haswell;alderlake")
 # The module works only beside the extension, in "reame". To test a wheel that must not contain it, name a
 # folder outside the wheel by its absolute path, and copy the module in once the wheel is installed.
 set(REAME_TEST_MODULE_DIR "" CACHE STRING "Where to install reame._testing. It is not built if this is empty")

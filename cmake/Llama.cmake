@@ -3,6 +3,16 @@
 #   llama-chat               the chat templates of llama.cpp's `common`, static
 #   CPU_BACKENDS             the ggml-cpu modules, one for each instruction set that is built
 
+if(REAME_BACKENDS)
+  set(REAME_PORTABLE ON)
+  set(wanted ${REAME_BACKENDS})
+else()
+  # A backend for each set of our kernels, for ggml's AMX kernels, and for the CPUs too old for any. ggml's
+  # others differ from these in code that our kernels replace, and not every compiler can build them.
+  set(wanted sse42 sandybridge ivybridge haswell alderlake skylakex cascadelake sapphirerapids
+             armv8.0_1 armv8.2_2 armv8.6_1 apple_m1 apple_m2_m3)
+endif()
+
 set(BUILD_SHARED_LIBS ON)
 set(GGML_BACKEND_DL ON)
 set(GGML_CPU_ALL_VARIANTS ${REAME_PORTABLE})
@@ -27,8 +37,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   execute_process(
     COMMAND "${CMAKE_C_COMPILER}" -march=native -dM -E -x c /dev/null
     OUTPUT_VARIABLE host_macros COMMAND_ERROR_IS_FATAL ANY)
-  set(features SSE42 AVX AVX2 BMI2 FMA F16C AVX_VNNI AVX512 AVX512_VBMI AVX512_VNNI AVX512_BF16)
-  set(macros SSE4_2 AVX AVX2 BMI2 FMA F16C AVXVNNI AVX512BW AVX512VBMI AVX512VNNI AVX512BF16)
+  set(features SSE42 AVX AVX2 BMI2 FMA F16C AVX_VNNI AVX512 AVX512_VBMI AVX512_VNNI AVX512_BF16
+               AMX_TILE AMX_INT8)
+  set(macros SSE4_2 AVX AVX2 BMI2 FMA F16C AVXVNNI AVX512BW AVX512VBMI AVX512VNNI AVX512BF16
+             AMX_TILE AMX_INT8)
   foreach(feature macro IN ZIP_LISTS features macros)
     string(REGEX MATCH "__${macro}__" found "${host_macros}")
     string(COMPARE NOTEQUAL "${found}" "" GGML_${feature})
@@ -45,18 +57,28 @@ list(FILTER CPU_BACKENDS INCLUDE REGEX "^ggml-cpu")
 list(FILTER CPU_BACKENDS EXCLUDE REGEX "-feats$")
 
 if(REAME_PORTABLE)
-  # A backend for each set of our kernels, and for the CPUs too old for any. ggml's others differ from
-  # these in code that our kernels replace, and not every compiler can build them.
-  set(wanted "-(sse42|sandybridge|ivybridge|haswell|skylakex|cascadelake|armv8\\.0_1|armv8\\.2_2|apple_m1)$")
+  string(REPLACE ";" "|" wanted "${wanted}")
+  set(wanted "-(${wanted})$")
   set(unwanted_backends ${CPU_BACKENDS})
   list(FILTER unwanted_backends EXCLUDE REGEX "${wanted}")
   list(FILTER CPU_BACKENDS INCLUDE REGEX "${wanted}")
+  if(NOT CPU_BACKENDS)
+    message(FATAL_ERROR "REAME_BACKENDS names none of this architecture's backends: ${unwanted_backends}")
+  endif()
   # ggml depends on every backend, and CMake cannot remove a target. It can empty one.
   file(CONFIGURE OUTPUT empty.c CONTENT "")
   foreach(backend ${unwanted_backends})
     set_target_properties(${backend} ${backend}-feats PROPERTIES
       SOURCES "${CMAKE_CURRENT_BINARY_DIR}/empty.c" COMPILE_OPTIONS "")
   endforeach()
+endif()
+
+# ggml's backend for i8mm also asks for SVE, which our kernels do not use and Linux on Apple's CPUs lacks.
+if(ggml-cpu-armv8.6_1 IN_LIST CPU_BACKENDS)
+  get_target_property(options ggml-cpu-armv8.6_1 COMPILE_OPTIONS)
+  string(REPLACE "+sve" "" options "${options}")
+  set_target_properties(ggml-cpu-armv8.6_1 PROPERTIES COMPILE_OPTIONS "${options}")
+  target_compile_options(ggml-cpu-armv8.6_1-feats PRIVATE -UGGML_USE_SVE)
 endif()
 
 # Other names than llama-cpp-python's libraries have, so that both load into one process.

@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "kernels/isa.h"
+#include "kernels/offset.h"
 #include "kernels/unroll.h"
 
 // The forms of a token's activations that the formats multiply. `quantize` writes a token's blocks `stride`
@@ -122,7 +123,7 @@ struct ByteBlock {
     static constexpr int kColumns = Columns;
 
     std::array<std::int8_t, kColumns> values;
-    std::uint32_t offset;  ///< What `dot_bytes` starts from, to take the bias out again.
+    Offset<V> offset;  ///< What `dot_bytes` starts from, to take the bias out again.
     float scale;
 
     /// A vector of blocks at a time, so that no block waits for its own maximum and division.
@@ -147,7 +148,7 @@ struct ByteBlock {
             if constexpr (V::kWidePartials) {
                 const auto offsets = std::bit_cast<std::array<std::uint32_t, V::kLanes>>(
                     V::round(V::across(by_lane, std::plus{}) * V::splat(-Bias)));
-                for (std::int64_t i = 0; i < count; ++i) blocks[i * stride].offset = offsets[i];
+                for (std::int64_t i = 0; i < count; ++i) blocks[i * stride].offset.set(offsets[i]);
             } else {
                 for (std::int64_t i = 0; i < count; ++i) blocks[i * stride].set_offset();
             }
@@ -165,7 +166,7 @@ struct ByteBlock {
             low += sums[0];
             high += sums[1];
         }
-        offset = V::partial_of(-Bias * low, -Bias * high);
+        offset.set(V::partial_of(-Bias * low, -Bias * high));
     }
 };
 

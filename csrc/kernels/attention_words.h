@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/unroll.h"
 
@@ -20,6 +21,7 @@ struct Words {
     using Ints = V::Ints;
 
     static constexpr bool kRounded = V::kQuickShorts;
+    using Sum = std::conditional_t<kRounded, Ints, Floats>;
     static constexpr int kValues = kRounded ? 2 : 1;
     static constexpr float kLength = 32000;
 
@@ -65,7 +67,7 @@ struct Words {
     static std::array<std::array<Floats, Vectors>, Rows> multiply(const std::array<const Ints*, Rows>& rows,
                                                                   const Ints* matrix, std::ptrdiff_t stride,
                                                                   std::ptrdiff_t begin, std::ptrdiff_t end) {
-        std::array<std::array<Ints, Vectors>, Rows> sums{};
+        std::array<std::array<Sum, Vectors>, Rows> sums{};
         matrix += begin * stride;
 #pragma GCC unroll 2
         for (std::ptrdiff_t i = begin; i < end; ++i, matrix += stride) {
@@ -80,8 +82,11 @@ struct Words {
         std::array<std::array<Floats, Vectors>, Rows> floats;
         unroll<Rows>([&](auto row) {
             unroll<Vectors>([&](auto vector) {
-                const Ints sum = sums[row][vector];
-                floats[row][vector] = kRounded ? V::to_floats(sum) : std::bit_cast<Floats>(sum);
+                if constexpr (kRounded) {
+                    floats[row][vector] = V::to_floats(sums[row][vector]);
+                } else {
+                    floats[row][vector] = sums[row][vector];
+                }
             });
         });
         return floats;
@@ -89,12 +94,11 @@ struct Words {
 
 private:
     template <typename Operand>
-    static Ints dot(Ints sum, Ints words, Operand word) {
+    static Sum dot(Sum sum, Ints words, Operand word) {
         if constexpr (kRounded) {
             return V::dot_shorts(sum, words, word);
         } else {
-            return std::bit_cast<Ints>(
-                V::fma(std::bit_cast<Floats>(words), V::splat(word), std::bit_cast<Floats>(sum)));
+            return V::fma(std::bit_cast<Floats>(words), word, sum);
         }
     }
 };

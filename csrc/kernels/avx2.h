@@ -28,6 +28,10 @@ struct Avx2 {
     static constexpr bool kSignedWeights = false;
     /// Whether `dot_shorts` makes more products a second than `fma`.
     static constexpr bool kQuickShorts = true;
+    /// Whether a vector of weights holds eight bytes of two rows, and not four bytes of each lane's row.
+    static constexpr bool kPairedRows = false;
+    /// Whether storing a vector takes turns in the pipes that multiply.
+    static constexpr bool kSlowStores = false;
     // The intrinsics' own types carry an attribute that a template argument would drop.
     using Floats = float __attribute__((vector_size(32)));
     using Ints = long long __attribute__((vector_size(32)));
@@ -45,6 +49,8 @@ struct Avx2 {
     static Ints round(Floats x) { return _mm256_cvtps_epi32(x); }
     /// a * b + c, rounded once.
     static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+    /// x * *factor
+    static Floats times(Floats x, const float* factor) { return x * splat(*factor); }
     static Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm256_andnot_ps(splat(-0.0F), x); }
     /// `b` if either is NaN.

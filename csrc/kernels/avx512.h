@@ -12,6 +12,8 @@ struct Avx512 {
     static constexpr bool kWidePartials = false;
     static constexpr bool kSignedWeights = false;
     static constexpr bool kQuickShorts = true;
+    static constexpr bool kPairedRows = false;
+    static constexpr bool kSlowStores = false;
     using Floats = float __attribute__((vector_size(64)));
     using Ints = long long __attribute__((vector_size(64)));
 
@@ -25,6 +27,7 @@ struct Avx512 {
     static Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
     static Ints round(Floats x) { return _mm512_cvtps_epi32(x); }
     static Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+    static Floats times(Floats x, const float* factor) { return x * splat(*factor); }
     static Floats sqrt(Floats x) { return _mm512_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm512_abs_ps(x); }
     static Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }

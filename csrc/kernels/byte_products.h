@@ -2,6 +2,10 @@
 
 #include "kernels/panel.h"
 
+#ifdef __aarch64__
+#include "kernels/neon_products.h"
+#else
+
 namespace reame::kernels {
 
 template <typename V, int Word>
@@ -33,3 +37,5 @@ void multiply_bytes(const auto& strip, const auto& bytes_of, auto& ahead, const 
 }
 
 }  // namespace reame::kernels
+
+#endif

@@ -26,19 +26,14 @@ struct FloatFormat {
     }
 
     static void unpack(const Packed& packed, Unpacked& block) {
-        for_tile<kColumns>([&](int column, int vector) {
-            const Element* rows = rows_of(packed[column], vector);
-            if constexpr (std::is_same_v<Element, Bf16>) {
-                block[column][vector] = std::bit_cast<typename V::Floats>(
-                    V::high_shorts(reinterpret_cast<const std::uint16_t*>(rows)));
-            } else {
-                block[column][vector] = V::load(rows);
-            }
-        });
+        for_tile<kColumns>(
+            [&](int column, int vector) { block[column][vector] = floats_of(packed[column], vector); });
     }
 
+    static const Packed& in_place(const Packed& packed) { return packed; }
+
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
+    static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         // A sum for each block, so that a lone token's blocks need not wait for one another.
         std::array<PanelFloats<V>, Tokens> dots{};
 #pragma GCC unroll 2
@@ -47,11 +42,23 @@ struct FloatFormat {
             unroll<2>([&](int i) {
                 for_tile<Tokens>([&](int token, int vector) {
                     const auto value = V::splat(inputs[token].values[(2 * pair) + i]);
-                    dots[token][vector] = V::fma(block[(2 * pair) + i][vector], value, dots[token][vector]);
+                    dots[token][vector] =
+                        V::fma(floats_of(block[(2 * pair) + i], vector), value, dots[token][vector]);
                 });
             });
         }
         for_tile<Tokens>([&](int token, int vector) { sums[token][vector] += dots[token][vector]; });
+    }
+
+private:
+    static V::Floats floats_of(const PanelFloats<V>& column, int vector) { return column[vector]; }
+    static V::Floats floats_of(const PerRow<Element>& column, int vector) {
+        if constexpr (std::is_same_v<Element, Bf16>) {
+            const auto* shorts = reinterpret_cast<const std::uint16_t*>(rows_of(column, vector));
+            return std::bit_cast<typename V::Floats>(V::high_shorts(shorts));
+        } else {
+            return load_rows<V>(column, vector);
+        }
     }
 };
 

@@ -40,9 +40,18 @@ public:
 
     static void multiply(const PanelWork& work, void* sums) {
         const Index width = std::ssize(work.offsets);
-        if (width >= kWideTokens) return multiply_wide(work, static_cast<Sums*>(sums));
-        with_constant<kTileTokens>(static_cast<int>(((width - 1) % kTileTokens) + 1),
-                                   [&](auto last) { multiply_narrow<last>(work, static_cast<Sums*>(sums)); });
+        if constexpr (Isa::kSlowStores) {
+            if constexpr (sizeof(typename Format::Unpacked) > sizeof(Packed) * 5 / 4) {
+                if (width > 2 * kTileTokens)
+                    return multiply_in_runs</*Unpack=*/true>(work, static_cast<Sums*>(sums));
+            }
+            multiply_in_runs</*Unpack=*/false>(work, static_cast<Sums*>(sums));
+        } else {
+            if (width >= kWideTokens) return multiply_wide(work, static_cast<Sums*>(sums));
+            with_constant<kTileTokens>(static_cast<int>(((width - 1) % kTileTokens) + 1), [&](auto last) {
+                multiply_narrow<last>(work, static_cast<Sums*>(sums));
+            });
+        }
     }
 
     static constexpr decltype(Matmul::read_row) row_reader() {
@@ -117,6 +126,55 @@ private:
                 Format::template multiply<kTileTokens>(block, inputs + token, sums + token, idle);
             }
             inputs += width;
+        }
+    }
+
+    static constexpr Index run_blocks() {
+        if constexpr (requires { Format::kRunBlocks; }) return Format::kRunBlocks;
+        return 1;
+    }
+
+    /// Where stores are slow, a tile's sums stay in registers for a run of blocks, and weights are unpacked
+    /// into memory only if many tiles will use them.
+    template <bool Unpack>
+    REAME_KERNEL static void multiply_in_runs(const PanelWork& work, Sums* sums) {
+        const Index width = std::ssize(work.offsets);
+        for (Index token = 0; token < width; ++token) prefetch_result(work, token);
+        std::fill_n(sums, width, Sums{});
+        const auto step = divide_up<Index>(
+            sizeof(Packed), Format::kPrefetches * Prefetcher::kLines * divide_up(width, kTileTokens));
+        std::array<typename Format::Unpacked, Unpack ? run_blocks() : 0> unpacked;
+        for (Index first = 0; first < work.blocks; first += run_blocks()) {
+            const auto run = blocks_of(work).subspan(first, std::min(run_blocks(), work.blocks - first));
+            const auto* inputs = reinterpret_cast<const Input*>(work.inputs) + (first * width);
+            Prefetcher ahead{.next = beyond(run.back()), .step = step};
+            if constexpr (Unpack) {
+                for (std::size_t i = 0; i < run.size(); ++i) Format::unpack(run[i], unpacked[i]);
+            }
+            const auto add_block = [&](auto tokens, Index i, Index token, Sums* to) {
+                if constexpr (Unpack) {
+                    Format::template multiply<tokens>(unpacked[i], inputs + (i * width) + token, to, ahead);
+                } else {
+                    Format::template multiply<tokens>(Format::in_place(run[i]), inputs + (i * width) + token,
+                                                      to, ahead);
+                }
+            };
+            for (Index token = 0; token < width; token += kTileTokens) {
+                with_constant<kTileTokens>(
+                    static_cast<int>(std::min<Index>(width - token, kTileTokens)), [&](auto tokens) {
+                        if constexpr (run_blocks() == 1) {
+                            add_block(tokens, 0, token, sums + token);
+                        } else {
+                            std::array<Sums, tokens> held;
+                            for_tile<tokens>(
+                                [&](int i, int vector) { held[i][vector] = sums[token + i][vector]; });
+                            for (Index i = 0; i < std::ssize(run); ++i)
+                                add_block(tokens, i, token, held.data());
+                            for_tile<tokens>(
+                                [&](int i, int vector) { sums[token + i][vector] = held[i][vector]; });
+                        }
+                    });
+            }
         }
     }
 

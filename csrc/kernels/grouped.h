@@ -46,8 +46,17 @@ struct GroupedFormat : Coded<Coding> {
         for (int strip = 0; strip < kStrips; ++strip) block.weights[strip].unpack(packed.weights[strip]);
     }
 
+    struct InPlace {
+        const decltype(Packed::weights)& weights;
+        Scales scales;
+
+        explicit InPlace(const Packed& packed) : weights(packed.weights) { scales.unpack(packed.scales); }
+    };
+
+    static InPlace in_place(const Packed& packed) { return InPlace(packed); }
+
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
+    static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> dots{};
 #pragma GCC unroll 1
         for (std::ptrdiff_t strip = 0; strip < kStrips; ++strip) {

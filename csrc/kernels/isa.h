@@ -30,6 +30,13 @@ using Isa = Avx2Vnni;
 namespace reame::kernels {
 using Isa = Avx2;
 }
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8)
+#include "kernels/neon_i8mm.h"
+#define REAME_HAS_KERNELS
+#define REAME_ISA_NAME "i8mm"
+namespace reame::kernels {
+using Isa = NeonI8mm;
+}
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
 #include "kernels/neon.h"
 #define REAME_HAS_KERNELS

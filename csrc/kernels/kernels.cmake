@@ -4,6 +4,11 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp")
 list(FILTER kernel_sources EXCLUDE REGEX "/reference\\.cpp$") # It needs no instruction set.
 
 foreach(backend ${CPU_BACKENDS})
+  # AMX adds nothing to our kernels, which are slow to compile.
+  if(backend STREQUAL ggml-cpu-sapphirerapids AND TARGET reame-kernels-ggml-cpu-cascadelake)
+    target_sources(${backend} PRIVATE $<TARGET_OBJECTS:reame-kernels-ggml-cpu-cascadelake>)
+    continue()
+  endif()
   # Objects of their own, so that our language standard and warnings do not reach ggml's sources.
   set(kernels reame-kernels-${backend})
   add_library(${kernels} OBJECT ${kernel_sources})
@@ -13,5 +18,7 @@ foreach(backend ${CPU_BACKENDS})
   target_compile_definitions(${kernels} PRIVATE $<TARGET_PROPERTY:${backend},COMPILE_DEFINITIONS>)
   # A compiler that may fuse a multiply with an add could round one width differently from another.
   target_compile_options(${kernels} PRIVATE $<TARGET_PROPERTY:${backend},COMPILE_OPTIONS> -ffp-contract=off)
+  # On ARM, GCC would move loads ahead until the sums no longer fit in registers. On x86 it never does.
+  target_compile_options(${kernels} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   target_sources(${backend} PRIVATE $<TARGET_OBJECTS:${kernels}>)
 endforeach()

@@ -17,6 +17,8 @@ struct Neon {
     static constexpr bool kWidePartials = true;
     static constexpr bool kSignedWeights = true;
     static constexpr bool kQuickShorts = false;
+    static constexpr bool kPairedRows = false;
+    static constexpr bool kSlowStores = true;
     using Floats = float32x4_t;
     using Ints = int32x4_t;
 
@@ -28,6 +30,17 @@ struct Neon {
     static Floats to_floats(Ints x) { return vcvtq_f32_s32(x); }
     static Ints round(Floats x) { return vcvtnq_s32_f32(x); }
     static Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+    /// By a lane, since a broadcast would take a turn in the pipes that multiply.
+    static Floats fma(Floats a, float b, Floats c) {
+        asm("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(c) : "w"(a), "w"(b));
+        return c;
+    }
+    static Floats times(Floats x, const float* factor) {
+        asm("fmul %0.4s, %1.4s, %2.s[0]"
+            : "=w"(x)
+            : "w"(x), "w"(*static_cast<const volatile float*>(factor)));
+        return x;
+    }
     static Floats sqrt(Floats x) { return vsqrtq_f32(x); }
     /// Some finite value in place of any other.
     static Floats finite(Floats x) { return vminnmq_f32(vmaxnmq_f32(x, splat(-1e30F)), splat(1e30F)); }
@@ -50,6 +63,11 @@ struct Neon {
     }
 
     static Ints load(const std::uint32_t* from) { return vreinterpretq_s32_u32(vld1q_u32(from)); }
+    /// A load that the compiler may not share with another, which would cost a register or a copy.
+    static Ints load_anew(const void* from) {
+        using Unaligned [[gnu::aligned(1), gnu::may_alias]] = Ints;
+        return *static_cast<const volatile Unaligned*>(from);
+    }
     static Ints splat_word(const void* from) { return vdupq_n_s32(value_at<int>(from)); }
     /// The multiplier reads one lane for all, so a plain load will do. A broadcast would take a turn in
     /// the two pipes that multiply.
@@ -106,6 +124,12 @@ struct Neon {
         // No intrinsic takes a lane whose neighbours are undefined.
         asm("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(partial) : "w"(weights), "w"(signed_bytes));
         return partial;
+    }
+    /// The same, with the four bytes in one lane of `signed_bytes`.
+    template <int Lane>
+    static Ints dot_lane(Ints partial, Ints weights, Ints signed_bytes) {
+        return vdotq_laneq_s32(partial, vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(signed_bytes),
+                               Lane);
     }
     static Ints words_of(Ints partial) { return partial; }
     static Ints factor_of(Ints shorts) { return vshrq_n_s32(shorts, 16); }

@@ -22,6 +22,7 @@
 //                      and zero before `pack`
 //   source_of          undoes `pack`; only in Q8_0 and Q6_K, which llama.cpp gives tied embeddings
 //   Unpacked, unpack   the same, ready to multiply; made once for many tokens
+//   in_place           stands in for `Unpacked`, and unpacks each word as it is multiplied
 //   multiply<Tokens>   adds the block's products to each token's sums, and calls `Prefetcher::run`
 //                      for as many `PanelWords` as `Packed` has room for
 
@@ -60,7 +61,12 @@ struct Seat {
     int word;
 };
 
-constexpr Seat seat_of(int row, int word) { return {.row = row, .word = word}; }
+/// With paired rows, two words of a vector's four rows become eight bytes of its first two, and of its last
+/// two.
+constexpr Seat seat_of(int row, int word) {
+    if (!Isa::kPairedRows) return {.row = row, .word = word};
+    return {.row = (row / 4 * 4) + (row % 2 * 2) + (word % 2), .word = (word / 2 * 2) + (row / 2 % 2)};
+}
 
 inline std::uint32_t word_at(const void* bytes) { return value_at<std::uint32_t>(bytes); }
 inline void set_word(void* bytes, std::uint32_t word) { std::memcpy(bytes, &word, sizeof(word)); }

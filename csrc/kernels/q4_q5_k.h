@@ -16,8 +16,8 @@ struct MinimumCoding {
     struct Scales {
         /// The scales of groups 0 to 3 and 4 to 7, then their minima.
         SixBitWords<V> groups;
-        PerRow<Half> scale;
-        PerRow<Half> min_scale;
+        PerRow<Half> scales;
+        PerRow<Half> min_scales;
 
         void set(const Source& source, int row) {
             const std::uint32_t rest = word_at(&source.scales[8]);
@@ -28,9 +28,26 @@ struct MinimumCoding {
                            (rest >> (4 * half) & every_byte(0x0F)) | (first >> 2 & every_byte(0x30)));
             }
             const std::uint32_t halves = word_at(&source);
-            scale[row] = static_cast<Half>(halves);
-            min_scale[row] = static_cast<Half>(halves >> 16);
+            scales[row] = static_cast<Half>(halves);
+            min_scales[row] = static_cast<Half>(halves >> 16);
         }
+
+        /// As `add_scaled` takes it.
+        [[nodiscard]] V::Ints group(int index, int vector) const {
+            constexpr std::uint32_t kSixBits = V::kWidePartials ? 0x3F : 0x3F003F;
+            const auto word = load_rows<V>(groups.words[index / 4], vector);
+            const int byte = index % 4;
+            return (V::kWidePartials ? V::shift_right(word, 8 * byte) : V::pick_bytes(word, byte, byte)) &
+                   V::splat_word(&kSixBits);
+        }
+        /// The minima of two groups, as shorts.
+        [[nodiscard]] V::Ints min_pair(int index, int vector) const {
+            const auto word = index < 2 ? groups.template get<2>(vector) : groups.template get<3>(vector);
+            return V::pick_bytes(word, index % 2 * 2, (index % 2 * 2) + 1);
+        }
+        [[nodiscard]] V::Floats scale(int vector) const { return load_rows<V>(scales, vector); }
+        /// Negated.
+        [[nodiscard]] V::Floats min_scale(int vector) const { return -load_rows<V>(min_scales, vector); }
     };
 
     static std::uint32_t values_at(const Source& source, int column) {
@@ -56,23 +73,21 @@ struct MinimumFormat : Coded<MinimumCoding<V, Bits>> {
     struct Scales {
         std::array<PanelInts<V>, kGroups> groups;
         std::array<PanelInts<V>, kGroups / 2> min_pairs;
-        PanelFloats<V> scale;
-        PanelFloats<V> negated_min_scale;
+        PanelFloats<V> scales;
+        PanelFloats<V> min_scales;
 
         void unpack(const Coding::Scales& packed) {
             unroll<kPanelVectors>([&](int vector) {
-                std::array<typename V::Ints, 4> words;
-                unroll<4>([&](auto i) { words[i] = packed.groups.template get<i>(vector); });
-                unroll<kGroups>([&](int i) {
-                    groups[i][vector] = V::factor_of(V::pick_bytes(words[i / 4], i % 4, i % 4));
-                });
-                unroll<kGroups / 2>([&](int i) {
-                    min_pairs[i][vector] = V::pick_bytes(words[2 + (i / 2)], i % 2 * 2, (i % 2 * 2) + 1);
-                });
-                scale[vector] = load_rows<V>(packed.scale, vector);
-                negated_min_scale[vector] = -load_rows<V>(packed.min_scale, vector);
+                unroll<kGroups>([&](int i) { groups[i][vector] = packed.group(i, vector); });
+                unroll<kGroups / 2>([&](int i) { min_pairs[i][vector] = packed.min_pair(i, vector); });
+                scales[vector] = packed.scale(vector);
+                min_scales[vector] = packed.min_scale(vector);
             });
         }
+        [[nodiscard]] V::Ints group(int index, int vector) const { return groups[index][vector]; }
+        [[nodiscard]] V::Ints min_pair(int index, int vector) const { return min_pairs[index][vector]; }
+        [[nodiscard]] V::Floats scale(int vector) const { return scales[vector]; }
+        [[nodiscard]] V::Floats min_scale(int vector) const { return min_scales[vector]; }
     };
 
     struct Unpacked {
@@ -86,9 +101,11 @@ struct MinimumFormat : Coded<MinimumCoding<V, Bits>> {
         for (int group = 0; group < kGroups; ++group) block.weights[group].unpack(packed.weights[group]);
     }
 
+    static const Packed& in_place(const Packed& packed) { return packed; }
+
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
-        const Scales& scales = block.scales;
+    static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
+        const auto& scales = block.scales;
         std::array<PanelInts<V>, Tokens> dots{};
 #pragma GCC unroll 1
         for (std::ptrdiff_t group = 0; group < kGroups; ++group) {
@@ -98,19 +115,19 @@ struct MinimumFormat : Coded<MinimumCoding<V, Bits>> {
                     block.weights[group], [&](int token) { return &inputs[token].values[32 * group]; }, ahead,
                     [](int /*token*/, int /*vector*/) { return typename V::Ints{}; },
                     [&](int token, int vector, V::Ints partial) {
-                        dots[token][vector] =
-                            V::add_scaled(dots[token][vector], partial, scales.groups[group][vector]);
+                        dots[token][vector] = V::add_scaled(dots[token][vector], partial,
+                                                            scales.group(static_cast<int>(group), vector));
                     });
             });
         }
         for_tile<Tokens>([&](int token, int vector) {
             typename V::Ints minima{};
             unroll<kGroups / 2>([&](int i) {
-                minima = V::dot_shorts(minima, scales.min_pairs[i][vector],
-                                       V::operand(&inputs[token].sums[2 * i]));
+                minima =
+                    V::dot_shorts(minima, scales.min_pair(i, vector), V::operand(&inputs[token].sums[2 * i]));
             });
-            const auto dot = V::fma(V::to_floats(minima), scales.negated_min_scale[vector],
-                                    V::to_floats(dots[token][vector]) * scales.scale[vector]);
+            const auto dot = V::fma(V::to_floats(minima), scales.min_scale(vector),
+                                    V::to_floats(dots[token][vector]) * scales.scale(vector));
             sums[token][vector] = V::fma(dot, V::splat(inputs[token].scale), sums[token][vector]);
         });
     }

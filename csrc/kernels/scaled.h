@@ -18,19 +18,21 @@ struct ScaledFormat : Coded<Coding> {
     // A short may wrap on the way, but it ends as half of the block's products.
     static_assert(V::kWidePartials || (kColumns / 2) * Coding::kLargest * INT8_MAX <= INT16_MAX);
 
+    /// How many blocks may be multiplied in a run, with the sums in registers.
+    static constexpr int kRunBlocks = 256 / kColumns;
+
     struct Scales {
-        PanelFloats<V> scale;
-        /// With minima: what a weight is at the bias, over -bias. An input's offset is its sum times -bias.
-        std::array<typename V::Floats, kHasMinima ? kPanelVectors : 0> middle;
+        PanelFloats<V> scales;
+        std::array<typename V::Floats, kHasMinima ? kPanelVectors : 0> minima;
 
         void unpack(const Coding::Scales& packed) {
             unroll<kPanelVectors>([&](int vector) {
-                scale[vector] = packed.scale(vector);
-                if constexpr (kHasMinima)
-                    middle[vector] =
-                        V::fma(packed.minimum(vector), V::splat(-1.0F / Coding::kBias), -scale[vector]);
+                scales[vector] = packed.scale(vector);
+                if constexpr (kHasMinima) minima[vector] = packed.minimum(vector);
             });
         }
+        [[nodiscard]] V::Floats scale(int vector) const { return scales[vector]; }
+        [[nodiscard]] V::Floats minimum(int vector) const { return minima[vector]; }
     };
 
     struct Unpacked {
@@ -43,18 +45,22 @@ struct ScaledFormat : Coded<Coding> {
         block.scales.unpack(packed.scales);
     }
 
+    static const Packed& in_place(const Packed& packed) { return packed; }
+
     template <int Tokens>
-    static void multiply(const Unpacked& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
-        const auto start = [&](int token, int /*vector*/) {
-            return Coding::kBias == 0 ? typename V::Ints{} : V::splat_word(&inputs[token].offset);
-        };
+    static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
+        const auto start = [&](int token, int /*vector*/) { return inputs[token].offset.partial(); };
         const auto add = [&](int token, int vector, V::Ints partial) {
-            const auto step = V::splat(inputs[token].scale);
-            auto sum = V::fma(V::to_floats(V::words_of(partial)), block.scales.scale[vector] * step,
+            const auto scale = block.scales.scale(vector);
+            auto sum = V::fma(Offset<V>::floats_of(partial), V::times(scale, &inputs[token].scale),
                               sums[token][vector]);
-            if constexpr (kHasMinima)
-                sum = V::fma(V::to_floats(V::words_of(start(token, 0))) * step, block.scales.middle[vector],
-                             sum);
+            if constexpr (kHasMinima) {
+                // The offset is the values' sum times -bias, and it is due a weight at the bias, over -bias.
+                const auto middle =
+                    V::fma(block.scales.minimum(vector), V::splat(-1.0F / Coding::kBias), -scale);
+                sum = V::fma(V::times(Offset<V>::floats_of(start(token, vector)), &inputs[token].scale),
+                             middle, sum);
+            }
             sums[token][vector] = sum;
         };
         const auto run = [&](std::ptrdiff_t strip, const auto& from, const auto& use) {
