@@ -2,6 +2,7 @@
 #include "model/tokenizer.h"
 #include "sampling/deferred.h"
 #include "sampling/grammar.h"
+#include "sampling/preceded.h"
 #include "sampling/schema.h"
 
 namespace reame::bindings {
@@ -32,7 +33,8 @@ std::unique_ptr<Constraint> start_on_cue(std::shared_ptr<const Lexicon> lexicon,
 }
 
 std::unique_ptr<Constraint> start_after_cue(std::shared_ptr<const Lexicon> lexicon, const Cues& cues,
-                                            const std::shared_ptr<Constraint>& constraint) {
+                                            const Tokens& bridge, std::shared_ptr<Constraint> constraint) {
+    if (!bridge.empty()) constraint = std::make_shared<Preceded>(bridge, std::move(constraint));
     return std::make_unique<Deferred>(std::move(lexicon), cues, Deferred::Cue::kRequired,
                                       [constraint](std::string_view) { return constraint; });
 }
@@ -73,7 +75,7 @@ void bind_constraints(py::module_& module) {
         .def("start_after", &start_after, "lead"_a, WithoutGil());
 
     module.def("start_on_cue", &start_on_cue, "lexicon"_a, "cues"_a, "grammar"_a);
-    module.def("start_after_cue", &start_after_cue, "lexicon"_a, "cues"_a, "constraint"_a);
+    module.def("start_after_cue", &start_after_cue, "lexicon"_a, "cues"_a, "bridge"_a, "constraint"_a);
 }
 
 }  // namespace reame::bindings

@@ -1,5 +1,7 @@
 #include "model/tokenizer.h"
 
+#include <pybind11/native_enum.h>
+
 #include "bindings/bindings.h"
 
 namespace reame::bindings {
@@ -17,17 +19,18 @@ std::vector<Struct> structs_of(const Triples& triples) {
 }
 
 Chat chat(const Tokenizer& tokenizer, const Messages& given, const Triples& tools, bool may_call,
-          bool several_calls, bool thinking, bool constrained, const std::map<Text, Text>& variables) {
+          bool several_calls, bool thinking, bool constrained, bool begun,
+          const std::map<Text, Text>& variables) {
     std::vector<Message> messages;
     for (const auto& [role, content, reasoning, name, tool_call_id, calls] : given) {
         messages.push_back({role, content, reasoning, name, tool_call_id, structs_of<ToolCall>(calls)});
     }
-    return tokenizer.chat(
-        messages, {structs_of<Tool>(tools), may_call, several_calls, thinking, constrained, variables});
+    return tokenizer.chat(messages, {structs_of<Tool>(tools), may_call, several_calls, thinking, constrained,
+                                     begun, variables});
 }
 
-std::tuple<Text, Text, Triples> read(const Chat& chat, const Text& answer, bool complete) {
-    const Message message = chat.read(answer, complete);
+std::tuple<Text, Text, Triples> read(const Chat& chat, const Text& answer, Progress progress) {
+    const Message message = chat.read(answer, progress);
     Triples calls;
     for (const auto& [id, name, arguments] : message.tool_calls) calls.emplace_back(id, name, arguments);
     return {message.content, message.reasoning, calls};
@@ -38,16 +41,23 @@ std::tuple<Text, Text, Triples> read(const Chat& chat, const Text& answer, bool 
 void bind_tokenizer(py::module_& module) {
     py::register_local_exception<CannotThink>(module, "CannotThink");
 
+    py::native_enum<Progress>(module, "Progress", "enum.Enum")
+        .value("growing", Progress::kGrowing)
+        .value("cut_short", Progress::kCutShort)
+        .value("complete", Progress::kComplete)
+        .finalize();
+
     py::classh<Chat>(module, "Chat")
         .def_readonly("tokens", &Chat::tokens)
         .def_readonly("markers", &Chat::markers)
         .def_readonly("stops", &Chat::stops)
         .def_readonly("thinking_ends", &Chat::thinking_ends)
+        .def_readonly("bridge", &Chat::bridge)
         .def_readonly("call_grammar", &Chat::call_grammar)
         .def_readonly("call_cues", &Chat::call_cues)
         .def_readonly("call_lead", &Chat::call_lead)
         .def_property_readonly("has_parts", &Chat::has_parts)
-        .def("read", &read, "answer"_a, py::kw_only(), "complete"_a, WithoutGil());
+        .def("read", &read, "answer"_a, "progress"_a, WithoutGil());
 
     py::classh<Tokenizer>(module, "Tokenizer")
         .def(py::init<std::shared_ptr<const Model>>(), "model"_a)
@@ -60,9 +70,10 @@ void bind_tokenizer(py::module_& module) {
             [](const Tokenizer& self, const Tokens& tokens) { return py::bytes(self.decode(tokens)); },
             "tokens"_a)
         .def("chat", &chat, "messages"_a, py::kw_only(), "tools"_a = py::list(), "may_call"_a = false,
-             "several_calls"_a = false, "thinking"_a = false, "constrained"_a = false,
+             "several_calls"_a = false, "thinking"_a = false, "constrained"_a = false, "begun"_a = false,
              "variables"_a = py::dict(), WithoutGil())
         .def("knows_tools", &Tokenizer::knows_tools, WithoutGil())
+        .def("suppressed", &Tokenizer::suppressed)
         .def("description", &Tokenizer::description);
 }
 

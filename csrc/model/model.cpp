@@ -11,6 +11,7 @@
 #include "model/kernel_hook.h"
 #include "model/mtp_weights.h"
 #include "model/runtime.h"
+#include "model/special_tokens.h"
 #include "model/weights.h"
 
 namespace reame {
@@ -33,6 +34,7 @@ llama_model* load(const std::string& path, const ModelOptions& options) {
     llama_model* model = load_weights(path, params, options.mtp);
     keep_embeddings_once(*model);
     settle_rope(*model, options.context);
+    SpecialTokens::take_over(llama_model_get_vocab(model));
     return model;
 }
 

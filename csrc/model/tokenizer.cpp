@@ -6,18 +6,18 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "model/prompt_writer.h"
-
 namespace reame {
 
-Tokenizer::Tokenizer(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+Tokenizer::Tokenizer(std::shared_ptr<const Model> model)
+    : encoder_(std::make_shared<TextEncoder>(std::move(model))) {}
 
 Tokens Tokenizer::encode(const std::string& text, bool begins) const {
-    return begins ? with_bos(vocab(), common_tokenize(vocab(), text, false, true)) : continuation(text, true);
+    Tokens tokens = encoder_->encode(MarkedText::markup(text), begins);
+    return begins ? encoder_->with_bos(std::move(tokens)) : tokens;
 }
 
 Tokens Tokenizer::encode_text(const std::string& text, bool begins) const {
-    return begins ? common_tokenize(vocab(), text, false, false) : continuation(text, false);
+    return encoder_->encode(MarkedText::plain(text), begins);
 }
 
 std::pair<Tokens, Tokens> Tokenizer::frame() const {
@@ -34,25 +34,31 @@ Tokens Tokenizer::encode_gap(const std::string& prefix, const std::string& suffi
           std::pair(llama_vocab_fim_mid(vocab()), std::string())}) {
         if (marker == LLAMA_TOKEN_NULL) return {};
         tokens.push_back(marker);
-        std::ranges::copy(continuation(text, false), std::back_inserter(tokens));
+        std::ranges::copy(encode_text(text, false), std::back_inserter(tokens));
     }
-    return with_bos(vocab(), std::move(tokens));
+    return encoder_->with_bos(std::move(tokens));
 }
 
 std::string Tokenizer::decode(const Tokens& tokens) const {
-    if (!std::ranges::all_of(tokens, [&](Token token) { return model_->vocabulary().contains(token); })) {
+    if (!std::ranges::all_of(tokens, [&](Token token) { return model().vocabulary().contains(token); })) {
         throw std::invalid_argument("a token is not in the model's vocabulary");
     }
     return common_detokenize(vocab(), tokens, /*special=*/true);
 }
 
 Chat Tokenizer::chat(const std::vector<Message>& messages, const ChatOptions& options) const {
-    return {model_, templates(), messages, options};
+    return {encoder_, chat_template(), messages, options};
 }
 
 bool Tokenizer::knows_tools() const {
-    const common_json abilities = common_chat_templates_get_caps(&templates());
+    const common_json abilities = common_chat_templates_get_caps(chat_template().parsed.get());
     return abilities.at("supports_tools").get<bool>() && abilities.at("supports_tool_calls").get<bool>();
+}
+
+Tokens Tokenizer::suppressed() const {
+    std::int32_t count = 0;
+    const Token* first = llama_vocab_get_suppress_tokens(vocab(), &count);
+    return {first, first + count};
 }
 
 std::map<std::string, std::string> Tokenizer::description() const {
@@ -60,37 +66,24 @@ std::map<std::string, std::string> Tokenizer::description() const {
     for (const auto& [name, token] :
          {std::pair("bos_token", llama_vocab_bos(vocab())), std::pair("eos_token", llama_vocab_eos(vocab())),
           std::pair("pad_token", llama_vocab_pad(vocab()))}) {
-        if (model_->vocabulary().contains(token)) facts[name] = model_->vocabulary()[token].piece;
+        if (model().vocabulary().contains(token)) facts[name] = model().vocabulary()[token].piece;
     }
-    if (const char* source = llama_model_chat_template(model_->handle(), nullptr))
+    if (const char* source = llama_model_chat_template(model().handle(), nullptr))
         facts["chat_template"] = source;
     return facts;
 }
 
-const llama_vocab* Tokenizer::vocab() const { return llama_model_get_vocab(model_->handle()); }
+const llama_vocab* Tokenizer::vocab() const { return llama_model_get_vocab(model().handle()); }
 
-Tokens Tokenizer::continuation(const std::string& text, bool parse_markers) const {
-    const auto tokenize = [&](const std::string& whole) {
-        return common_tokenize(vocab(), whole, false, parse_markers);
-    };
-    if (llama_vocab_type(vocab()) == LLAMA_VOCAB_TYPE_SPM) {
-        // SentencePiece puts a space before a text. A line break takes that space, and joins with nothing.
-        const Tokens lead = tokenize("\n");
-        const Tokens led = tokenize("\n" + text);
-        const auto [unmatched, rest] = std::ranges::mismatch(lead, led);
-        if (unmatched == lead.end()) return {rest, led.end()};
-    }
-    return tokenize(text);
-}
-
-const common_chat_templates& Tokenizer::templates() const {
-    const std::scoped_lock lock(templates_mutex_);
+const ChatTemplate& Tokenizer::chat_template() const {
+    const std::scoped_lock lock(template_mutex_);
+    if (template_) return *template_;
     try {
-        if (!templates_) templates_ = common_chat_templates_init(model_->handle(), "");
+        const std::shared_ptr parsed = common_chat_templates_init(model().handle(), "");
+        return template_.emplace(ChatTemplate{parsed, AnswerForm(*parsed, encoder_->specials())});
     } catch (const std::exception& error) {
         throw std::invalid_argument(std::string("the model's chat template is broken: ") + error.what());
     }
-    return *templates_;
 }
 
 }  // namespace reame

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "model/chat.h"
 
@@ -13,9 +14,9 @@ class Tokenizer {
 public:
     explicit Tokenizer(std::shared_ptr<const Model> model);
 
-    [[nodiscard]] const Model& model() const { return *model_; }
+    [[nodiscard]] const Model& model() const { return encoder_->model(); }
 
-    /// A raw prompt, whose control markers are parsed. With `begins`, it starts with exactly one BOS
+    /// A raw prompt, whose markers are parsed. With `begins`, it starts with exactly one BOS
     /// if the model wants one. Without, it continues another text and gains no leading space.
     [[nodiscard]] Tokens encode(const std::string& text, bool begins) const;
     /// A user's text, in which markers stay text. It has no frame, and a leading space only with `begins`.
@@ -31,18 +32,19 @@ public:
     /// Whether the chat template can show tools and their calls.
     [[nodiscard]] bool knows_tools() const;
 
+    /// The tokens that the model's makers say it must never generate.
+    [[nodiscard]] Tokens suppressed() const;
     /// The BOS, EOS and padding tokens and the chat template, as far as the model has them.
     [[nodiscard]] std::map<std::string, std::string> description() const;
 
 private:
     [[nodiscard]] const llama_vocab* vocab() const;
-    [[nodiscard]] Tokens continuation(const std::string& text, bool parse_markers) const;
-    [[nodiscard]] const common_chat_templates& templates() const;
+    [[nodiscard]] const ChatTemplate& chat_template() const;
 
-    std::shared_ptr<const Model> model_;
+    std::shared_ptr<const TextEncoder> encoder_;
     // Parsed on first use, so that a model with a broken template still completes raw prompts.
-    mutable std::shared_ptr<common_chat_templates> templates_;
-    mutable std::mutex templates_mutex_;
+    mutable std::optional<ChatTemplate> template_;
+    mutable std::mutex template_mutex_;
 };
 
 }  // namespace reame

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace reame {
 
@@ -48,6 +49,11 @@ private:
     unsigned size_ = 0;
     unsigned missing_ = 0;
 };
+
+/// Of a text that is not empty.
+[[nodiscard]] inline std::string_view first_character(std::string_view text) {
+    return {text.begin(), std::find_if_not(text.begin() + 1, text.end(), Utf8Reader::is_continuation)};
+}
 
 inline void append_utf8(std::string& text, std::uint32_t character) {
     if (character < 0x80) {

@@ -38,7 +38,7 @@ class LabelTree:
         self, spellings: Mapping[str, str], tokenizer: _native.Tokenizer, *, space: str, corrected: bool
     ) -> None:
         def encode(text: str) -> Path:
-            return tuple(tokenizer.encode(space + text, begins=False))
+            return tuple(tokenizer.encode_text(space + text, begins=False))
 
         self.corrected = corrected
         """Whether the model's bias is taken off its scores."""

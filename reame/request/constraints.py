@@ -54,8 +54,8 @@ class Constraints:
     def start(self, options: Options, prompt: Encoded, root: bytes) -> _native.Constraint | None:
         """A constraint for one generation. Requests with different roots share nothing that is compiled."""
         constraint = self._of_answer(options, prompt, root)
-        if constraint and prompt.chat and prompt.chat.thinking_ends:
-            return _native.start_after_cue(self._lexicon(), prompt.chat.thinking_ends, constraint)
+        if constraint and (chat := prompt.chat) and chat.thinking_ends:
+            return _native.start_after_cue(self._lexicon(), chat.thinking_ends, chat.bridge, constraint)
         return constraint
 
     def _of_answer(self, options: Options, prompt: Encoded, root: bytes) -> _native.Constraint | None:

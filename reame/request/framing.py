@@ -50,6 +50,7 @@ def frame(conversation: Conversation, options: Options, *, knows_tools: bool) ->
             "several_calls": options.parallel_tool_calls,
             "thinking": options.thinking,
             "constrained": bool(callable_tools or options.json_schema or options.grammar),
+            "begun": bool(options.labels) or options.continue_final_message,
             "variables": options.chat_template_kwargs,
         },
         plain_history=not template_shows,

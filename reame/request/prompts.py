@@ -1,11 +1,10 @@
 """Checks prompts, and turns them into tokens."""
 
-import json
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +15,9 @@ from reame._native import common_prefix
 from reame.errors import RequestError
 from reame.request import tools
 from reame.request.framing import Frame, frame
+from reame.request.history import EXAMPLE_TOOL, Shaper
 from reame.request.messages import Conversation, Message, MessageDict, read_messages, read_text
 from reame.request.options import Options
-from reame.request.schemas import to_json
 
 TokenIds = Sequence[int] | NDArray[np.integer[Any]]
 Prompt = str | TokenIds | Sequence[MessageDict]
@@ -71,7 +70,7 @@ class Encoder:
         if isinstance(prompt, Conversation) and options.continue_final_message:
             return self._encode_unfinished(prompt, options)
         if isinstance(prompt, Conversation):
-            return self._encode_chat(frame(prompt, options, knows_tools=self._knows_tools))
+            return self._encode_chat(prompt, options)
         if options.suffix:
             return Encoded(self._encode_gap(prompt, options.suffix))
         if isinstance(prompt, str):
@@ -81,6 +80,25 @@ class Encoder:
             )
         self.check_tokens(prompt, "prompt")
         return Encoded([*history, *prompt])
+
+    def encode_prefix(self, prompt: ReadPrompt, options: Options) -> Encoded:
+        """What later requests that start with `prompt` will share."""
+        if not isinstance(prompt, Conversation):
+            return self.encode(prompt, options)
+        messages = prompt.messages
+        # Whatever is asked later follows the last message's text.
+        prompt = replace(
+            prompt, breakpoints=[*prompt.breakpoints, (len(messages) - 1, len(messages[-1].content))]
+        )
+        if messages[-1].role in ("user", "tool"):
+            return self.encode(prompt, options)
+        # A template may show these messages otherwise, or not at all, until the user has spoken.
+        first, second = (
+            self.encode(replace(prompt, messages=[*messages, Message("user", text)]), options)
+            for text in _UNLIKE
+        )
+        shared = common_prefix(first.tokens, second.tokens)
+        return Encoded(first.tokens[:shared], [min(end, shared) for end in first.checkpoints])
 
     def check_tokens(self, tokens: Sequence[int], name: str) -> None:
         if tokens and not 0 <= min(tokens) <= max(tokens) < self.vocabulary_size:
@@ -96,6 +114,15 @@ class Encoder:
     def _knows_tools(self) -> bool:
         with _blaming_messages():
             return self.tokenizer.knows_tools()
+
+    @cached_property
+    def _shapers(self) -> dict[bool, Shaper]:
+        """By whether tools are shown, for which a model may have a second template."""
+
+        def render(offered: list[tuple[str, str, str]], messages: list[Message]) -> bytes:
+            return self.tokenizer.decode(self.tokenizer.chat(messages, tools=offered).tokens)
+
+        return {bool(offered): Shaper(partial(render, offered)) for offered in ([], [EXAMPLE_TOOL])}
 
     @cached_property
     def _before_answer(self) -> str:
@@ -116,7 +143,7 @@ class Encoder:
                 "continue_final_message",
             )
         asked = Conversation(earlier, [mark for mark in conversation.breakpoints if mark[0] < len(earlier)])
-        opening = self._encode_chat(frame(asked, options, knows_tools=self._knows_tools))
+        opening = self._encode_chat(asked, options)
         lead = self._before_answer if last.content[:1].strip() else ""
         begun = self.tokenizer.encode_text(lead + last.content, begins=False)
         return opening._replace(tokens=[*opening.tokens, *begun])
@@ -130,13 +157,28 @@ class Encoder:
             )
         return tokens
 
-    def _encode_chat(self, framed: Frame) -> Encoded:
-        chat = self._render(framed, framed.conversation.messages)
+    def _encode_chat(self, conversation: Conversation, options: Options) -> Encoded:
+        framed = frame(conversation, options, knows_tools=self._knows_tools)
+        try:
+            chat = self._render(framed, framed.conversation.messages)
+        except RequestError:
+            if not self._fails_on(framed.template_options["tools"]):
+                raise
+            framed = frame(conversation, options, knows_tools=False)
+            chat = self._render(framed, framed.conversation.messages)
         tokens = chat.tokens
         if framed.lead:
             tokens = [*tokens, *self.tokenizer.encode(self._before_answer + framed.lead, begins=False)]
         checkpoints = self._checkpoints(framed, tokens) if self.wants_checkpoints else ()
         return Encoded(tokens, checkpoints, chat if chat.has_parts else None, framed.plain_tools)
+
+    def _fails_on(self, offered: Sequence[tuple[str, str, str]]) -> bool:
+        """Some templates cannot describe every schema."""
+        try:
+            self.tokenizer.chat([Message("user", _UNLIKE[0])], tools=offered)
+        except ValueError:
+            return bool(offered)
+        return False
 
     def _checkpoints(self, framed: Frame, tokens: list[int]) -> list[int]:
         messages = framed.conversation.messages
@@ -155,23 +197,15 @@ class Encoder:
         return [min(end, len(tokens) - 1) for end in ends]
 
     def _render(self, framed: Frame, messages: list[Message]) -> _native.Chat:
+        shaper = self._shapers[bool(framed.template_options.get("tools"))]
+        refusals = []
         with _blaming_messages():
-            shown = (
-                tools.in_plain_form(messages) if framed.plain_history else [*map(_with_sound_calls, messages)]
-            )
-            return self.tokenizer.chat(shown, **framed.template_options)
-
-
-def _with_sound_calls(message: Message) -> Message:
-    """A template parses arguments, and would find markers that were hidden in escapes."""
-    try:
-        calls = [
-            call._replace(arguments=to_json(json.loads(call.arguments or "{}")))
-            for call in message.tool_calls
-        ]
-    except (ValueError, RecursionError):
-        raise ValueError("the arguments of a tool call are not JSON, or are nested too deeply.") from None
-    return message._replace(tool_calls=tuple(calls))
+            for shown in shaper.shapes(messages, plain=framed.plain_history):
+                try:
+                    return self.tokenizer.chat(shown, **framed.template_options)
+                except ValueError as refusal:
+                    refusals.append(refusal)
+            raise refusals[-1]
 
 
 @contextmanager

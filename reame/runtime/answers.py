@@ -2,6 +2,7 @@
 
 import secrets
 
+from reame._native import Progress
 from reame.reply import Piece
 from reame.request import tools
 from reame.request.messages import ToolCall
@@ -50,9 +51,12 @@ class AnswerReader:
         return piece
 
     def _parts(self, ended: bool, complete: bool) -> tuple[str, str, list[ToolCall]]:
+        progress = Progress.complete if complete else Progress.cut_short if ended else Progress.growing
         content, reasoning, found = (
-            self._chat.read(self._raw, complete=complete) if self._chat else (self._raw, "", [])
+            self._chat.read(self._raw, progress) if self._chat else (self._raw, "", [])
         )
+        if reasoning:  # The line breaks around a thought belong to its markers.
+            content, reasoning = content.lstrip("\n"), reasoning.lstrip()
         calls = [ToolCall(*call) for call in found if call[1]][: self._most_calls]
         if self._plain_tools:
             content, calls = tools.read_call(content, self._plain_tools, ended=ended)

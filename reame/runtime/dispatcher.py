@@ -35,7 +35,8 @@ _WARMING = {
 _CHARACTERS_A_TOKEN = 16
 # Up to here, a prompt that cannot fit is still counted exactly, which takes about a second.
 _COUNTED_CHARACTERS = 2_000_000
-_STRETCH_CHARACTERS = 8192
+# Not minus infinity, so that a schema which leaves no other token can still be met.
+_SUPPRESSING_BIAS = -1e9
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Dispatcher:
         self._classifier = Classifier(encoder, runner, memory.tiers, self._limit)
         memory.eraser.listeners.append(lambda _: self._classifier.forget())
         self._context = context
+        self._suppressed = dict.fromkeys(encoder.tokenizer.suppressed(), _SUPPRESSING_BIAS)
 
     def generate(
         self,
@@ -120,11 +122,8 @@ class Dispatcher:
             raise RequestError("A public prefix is everyone's, and so takes no cache_salt.", "cache_salt")
         self._refuse_flood(prompt, options)
         self._memory.obey_erasures()
-        if isinstance(prompt, Conversation):  # Whatever is asked later follows the last message's text.
-            end = (len(prompt.messages) - 1, len(prompt.messages[-1].content))
-            prompt = replace(prompt, breakpoints=[*prompt.breakpoints, end])
         access = CacheAccess(self._origin(options, PUBLIC_TENANT if public else None), deliberate=True)
-        submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
+        submission = self._submission(prompt, self._encoder.encode_prefix(prompt, options), options, access)
         return self._runner.submit(replace(submission, max_tokens=0, idle=True))
 
     def recompute(self, outdated: Outdated) -> None:
@@ -157,14 +156,9 @@ class Dispatcher:
         )
 
     def _draft_of(self, prediction: str) -> list[int]:
-        """In stretches, since the tokenizer's time is quadratic in markers. A seam only spoils one draft."""
-        tokens: list[int] = []
-        for start in range(0, len(prediction), _STRETCH_CHARACTERS):
-            if len(tokens) < self._context:
-                tokens += self._encoder.tokenizer.encode(
-                    prediction[start : start + _STRETCH_CHARACTERS], begins=False
-                )
-        return tokens[: self._context]
+        """No more of it is tokenised than an answer could reach."""
+        start = prediction[: _CHARACTERS_A_TOKEN * self._context]
+        return self._encoder.tokenizer.encode(start, begins=False)[: self._context]
 
     def _start(self, prompt: ReadPrompt, choices: Sequence[Submission]) -> list[Generation]:
         options = choices[0].options
@@ -190,6 +184,8 @@ class Dispatcher:
             scoring = _native.Scoring(likeliest=max(options.logprobs or 0, confidence.RIVALS))
             assess = partial(self._assess, fields=Shape.of(json.loads(options.json_schema)).field_names)
             submission = replace(submission, scoring=scoring, assess=assess)
+        if self._suppressed:
+            options = options.model_copy(update={"logit_bias": options.logit_bias | self._suppressed})
         return replace(submission, options=options, constraint=constraint)
 
     def _refuse_flood(self, prompt: ReadPrompt, options: Options) -> None:

@@ -21,7 +21,8 @@ def replay_key(submission: Submission) -> bytes | None:
         return None
     prompt = _native.chain_hash(submission.access.origin.root, submission.prompt.tokens)
     is_scored = options.labels or options.json_schema or options.tools or options.conclave > 1
-    shaping = options.what_shapes_the_answer() + (SCORING_VERSION if is_scored else "")
+    is_parsed = submission.prompt.chat is not None
+    shaping = options.what_shapes_the_answer() + (SCORING_VERSION if is_scored or is_parsed else "")
     return digest("reply", prompt, str(submission.max_tokens), shaping)
 
 

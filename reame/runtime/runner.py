@@ -201,16 +201,16 @@ class Runner:
                     log.exception("An event of the engine could not be handled.")
 
     def _handle(self, event: _native.Fetch | _native.Saved | _native.Text | _native.Finished) -> None:
+        piece = self._read(event)
         with self._lock:
             rows = self._rows.get(event.id)
             access = rows.access if rows else self._computations[event.id].submission.access
             match event:
-                case _native.Text():
+                case _native.Text() if piece:
                     computation = self._computations[event.id]
-                    if piece := computation.runs[event.id].read(event):
-                        computation.streamed.append(piece)
-                        for listener in computation.waiting:
-                            listener.feed.write(piece)
+                    computation.streamed.append(piece)
+                    for listener in computation.waiting:
+                        listener.feed.write(piece)
                 case _native.Fetch() if access:
                     self._fetches.put((event, access))
                 case _native.Saved() if access:
@@ -220,6 +220,16 @@ class Runner:
                     self._finish_row(rows, event)
                 case _native.Finished():
                     self._finish(self._computations[event.id], event)
+
+    def _read(self, event: _native.Fetch | _native.Saved | _native.Text | _native.Finished) -> Piece | None:
+        """Parsing and checking a long answer takes time, so others may submit and cancel meanwhile."""
+        with self._lock:
+            computation = self._computations.get(event.id)
+        if computation and isinstance(event, _native.Finished):
+            computation.runs[event.id].finish(event)
+        elif computation and isinstance(event, _native.Text):
+            return computation.runs[event.id].read(event)
+        return None
 
     def _answer_fetches(self) -> None:
         while waiting := self._fetches.get():
@@ -252,7 +262,6 @@ class Runner:
 
     def _finish(self, computation: Computation, event: _native.Finished) -> None:
         del self._computations[event.id]
-        computation.runs[event.id].finish(event)
         self.recorder.drafted(event.tally)
         if not computation.unfinished:
             self._conclude(computation)

@@ -1,6 +1,7 @@
 """A model whose template has tools and thinking, and which says whatever a test wants."""
 
 from contextlib import contextmanager
+from functools import partial
 
 import gguf
 
@@ -50,20 +51,29 @@ def write_talker(path):
     return tiny_models.write_gguf(path, "talker", "llama", build)
 
 
+def scripted_speaker(model):
+    """A function that starts a scripted engine with the vocabulary and the template of `model`."""
+    loaded = _native.Model(str(model))
+    tokenizer = _native.Tokenizer(loaded)
+    pieces, *flags = zip(*_testing.vocabulary_of(loaded), strict=True)
+    controls, ends = ([token for token, is_set in enumerate(each) if is_set] for each in flags)
+
+    def start(text="", after=0, rewinds=True, **settings):
+        """It says `text` from the position `after` on."""
+        script = [0] * after + tokenizer.encode(text, begins=False) + ends[-1:]
+        backend = _testing.ScriptedBackend(
+            pieces, controls=controls, ends=ends, script=script, cells=4096, block_tokens=64, rewinds=rewinds
+        )
+        return scripted_engine(backend, tokenizer=tokenizer, **settings)
+
+    return start
+
+
 @contextmanager
 def saying(model, text, prompt=QUESTION, settings=None, **options):
     """An engine that answers this request with `text`, as far as the request's constraints allow."""
-    tokenizer = _native.Tokenizer(_native.Model(str(model)))
-    pieces = [tokenizer.decode([token]) for token in range(tiny_models.VOCABULARY_SIZE)]
-    controls = [token for token, piece in enumerate(pieces) if piece.startswith(b"<") and len(piece) > 1]
-
-    def start(script):
-        backend = _testing.ScriptedBackend(
-            pieces, controls=controls, ends=[tiny_models.IM_END], script=script
-        )
-        return scripted_engine(backend, tokenizer=tokenizer, cache_mb=0, **settings or {})
-
-    with start([]) as engine:
+    start = partial(scripted_speaker(model), cache_mb=0, **settings or {})
+    with start() as engine:
         length = engine.submit(prompt, **options | {"max_tokens": 1}).result().usage.prompt_tokens
-    with start([0] * length + tokenizer.encode(text, begins=False) + [tiny_models.IM_END]) as engine:
+    with start(text, after=length) as engine:
         yield engine

@@ -28,6 +28,9 @@ class ByteTokenizer:
     def decode(self, tokens):
         return b"".join(PIECES[token] for token in tokens)
 
+    def suppressed(self):
+        return []
+
     def knows_tools(self):
         return False
 

@@ -8,6 +8,7 @@ PYBIND11_MODULE(_testing, module) {
     bind_scripted_backend(module);
     bind_kernels(module);
     bind_mtp(module);
+    bind_tokenizer_probe(module);
     bind_resident(module);
     bind_controller(module);
     bind_sampler(module);
