@@ -22,7 +22,8 @@ from reame.request.simplifying import simplify
 # drafted, and no answer can run on in whitespace.
 _LAYOUT = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
 _LAYOUT_KEY = "x-guidance"
-_CALL_OR_PROSE = "start: call | PROSE\nPROSE: /[^{\\s](?s:.*)/\ncall: %json "
+# Prose may not open a tag: a model that was trained on `<tool_call>` would write its call as text.
+_CALL_OR_PROSE = "start: call | PROSE\nPROSE: /[^{<\\s](?s:.*)/\ncall: %json "
 _MOST_COMPILED = 32
 _LONGEST_REASON = 300
 _MOST_SUSPECTS = 64

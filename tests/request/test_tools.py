@@ -63,6 +63,12 @@ def test_the_model_may_answer_in_words(talker, offered):
     assert (reply.text, reply.tool_calls, reply.finish_reason) == ("Sunny, {mostly}.", (), "stop")
 
 
+def test_a_model_that_would_open_a_plain_call_with_a_tag_still_makes_the_call(talker):
+    options = {"tools": [BOUNDED], "temperature": 0, "logit_bias": {ord("{"): 1}}
+    reply = answer(talker, '<"name": "heat", "arguments": {"level": 0.5}}', **options)
+    assert (reply.text, calls(reply)) == ("", [("heat", {"level": 0.5})])
+
+
 def test_bounds_that_the_templates_grammar_would_drop_are_enforced(talker):
     said = '{"name": "heat", "arguments": {"level": 0.7}}'
     with saying(talker, said, tools=[BOUNDED]) as engine:
