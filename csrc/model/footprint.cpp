@@ -70,9 +70,10 @@ Footprint footprint_of(const std::string& path) {
     const WeightClaim claim({.repack = true});
     const llama_model_ptr model(load_weights(path, params, /*mtp=*/true));
 
-    Footprint footprint{.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get())),
-                        .trained_context = llama_model_n_ctx_train(model.get()),
-                        .embeds = pooling_of(*model) != Pooling::kNone};
+    Footprint footprint;
+    footprint.vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(model.get()));
+    footprint.trained_context = llama_model_n_ctx_train(model.get());
+    footprint.embeds = pooling_of(*model) != Pooling::kNone;
     add_weights(*model, footprint);
     add_matrices(*model, footprint);
     add_history(*model, footprint);

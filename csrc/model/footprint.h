@@ -18,7 +18,7 @@ struct Footprint {
     bool embeds = false;
     std::int64_t matrix_bytes = 0;  ///< Of the weights that are multiplied.
     /// The bytes of those that our kernels decline when they are offered all, by their format.
-    std::map<std::string, std::int64_t> declined{};
+    std::map<std::string, std::int64_t> declined;
 };
 
 /// Reads no weights. Throws with llama.cpp's reason.
