@@ -92,14 +92,13 @@ void Scheduler::admit_members_of(std::uint64_t group) {
 /// lets the other in, so any number may go ahead.
 void Scheduler::lend_room_of(const Sequence& blocked) {
     const bool seat_is_free = has_free_seat();
-    std::vector<Sequences::const_iterator> hopeful;
+    std::multimap<int, Sequences::const_iterator> by_length;
     for (auto sequence = waiting_.cbegin(); sequence != waiting_.cend(); ++sequence) {
         if (&*sequence != &blocked && !sequence->preempted && (seat_is_free || !takes_seat(*sequence)))
-            hopeful.push_back(sequence);
+            by_length.emplace(sequence->length(), sequence);
     }
-    std::ranges::stable_sort(hopeful, {}, [](const auto& sequence) { return sequence->length(); });
     int misfits = 0;
-    for (const auto sequence : hopeful) {
+    for (const auto& [length, sequence] : by_length) {
         if (precedence_.held_back(*sequence)) continue;
         if (fits(*sequence)) {
             start(sequence, blocked.request.id);

@@ -1,5 +1,7 @@
 """The routes that add to what the engine remembers, and erase from it."""
 
+import asyncio
+from collections import defaultdict
 from functools import partial
 from typing import Literal
 
@@ -26,6 +28,8 @@ class Forgotten(ReplyObject):
 
 def memory_routes(service: Service, defaults: Defaults) -> APIRouter:
     router, engine = new_router("/v1"), service.engine
+    # The model warms one prompt at a time. More at once would only fill the shared threads that tokenise.
+    turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @router.post("/warm")
     async def warm_prefix(body: WarmRequest, tenant: Tenant, request: Request) -> Warmed:
@@ -35,7 +39,8 @@ def memory_routes(service: Service, defaults: Defaults) -> APIRouter:
 
         async def work(meter: RequestMeter) -> Warmed:
             prompt, options = body.engine_prompt(defaults), body.engine_options(defaults)
-            usage = await engine.awarm(prompt, public=body.public, tenant=tenant, **options)
+            async with turns[tenant]:
+                usage = await engine.awarm(prompt, public=body.public, tenant=tenant, **options)
             meter.spend(usage.prompt_tokens, usage.cached_tokens)
             return Warmed(model=engine.name, usage=CompletionUsage.of(usage))
 

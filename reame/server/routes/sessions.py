@@ -60,7 +60,7 @@ def session_routes(service: Service) -> APIRouter:
     async def load_session(session_id: str, tenant: Tenant) -> SessionObject:
         """Goes back to the session's last save."""
         loading = partial(engine.sessions.load, session_id, tenant=tenant)
-        return SessionObject.of(await transfers.run(tenant, loading))
+        return SessionObject.of(await service.unless_stopped(transfers.submit(tenant, loading)))
 
     @router.delete("/{session_id}")
     async def delete_session(session_id: str, tenant: Tenant) -> Deleted:
