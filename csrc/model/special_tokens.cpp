@@ -10,7 +10,7 @@ namespace reame {
 namespace {
 
 constexpr unsigned kSpecial =
-    LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_USER_DEFINED | LLAMA_TOKEN_ATTR_UNKNOWN;
+    unsigned{LLAMA_TOKEN_ATTR_CONTROL} | LLAMA_TOKEN_ATTR_USER_DEFINED | LLAMA_TOKEN_ATTR_UNKNOWN;
 
 /// Gemma has tokens for these, and reads web pages with them. "s" is missing, since it opens a sequence.
 bool is_html_tag(std::string_view text) {
@@ -85,7 +85,7 @@ std::vector<SpecialTokens::Match> SpecialTokens::find(std::string_view text,
     std::vector<Match> matches;
     std::vector<bool> taken(text.size());
     while (!waiting.empty()) {
-        auto turn = waiting.extract(waiting.begin());
+        const auto turn = waiting.extract(waiting.begin());
         const Entry& entry = entries_[turn.key()];
         std::ranges::sort(turn.mapped());
         for (const std::size_t begin : turn.mapped()) {
