@@ -20,7 +20,7 @@ bool is_html_tag(std::string_view text) {
     if (!text.starts_with('<') || !text.ends_with('>')) return false;
     text.remove_prefix(text.starts_with("</") ? 2 : 1);
     text.remove_suffix(1);
-    return kNames.find(" " + std::string(text) + " ") != std::string_view::npos;
+    return kNames.find(std::string(" ").append(text).append(" ")) != std::string_view::npos;
 }
 
 /// A file does not say which of its user-defined tokens are markers, but they all have brackets or bars.
