@@ -14,7 +14,7 @@
 #include "kernels/routing.h"
 #include "kernels/weight_buffer.h"
 
-// What is fused depends on the shape of the graph, never on the size of a batch.
+// Whether a gate or a norm is fused must not depend on the size of a batch, for its bits differ from ggml's.
 
 namespace reame::kernels {
 namespace {
