@@ -5,12 +5,22 @@ from pathlib import Path
 
 import pytest
 
+from reame import _native
 from reame.models import resolve
 from tests.support.chats import write_talker
 from tests.support.tiny_models import write_tiny_model
 
 # Read before any test clears the REAME_* variables.
 TEST_MODELS = Path(os.environ.get("REAME_TEST_MODELS") or "~/.cache/reame-tests").expanduser()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_amx():
+    """With AMX, a timing would choose the kernels of every new home."""
+    features = _native.cpu_features().replace("AMX_INT8", "")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_native, "cpu_features", lambda: features)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -23,7 +23,9 @@ PATIENCE = 90
 def environment(home, **variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("REAME_")}
     # One thread: several wait for one another, which is very slow on a machine that has other work.
-    return inherited | {"REAME_HOME": str(home), "REAME_THREADS": "1", "HF_HUB_OFFLINE": "1"} | variables
+    # The kernels are named, or with AMX a timing would choose them.
+    fixed = {"REAME_THREADS": "1", "REAME_KERNELS": "auto", "HF_HUB_OFFLINE": "1"}
+    return inherited | {"REAME_HOME": str(home)} | fixed | variables
 
 
 def run_reame(home, *args, piped=b""):
