@@ -17,11 +17,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import report
-
 ROOT = Path(__file__).parent.parent
 OPERATIONS = ("q8_0", "q4_0", "q4_K", "q6_K", "attention")
-WIDTHS = (1, 4, 32)
+WIDTHS = (1, 4, 16)
+# Stock's attention runs 60,000 instructions a token, and llvm-mca schedules about 20,000 a second.
+MOST_ATTENDING = 4
 BRANCH = re.compile(r"(b|b\.\w+|bl|blr|br|ret|[ct]bn?z|svc)\b")
 
 
@@ -95,9 +95,11 @@ def is_inner(function: str) -> bool:
 
 def cycles(instructions: list[Instruction], cpu: str, mca: str) -> float:
     # Calls and returns become jumps. llvm-mca would charge a call for code that it cannot see.
-    source = "\n".join(re.sub(r"^(blr?|ret)\b.*", "b .", each.text) for each in instructions)
+    texts = (re.sub(r"^(blr?|ret)\b.*", "b .", each.text) for each in instructions)
+    # Its models lack the atomics, of which an operation runs a handful.
+    source = "\n".join(text for text in texts if not text.startswith(("ldadd", "cas", "swp")))
     options = ("-mtriple=aarch64", f"-mcpu={cpu}", "-iterations=1", "-all-views=false", "-summary-view")
-    summary = output_of(mca, *options, "-skip-unsupported-instructions=lack-sched", given=source)  # Atomics.
+    summary = output_of(mca, *options, "-skip-unsupported-instructions=lack-sched", given=source)
     return max(int(summary.split("Total Cycles:")[1].split()[0]), len(instructions) / CORES[cpu].decoded)
 
 
@@ -114,27 +116,33 @@ def main() -> None:
     )
     options = parser.parse_args()
 
-    cases = list(itertools.product(options.operations, options.widths, ("own", "stock")))
-    counts = {}
+    cases = [
+        (name, width)
+        for name, width in itertools.product(options.operations, options.widths)
+        if name != "attention" or width <= MOST_ATTENDING
+    ]
+    arguments = [
+        word for name, width in cases for side in ("own", "stock") for word in (side, name, str(width))
+    ]
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "traced")
         link(options.build, CORES[options.cpu].backend, program)
         listing = disassemble(program, f"llvm-objdump-{options.llvm}")
-        arguments = [word for name, width, kernels in cases for word in (kernels, name, str(width))]
-        for case, trace in zip(cases, traces(program, arguments, Path(folder, "log")), strict=True):
-            whole = case[0] == "attention"
-            blocks = (each for each in executed(trace, listing) if whole or is_inner(each[0].function))
-            counted = list(itertools.chain.from_iterable(blocks))
-            counts[case] = cycles(counted, options.cpu, f"llvm-mca-{options.llvm}")
+        remaining = traces(program, arguments, Path(folder, "log"))
 
-    rows = [[options.cpu, *(f"Width {width}" for width in options.widths)]]
-    for name in options.operations:
-        pairs = [
-            (counts[name, width, "own"], counts[name, width, "stock"], width) for width in options.widths
-        ]
-        rows.append([name, *(f"{ours / width:,.0f} ({stock / ours:.2f}x)" for ours, stock, width in pairs)])
-    print("Estimated cycles for each token, and how many times as fast that is as stock.\n")
-    print(report.table(rows))
+        def next_cycles(*, whole: bool) -> float:
+            blocks = (
+                each for each in executed(next(remaining), listing) if whole or is_inner(each[0].function)
+            )
+            return cycles(
+                list(itertools.chain.from_iterable(blocks)), options.cpu, f"llvm-mca-{options.llvm}"
+            )
+
+        print(f"Estimated cycles for each token on {options.cpu}.\n")
+        print("| Operation | Tokens | Reame | Stock | Ratio |\n|---|---|---|---|---|")
+        for name, width in cases:
+            ours, stock = (next_cycles(whole=name == "attention") / width for _ in range(2))
+            print(f"| {name} | {width} | {ours:,.0f} | {stock:,.0f} | {stock / ours:.2f}x |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kRows = 16;
 constexpr int kColumns = 512;
-constexpr int kCells = 128;
+constexpr int kCells = 64;
 constexpr int kHeadSize = 64;
 constexpr int kHeads = 3;  // They share one head of keys and values.
 

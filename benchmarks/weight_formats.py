@@ -16,14 +16,14 @@ from reame import _native
 
 FORMATS = [kind.name for kind in (*shapes.SCALES, Type.MXFP4, Type.F16, Type.BF16)]
 WIDTHS = (1, 8, 128)
-ROUNDS = 7
+ROUNDS = 6
 
 
 def seconds(backend: _native.LlamaBackend, width: int) -> float:
     batch = entries(0, width)
-    start = time.process_time()
+    start = time.thread_time()
     backend.run(batch)
-    elapsed = time.process_time() - start
+    elapsed = time.thread_time() - start
     backend.truncate(0, 0)
     return elapsed
 
@@ -32,7 +32,8 @@ def cells(model: Path) -> list[str]:
     backends = [load(model, context=0, own_kernels=own) for own in (True, False)]
     row = []
     for width in WIDTHS:
-        rounds = [[seconds(backend, width) for backend in backends] for _ in range(ROUNDS)]
+        # Twice in a row, so that the second pass finds its weights in the caches.
+        rounds = [[min(seconds(each, width) for _ in range(2)) for each in backends] for _ in range(ROUNDS)]
         ours, stock = map(min, zip(*rounds, strict=True))
         row.append(f"{1000 * ours:.2f} ({stock / ours:.2f}x)")
     return row
