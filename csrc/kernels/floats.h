@@ -30,7 +30,7 @@ struct FloatFormat {
             [&](int column, int vector) { block[column][vector] = floats_of(packed[column], vector); });
     }
 
-    static const Packed& in_place(const Packed& packed) { return packed; }
+    using InPlace = const Packed&;
 
     template <int Tokens>
     static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {

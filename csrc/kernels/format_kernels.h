@@ -42,12 +42,15 @@ public:
         const Index width = std::ssize(work.offsets);
         if constexpr (Isa::kSlowStores) {
             if constexpr (sizeof(typename Format::Unpacked) > sizeof(Packed) * 5 / 4) {
-                if (width > 2 * kTileTokens)
+                if (width > Index{2} * kTileTokens)
                     return multiply_in_runs</*Unpack=*/true>(work, static_cast<Sums*>(sums));
             }
             multiply_in_runs</*Unpack=*/false>(work, static_cast<Sums*>(sums));
         } else {
-            if (width >= kWideTokens) return multiply_wide(work, static_cast<Sums*>(sums));
+            if (width >= kWideTokens) {
+                multiply_wide(work, static_cast<Sums*>(sums));
+                return;
+            }
             with_constant<kTileTokens>(static_cast<int>(((width - 1) % kTileTokens) + 1), [&](auto last) {
                 multiply_narrow<last>(work, static_cast<Sums*>(sums));
             });
@@ -108,7 +111,7 @@ private:
     REAME_KERNEL static void multiply_wide(const PanelWork& work, Sums* sums) {
         constexpr int kLines = divide_up<int>(sizeof(Packed), kCacheLine * kWideTokens / kTileTokens);
         const Index width = std::ssize(work.offsets);
-        const Index tiles = divide_up<Index>(width, kTileTokens);
+        const auto tiles = divide_up<Index>(width, kTileTokens);
         std::fill_n(sums, tiles * kTileTokens, Sums{});
         const auto step = divide_up<Index>(sizeof(Packed), tiles);
         const Index results_for_block = divide_up(width, work.blocks);
@@ -155,8 +158,8 @@ private:
                 if constexpr (Unpack) {
                     Format::template multiply<tokens>(unpacked[i], inputs + (i * width) + token, to, ahead);
                 } else {
-                    Format::template multiply<tokens>(Format::in_place(run[i]), inputs + (i * width) + token,
-                                                      to, ahead);
+                    const typename Format::InPlace block(run[i]);
+                    Format::template multiply<tokens>(block, inputs + (i * width) + token, to, ahead);
                 }
             };
             for (Index token = 0; token < width; token += kTileTokens) {

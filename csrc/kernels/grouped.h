@@ -53,8 +53,6 @@ struct GroupedFormat : Coded<Coding> {
         explicit InPlace(const Packed& packed) : weights(packed.weights) { scales.unpack(packed.scales); }
     };
 
-    static InPlace in_place(const Packed& packed) { return InPlace(packed); }
-
     template <int Tokens>
     static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         std::array<PanelInts<V>, Tokens> dots{};

@@ -128,14 +128,14 @@ struct Iq4XsCoding {
         }
         template <int Index>
         [[nodiscard]] V::Ints groups(int vector) const {
-            auto top = load_rows<V>(tops, vector);
-            auto bottom = V::high_shorts(rows_of(bottoms, vector));
-            bottom |= V::shift_right(bottom, 20);  // Now each byte has its own in its low nibble.
-            if constexpr (Index == 0) {
-                top = V::shift_left(top, 4);
-                bottom = V::shift_left(bottom, 2);
-            }
-            return (top & V::splat_byte(0xF0)) | (bottom & V::splat_byte(0x0C));
+            const auto aligned = [](V::Ints bits, int by) {
+                return Index == 0 ? V::shift_left(bits, by) : bits;
+            };
+            const auto shorts = V::high_shorts(rows_of(bottoms, vector));
+            const auto bottom =
+                shorts | V::shift_right(shorts, 20);  // Each byte has its own in its low nibble.
+            return (aligned(load_rows<V>(tops, vector), 4) & V::splat_byte(0xF0)) |
+                   (aligned(bottom, 2) & V::splat_byte(0x0C));
         }
     };
 

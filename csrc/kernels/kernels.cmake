@@ -18,7 +18,9 @@ foreach(backend ${CPU_BACKENDS})
   target_compile_definitions(${kernels} PRIVATE $<TARGET_PROPERTY:${backend},COMPILE_DEFINITIONS>)
   # A compiler that may fuse a multiply with an add could round one width differently from another.
   target_compile_options(${kernels} PRIVATE $<TARGET_PROPERTY:${backend},COMPILE_OPTIONS> -ffp-contract=off)
-  # On ARM, GCC would move loads ahead until the sums no longer fit in registers. On x86 it never does.
-  target_compile_options(${kernels} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    # There GCC would move loads ahead until the sums no longer fit in registers. clang knows no such option.
+    target_compile_options(${kernels} PRIVATE -fno-schedule-insns -Wno-ignored-optimization-argument)
+  endif()
   target_sources(${backend} PRIVATE $<TARGET_OBJECTS:${kernels}>)
 endforeach()

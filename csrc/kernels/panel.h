@@ -22,7 +22,7 @@
 //                      and zero before `pack`
 //   source_of          undoes `pack`; only in Q8_0 and Q6_K, which llama.cpp gives tied embeddings
 //   Unpacked, unpack   the same, ready to multiply; made once for many tokens
-//   in_place           stands in for `Unpacked`, and unpacks each word as it is multiplied
+//   InPlace            made from `Packed` to stand in for `Unpacked`: a word is unpacked as it is multiplied
 //   multiply<Tokens>   adds the block's products to each token's sums, and calls `Prefetcher::run`
 //                      for as many `PanelWords` as `Packed` has room for
 

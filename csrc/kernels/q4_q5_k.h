@@ -101,7 +101,7 @@ struct MinimumFormat : Coded<MinimumCoding<V, Bits>> {
         for (int group = 0; group < kGroups; ++group) block.weights[group].unpack(packed.weights[group]);
     }
 
-    static const Packed& in_place(const Packed& packed) { return packed; }
+    using InPlace = const Packed&;
 
     template <int Tokens>
     static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {

@@ -45,15 +45,15 @@ struct ScaledFormat : Coded<Coding> {
         block.scales.unpack(packed.scales);
     }
 
-    static const Packed& in_place(const Packed& packed) { return packed; }
+    using InPlace = const Packed&;
 
     template <int Tokens>
     static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
         const auto start = [&](int token, int /*vector*/) { return inputs[token].offset.partial(); };
         const auto add = [&](int token, int vector, V::Ints partial) {
             const auto scale = block.scales.scale(vector);
-            auto sum = V::fma(Offset<V>::floats_of(partial), V::times(scale, &inputs[token].scale),
-                              sums[token][vector]);
+            auto& sum = sums[token][vector];
+            sum = V::fma(Offset<V>::floats_of(partial), V::times(scale, &inputs[token].scale), sum);
             if constexpr (kHasMinima) {
                 // The offset is the values' sum times -bias, and it is due a weight at the bias, over -bias.
                 const auto middle =
@@ -61,7 +61,6 @@ struct ScaledFormat : Coded<Coding> {
                 sum = V::fma(V::times(Offset<V>::floats_of(start(token, vector)), &inputs[token].scale),
                              middle, sum);
             }
-            sums[token][vector] = sum;
         };
         const auto run = [&](std::ptrdiff_t strip, const auto& from, const auto& use) {
             multiply_bytes<V, Tokens, 0, 8, Base::kStripPrefetches>(
