@@ -10,7 +10,7 @@ CXX_FILES = $(shell find csrc tests/native benchmarks -name '*.cpp' -o -name '*.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 GATES = pytest benchmarks/gates --benchmark-max-time=0.2 --benchmark-columns=min,median,rounds --benchmark-sort=name
 
-.PHONY: run test bench bench-quick bench-record build lint format sanitize release-check
+.PHONY: run test bench bench-quick bench-record bench-counts build lint format sanitize release-check
 .NOTPARALLEL:
 
 run: build ## Answer PROMPT with MODEL.
@@ -29,6 +29,9 @@ bench-quick: build ## The same, without the gates that depend most on the CPU.
 
 bench-record: build ## Keep this host's ratios in build/gates.json, which tightens the limits here.
 	$(GATES) --record-ratios
+
+bench-counts: build ## Record the hot paths' instructions, after a change that is meant to alter them.
+	pytest benchmarks/gates/test_counts.py --record-counts
 
 build: $(VENV)/.built ## Install Reame into the virtual environment, editable.
 

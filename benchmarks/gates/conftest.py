@@ -1,17 +1,25 @@
 import pytest
 
+from benchmarks.gates.counts import TOLERANCE, TOOLCHAIN, Counts
 from benchmarks.gates.judge import Judge, Record, Verdict
 
 VERDICTS = pytest.StashKey[dict[str, Verdict]]()
+COUNTS = pytest.StashKey[dict[str, tuple[int, int]]]()
 
 
 def pytest_addoption(parser):
     parser.addoption("--record-ratios", action="store_true", help="keep this host's ratios as tighter limits")
+    parser.addoption(
+        "--record-counts", action="store_true", help="keep the paths' instructions as the record"
+    )
+    parser.addoption(
+        "--twice", action="store_true", help="run each counted path twice, so that its gate fails"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "thorough: a gate that `make bench-quick` leaves out")
-    config.stash[VERDICTS] = {}
+    config.stash[VERDICTS], config.stash[COUNTS] = {}, {}
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -21,6 +29,13 @@ def pytest_terminal_summary(terminalreporter, config):
         for name, verdict in verdicts.items():
             terminalreporter.line(
                 f"{verdict.ratio:5.2f}  {verdict.limit:5.2f}  {name}", red=not verdict.passed
+            )
+    if counts := config.stash[COUNTS]:
+        terminalreporter.section(f"instructions, which may be {TOLERANCE} times the record")
+        terminalreporter.line("  Count  Ratio")
+        for name, (count, recorded) in counts.items():
+            terminalreporter.line(
+                f"{count:7d}  {count / recorded:5.2f}  {name}", red=count > TOLERANCE * recorded
             )
 
 
@@ -63,5 +78,27 @@ def gate(benchmark, judge, request):
         if recording and recordable:
             record.keep(name, verdict.ratio)
         return result
+
+    return check
+
+
+@pytest.fixture
+def count_gate(request):
+    """Fails if a path executes many more instructions than benchmarks/gates/counts.json has for it."""
+    config, name = request.config, request.node.name
+    counts, recording = Counts(request.path.with_name("counts.json")), config.getoption("record_counts")
+
+    def check(count):
+        if config.getoption("benchmark_disable"):
+            pytest.skip("`make bench` counts instructions")
+        if not (recording or counts.get(name)):
+            pytest.skip(f"`make bench-counts` has not been run with {TOOLCHAIN}")
+        if (found := count(2 if config.getoption("twice") else 1)) is None:
+            pytest.skip("its instructions cannot be counted on this CPU")
+        if recording:
+            counts.keep(name, found)
+        config.stash[COUNTS][name] = found, (recorded := counts.get(name))
+        if found > TOLERANCE * recorded:
+            pytest.fail(f"it takes {found:,} instructions, where the record has {recorded:,}", pytrace=False)
 
     return check

@@ -7,6 +7,7 @@ out SHA-256 and most of NumPy. Each reference also spends its time in C, whateve
 import hashlib
 import random
 from array import array
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,11 +17,39 @@ from reame import _native, _testing
 VOCABULARY = 49_152
 
 
+def draw_tokens(rng, count):
+    """About as unevenly as a language does."""
+    return [int(VOCABULARY ** rng.random()) - 1 for _ in range(count)]
+
+
+def verification(options, vocabulary):
+    """Accepts seven drafted tokens and resamples the eighth. Also gives its logits, and the right tokens."""
+    rows = np.random.default_rng(0).normal(0, 2, (8, vocabulary)).astype(np.float32)
+    likely = [min(100, vocabulary - 8) + place for place in range(8)]
+    rows[range(8), likely] = 20
+    draft = [*likely[:7], 0]
+
+    def verify():
+        sampler, drawn = _testing.Sampler(_native.SamplingOptions(**options)), []
+        for row, drafted in zip(rows, draft, strict=True):
+            drawn.append(sampler.draw(row, drawn))
+            if drawn[-1] != drafted:
+                break
+        return drawn
+
+    return verify, rows, likely
+
+
+def batch_inputs(rng):
+    """Twelve streams and four prompts, after the same rules."""
+    rules = draw_tokens(rng, 800)
+    streams = [(rules + draw_tokens(rng, 100), 899, draw_tokens(rng, 3)) for _ in range(12)]
+    return streams + [([*rules, own, *draw_tokens(rng, 59)], 800, []) for own in range(4)]
+
+
 @pytest.fixture
 def tokens():
-    """Draws tokens about as unevenly as a language does."""
-    rng = random.Random(0)
-    return lambda count: [int(VOCABULARY ** rng.random()) - 1 for _ in range(count)]
+    return partial(draw_tokens, random.Random(0))
 
 
 def test_chain_hash_of_4096_tokens(gate, tokens):
@@ -55,26 +84,12 @@ def test_a_hundred_trie_look_ups_in_a_million_tokens(gate, tokens):
     ],
 )
 def test_accept_seven_drafted_tokens_and_resample_the_eighth(gate, options, reference, limit):
-    rows = np.random.default_rng(0).normal(0, 2, (8, VOCABULARY)).astype(np.float32)
-    likely = list(range(100, 108))
-    rows[range(8), likely] = 20
-    draft = [*likely[:7], 0]
-
-    def verify():
-        sampler, drawn = _testing.Sampler(_native.SamplingOptions(**options)), []
-        for row, drafted in zip(rows, draft, strict=True):
-            drawn.append(sampler.draw(row, drawn))
-            if drawn[-1] != drafted:
-                break
-        return drawn
-
+    verify, rows, likely = verification(options, VOCABULARY)
     assert gate(verify, lambda: reference(rows), limit=limit) == likely
 
 
-def test_batch_assembly_of_twelve_streams_and_four_prompts(gate, tokens):
-    rules = tokens(800)
-    streams = [(rules + tokens(100), 899, tokens(3)) for _ in range(12)]
-    prompts = [([*rules, own, *tokens(59)], 800, []) for own in range(4)]
-    demands, lines = _testing.BatchInputs(streams + prompts), [line for line, _, _ in streams + prompts]
+def test_batch_assembly_of_twelve_streams_and_four_prompts(gate):
+    inputs = batch_inputs(random.Random(0))
+    demands, lines = _testing.BatchInputs(inputs), [line for line, _, _ in inputs]
     batch = gate(lambda: demands.assemble(128), lambda: sorted(lines), limit=1.4)
     assert len(batch.entries) == 12 * 4 + 128

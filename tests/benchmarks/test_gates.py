@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.gates.judge import PAUSES, TOLERANCE, Judge, Record
+from reame import _testing
 
 MILLISECOND = 0.001
 
@@ -100,17 +101,21 @@ def test_path(gate):
 """
 
 
+def run_gates(project, *flags):
+    (project / "pytest.ini").write_text("[pytest]\n")
+    command = [sys.executable, "-B", "-m", "pytest", "-p", "benchmarks.gates.conftest", project]
+    command += ["--benchmark-max-time=0.001", f"--benchmark-storage={project}", *flags]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     """Runs pytest on one gate with a limit of 4, in a project of its own."""
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # With it, pytest-benchmark times nothing.
 
     def run(milliseconds, *flags, recordable=True):
-        (tmp_path / "pytest.ini").write_text("[pytest]\n")
         (tmp_path / "test_path.py").write_text(GATED.format(milliseconds=milliseconds, recordable=recordable))
-        command = [sys.executable, "-B", "-m", "pytest", "-p", "benchmarks.gates.conftest", tmp_path]
-        command += ["--benchmark-max-time=0.001", f"--benchmark-storage={tmp_path}", *flags]
-        return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+        return run_gates(tmp_path, *flags)
 
     return run
 
@@ -136,3 +141,24 @@ def test_a_record_binds_later_runs_until_it_is_made_again(bench):
     assert bench(2).returncode == pytest.ExitCode.TESTS_FAILED
     assert bench(2, "--record-ratios").returncode == pytest.ExitCode.OK
     assert bench(2).returncode == pytest.ExitCode.OK
+
+
+COUNTED = """
+from benchmarks.gates.counts import counting
+from reame import _testing
+
+def test_path(count_gate):
+    inputs, none = _testing.BatchInputs([([1] * 40, 0, [])]), _testing.BatchInputs([])
+    count_gate(counting(lambda: inputs.assemble(128), lambda: none.assemble(128)))
+"""
+
+
+@pytest.mark.skipif(_testing.count_instructions(int) is None, reason="it takes x86-64 Linux to count")
+def test_a_path_that_does_its_work_twice_fails_against_its_recorded_count(tmp_path):
+    (tmp_path / "test_path.py").write_text(COUNTED)
+    flags = [["--record-counts"], [], ["--twice"]]
+    recorded, once, twice = (run_gates(tmp_path, *each) for each in flags)
+    assert "1 passed" in recorded.stdout
+    assert "1 passed" in once.stdout
+    assert "instructions, where the record has" in twice.stdout
+    assert twice.returncode == pytest.ExitCode.TESTS_FAILED

@@ -8,7 +8,7 @@ add_executable(reame-stress EXCLUDE_FROM_ALL stress.cpp)
 target_link_libraries(reame-stress PRIVATE reame-scripted)
 
 if(REAME_TEST_MODULE_DIR)
-  add_library(reame-probes STATIC kernel_probe.cpp mtp_probe.cpp tokenizer_probe.cpp ../../csrc/kernels/reference.cpp)
+  add_library(reame-probes STATIC instruction_count.cpp kernel_probe.cpp mtp_probe.cpp tokenizer_probe.cpp ../../csrc/kernels/reference.cpp)
   target_link_libraries(reame-probes PRIVATE reame-model llama llama-chat)
 
   file(GLOB test_binding_sources CONFIGURE_DEPENDS bindings/*.cpp)

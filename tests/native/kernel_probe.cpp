@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "instruction_count.h"
 #include "kernels/memory.h"
 #include "kernels/reference.h"
 #include "model/kernel_threads.h"
@@ -61,14 +62,15 @@ public:
 
     Result result(ggml_tensor* node, void (*reference)(const ggml_tensor&)) {
         allocate(node, ggml_backend_cpu_buffer_type());
-        double seconds = 0;
+        Result result;
         if (launch_.kernels == Kernels::kReference) {
             reference(*node);
         } else {
-            seconds = compute(node);
+            result = compute(node);
         }
         const auto* floats = static_cast<const float*>(node->data);
-        return {.values = {floats, floats + ggml_nelements(node)}, .seconds = seconds};
+        result.values.assign(floats, floats + ggml_nelements(node));
+        return result;
     }
 
 private:
@@ -82,7 +84,7 @@ private:
         kernels::prefer_huge_pages(tensor->data, ggml_nbytes(tensor), /*in_use=*/false);
     }
 
-    double compute(ggml_tensor* node) {
+    Result compute(ggml_tensor* node) {
         ggml_cgraph* graph = ggml_new_graph_custom(context(), kTensors, /*grads=*/false);
         ggml_build_forward_expand(graph, node);
         const KernelThreads pool(launch_.threads);
@@ -92,14 +94,19 @@ private:
         plan.work_data = work.data();
         const KernelThreads::Affinity affinity(pool);
         if (launch_.kernels == Kernels::kOwn) own_kernels()->attach(pool.get(), this);
+        auto* const run_graph = cpu_backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute");
         auto least = std::chrono::duration<double>::max();
         for (int run = 0; run < launch_.runs; ++run) {
             const auto start = std::chrono::steady_clock::now();
-            cpu_backend_function<decltype(ggml_graph_compute)>("ggml_graph_compute")(graph, &plan);
+            run_graph(graph, &plan);
             least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
         }
+        const auto run_again = [&] {
+            for (int run = 0; run < launch_.runs; ++run) run_graph(graph, &plan);
+        };
+        const auto instructions = launch_.counted ? count_instructions(run_again) : std::nullopt;
         if (launch_.kernels == Kernels::kOwn) own_kernels()->detach(pool.get());
-        return least.count();
+        return {.values = {}, .seconds = least.count(), .instructions = instructions};
     }
 
     void read(const ggml_tensor& /*keys*/, std::span<std::int32_t> positions) const override {

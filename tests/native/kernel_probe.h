@@ -16,11 +16,13 @@ struct Launch {
     Kernels kernels = Kernels::kOwn;
     int threads = 1;
     int runs = 1;
+    bool counted = false;
 };
 
 struct Result {
     std::vector<float> values;
     double seconds = 0;  ///< Of the quickest run, without packing or set-up. The reference is not timed.
+    std::optional<std::int64_t> instructions;  ///< Of as many runs again, if the launch is `counted`.
 };
 
 /// A contiguous array, with its outermost dimension first.
