@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from reame._native import Blob
 from reame.memory.fleet.connection import PATIENCE_SECONDS, Connection
@@ -77,7 +77,7 @@ class SharedBlocks:
     lifetime: int
     """The seconds for which an entry outlives its last use."""
 
-    def put(self, origin: Origin, block: Block, data: Blob) -> None:
+    def put(self, origin: Origin, block: Block, data: Blob, *, compress: bool = True) -> None:
         wanted, client = Wanted(origin.tenant, block), self.link.client
         if client.expire(name := self._name(wanted), self.lifetime):
             return
@@ -85,7 +85,7 @@ class SharedBlocks:
         body = (
             count.to_bytes(_COUNT_BYTES, "little")
             + packing.pack(block.tokens)
-            + block_file.encode(block.key, data)
+            + block_file.encode(block.key, data, compress=compress)
         )
         pipe = client.pipeline(transaction=False)
         pipe.set(name, self.link.entries.wrap(name, origin.tags, body), ex=self.lifetime)
@@ -192,9 +192,9 @@ class SharedBlocks:
             self.link.client.unlink(*bad)  # Or they would keep sound ones out.
         return read
 
-    def _open(self, offer: Offer, entry: Any) -> tuple[Block, Blob] | None:
+    def _open(self, offer: Offer, entry: bytes | None) -> tuple[Block, Blob] | None:
         name = self._name(offer.wanted, key=offer.key)
-        if body := self.link.entries.unwrap(name, entry):
+        if body := self.link.entries.unwrap(name, entry, has_checksum=True):
             end = _COUNT_BYTES + packing.SIZE * int.from_bytes(body[:_COUNT_BYTES], "little")
             # Its key is derived from our own chain, so a pointer cannot bring in a block from another.
             block = replace(offer.wanted.block, tokens=packing.unpack(bytes(body[_COUNT_BYTES:end])))

@@ -1,10 +1,11 @@
 """The connection to the store, and whether a request should wait for it."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 from urllib.parse import urlsplit
 
 import redis
@@ -25,13 +26,29 @@ PATIENCE_SECONDS = 0.5
 # For the background, which may be sending a block of many megabytes.
 _SOCKET_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
-_READ_BYTES = 1 << 20
+_BULK_HEADER = re.compile(rb"\$(\d{1,9})\r\n")
+_LONGEST_HEADER = 1024
 _PAGE = 500
 
 
 def reason_of(error: Exception) -> str:
     """A pipeline's error starts by quoting its command, and so someone's entry."""
     return str(error).rpartition("caused error: ")[2].rstrip(".") or "it is too slow"
+
+
+def _read_value(replies: BinaryIO) -> bytes | None:
+    """One bulk string of RESP 2."""
+    header = replies.readline(_LONGEST_HEADER)
+    if header == b"$-1\r\n":
+        return None
+    if not (size := _BULK_HEADER.fullmatch(header)):
+        raise redis.ResponseError(
+            header.decode(errors="replace").strip("-\r\n") or "it closed the connection"
+        )
+    value = replies.read(int(size[1]))
+    if replies.read(2) != b"\r\n":
+        raise redis.ConnectionError("its answer broke off")
+    return value
 
 
 class Connection:
@@ -50,7 +67,6 @@ class Connection:
                 socket_connect_timeout=_SOCKET_SECONDS,
                 retry=Retry(NoBackoff(), 0),
                 protocol=2,
-                socket_read_size=_READ_BYTES,
             )
             pool = self.client.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # Or a wrong option would show on first use.
@@ -82,15 +98,19 @@ class Connection:
     def is_resting(self) -> bool:
         return time.monotonic() < self._rests_until
 
-    def get_each(self, names: Sequence[str]) -> Generator[object, None, None]:
-        """Asks for all at once, and yields each value as it comes."""
+    def get_each(self, names: Sequence[str]) -> Generator[bytes | None, None, None]:
+        """Asks for all at once, and yields each value as it comes.
+
+        It reads the socket itself, because the client's parser would copy each block three times.
+        """
         pool, left = self.client.connection_pool, len(names)
         connection = pool.get_connection()
         try:
             connection.send_packed_command(connection.pack_commands(("GET", name) for name in names))
-            while left:
-                value, left = connection.read_response(), left - 1
-                yield value
+            with connection._sock.makefile("rb") as replies:  # noqa: SLF001
+                while left:
+                    value, left = _read_value(replies), left - 1
+                    yield value
         finally:
             if left:  # Its next user would get our answers.
                 connection.disconnect()

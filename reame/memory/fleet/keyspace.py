@@ -34,12 +34,16 @@ class Keyspace:
         line = " ".join(listed if len(listed) <= _MOST_TAGS else [ANYONE]).encode() + b"\n"
         return b"".join([self._seal(name, line, body), line, body])
 
-    def unwrap(self, name: str, entry: object) -> memoryview | None:
-        """None for what is absent, damaged or forged. A block has megabytes, so nothing is copied."""
+    def unwrap(self, name: str, entry: object, *, has_checksum: bool = False) -> memoryview | None:
+        """None for what is absent, damaged or forged. A block has megabytes, so nothing is copied.
+
+        Without a secret, the seal of a body that `has_checksum` would prove nothing more, and is not checked.
+        """
         if not isinstance(entry, bytes):
             return None
         view = memoryview(entry)
-        if not hmac.compare_digest(entry[:_SEAL_BYTES], self._seal(name, view[_SEAL_BYTES:])):
+        needs_seal = self._secret or not has_checksum
+        if needs_seal and not hmac.compare_digest(entry[:_SEAL_BYTES], self._seal(name, view[_SEAL_BYTES:])):
             return None
         return view[entry.find(b"\n", _SEAL_BYTES) + 1 :]
 
