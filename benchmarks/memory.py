@@ -1,20 +1,25 @@
 """Measure what the cache saves and what it costs. Each measure starts from an empty REAME_HOME."""
 
 import argparse
+import csv
 import os
 import random
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
 import reame.models
 from benchmarks import contenders
 from benchmarks.report import spread
 from benchmarks.server import serving
-from benchmarks.texts import documents, writing
+from benchmarks.texts import documents, tickets, writing
 from benchmarks.workloads import scripts
 from reame import Engine, _native
 from reame.config.home import home
@@ -22,6 +27,7 @@ from reame.memory.cache import Cache
 from reame.memory.kv.blocks import Block
 
 PAIRS = 10
+JOB_ROWS, FLOOD_REQUESTS = 1000, 300
 Row = tuple[str, str]
 
 
@@ -71,6 +77,45 @@ def _answer_and_write(
     return answered - start, time.perf_counter() - start
 
 
+def job(model: Path) -> Iterator[Row]:
+    """All that `reame batch` writes to label a sheet: the cache, the answers and the output. Linux only."""
+    rng, folder = random.Random(0), home().parent
+    with (folder / "in.csv").open("w", newline="") as sheet:
+        csv.writer(sheet).writerows([["text"], *([tickets.short_ticket(rng)] for _ in range(JOB_ROWS))])
+    command = [sys.executable, "-m", "reame", "batch", str(model), "in.csv", "-o", "out.csv"]
+    command += [
+        "--system",
+        tickets.CLASSIFICATION_RULES,
+        "--prompt",
+        "{text}",
+        "--labels",
+        ",".join(tickets.LABELS),
+    ]
+    before = _bytes_written()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    yield f"Written by a job of {JOB_ROWS:,} short rows, MB", f"{(_bytes_written() - before) / 1e6:.1f}"
+    yield "Left in its REAME_HOME, MB", f"{_bytes_in(home()) / 1e6:.1f}"
+
+
+def flood(model: Path) -> Iterator[Row]:
+    """Requests that share their rules, and whose own text never comes again. Linux only."""
+    rng, before = random.Random(0), _bytes_written()
+    with Engine(model) as engine:
+        for _ in range(FLOOD_REQUESTS):
+            message = {"role": "user", "content": tickets.short_ticket(rng)}
+            engine.chat([message], system=tickets.CLASSIFICATION_RULES, temperature=0, max_tokens=1)
+    yield f"Written by {FLOOD_REQUESTS} short requests, MB", f"{(_bytes_written() - before) / 1e6:.1f}"
+
+
+def _bytes_written() -> int:
+    """By this process and the children that it has waited for, even what never left the page cache."""
+    return int(psutil.Process().io_counters().write_chars)
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 def scale(model: Path) -> Iterator[Row]:
     """A cache that holds one document, against one that holds 100,000 other blocks as well."""
     text = documents.document(random.Random(0)).text
@@ -108,7 +153,7 @@ def _milliseconds(work: Callable[[str], object], text: str) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-MEASURES = {measure.__name__: measure for measure in (replay, overhead, scale)}
+MEASURES = {measure.__name__: measure for measure in (replay, overhead, job, flood, scale)}
 
 
 def main() -> None:

@@ -382,6 +382,8 @@ class Fetch:
     @property
     def resident(self) -> int: ...
     @property
+    def shared(self) -> int: ...
+    @property
     def tokens(self) -> list[int]: ...
 
 class Saved:
@@ -503,6 +505,8 @@ class Engine:
         state: Blob | None,
         stored: int,
         common: int,
+        wanted_cells: int,
+        wanted_states: collections.abc.Sequence[int],
     ) -> bool: ...
 
 def chain_hash(parent: bytes, tokens: collections.abc.Sequence[int]) -> bytes: ...

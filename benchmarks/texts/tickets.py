@@ -109,6 +109,12 @@ def ticket(rng: random.Random) -> Ticket:
     return Ticket(fill(rng, rng.choice(_LETTERS), body=body, **record), record)
 
 
+def short_ticket(rng: random.Random) -> str:
+    """One line, of about 20 tokens."""
+    problem, request = rng.choice(list(_PROBLEMS.values())), rng.choice(list(_REQUESTS.values()))
+    return fill(rng, f"{problem} (order <10000-99999>). {request}")
+
+
 def long_ticket(rng: random.Random) -> str:
     """About 150 tokens, with the chat template's own."""
     complaint = ticket(rng).text.removesuffix(".") + "."

@@ -8,9 +8,14 @@ namespace reame::bindings {
 namespace {
 
 bool supply(Engine& engine, RequestId id, const std::vector<std::tuple<int, int, SharedBlob>>& blocks,
-            const std::optional<SharedBlob>& state, int stored, int common) {
-    Supply message{
-        .id = id, .blocks = {}, .state = state ? state->bytes : nullptr, .stored = stored, .common = common};
+            const std::optional<SharedBlob>& state, int stored, int common, int wanted_cells,
+            const std::vector<int>& wanted_states) {
+    Supply message{.id = id,
+                   .blocks = {},
+                   .state = state ? state->bytes : nullptr,
+                   .stored = stored,
+                   .common = common,
+                   .wanted = {wanted_cells, {wanted_states.begin(), wanted_states.end()}}};
     for (const auto& [begin, end, cells] : blocks) message.blocks.push_back({{begin, end}, cells.bytes});
     return engine.post(std::move(message));
 }
@@ -60,7 +65,8 @@ void bind_engine(py::module_& module) {
             "id"_a, "after"_a = 0)
         .def("submit_together", &Engine::post_together, "requests"_a)
         .def("clear", [](Engine& self) { return self.post(Clear{}); })
-        .def("supply", &supply, "id"_a, py::kw_only(), "blocks"_a, "state"_a, "stored"_a, "common"_a)
+        .def("supply", &supply, "id"_a, py::kw_only(), "blocks"_a, "state"_a, "stored"_a, "common"_a,
+             "wanted_cells"_a, "wanted_states"_a)
         .def("events", &Engine::events, py::kw_only(), "wait"_a, WithoutGil())
         .def("load", &Engine::load)
         .def("experience", &Engine::experience)

@@ -32,7 +32,8 @@ void bind_messages(py::module_& module) {
     py::class_<Fetch>(module, "Fetch")
         .def_readonly("id", &Fetch::id)
         .def_readonly("tokens", &Fetch::tokens)
-        .def_readonly("resident", &Fetch::resident);
+        .def_readonly("resident", &Fetch::resident)
+        .def_readonly("shared", &Fetch::shared);
 
     py::class_<Saved>(module, "Saved")
         .def_readonly("id", &Saved::id)

@@ -1,15 +1,24 @@
 #include "engine/block_exchange.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace reame {
+namespace {
 
-void BlockExchange::fetch(Sequence& sequence) {
+constexpr std::size_t kRemembered = 1024;
+
+}  // namespace
+
+void BlockExchange::fetch(Sequence& sequence, int shared) {
     if (!stores(sequence)) return;
     sequence.parked = true;
-    const auto wanted = sequence.reusable();
-    events_.push(
-        Fetch{sequence.request.id, Tokens(wanted.begin(), wanted.end()), resident_.length(sequence.slot)});
+    sequence.asked_after = given_;
+    const auto tokens = sequence.reusable();
+    events_.push(Fetch{.id = sequence.request.id,
+                       .tokens = Tokens(tokens.begin(), tokens.end()),
+                       .resident = resident_.length(sequence.slot),
+                       .shared = shared});
 }
 
 void BlockExchange::restore(Sequence& sequence, const Supply& supply) {
@@ -29,6 +38,8 @@ void BlockExchange::restore(Sequence& sequence, const Supply& supply) {
     resident_.mark_reused(slot);
     sequence.skip_to(resident_.length(slot));
     sequence.saved = whole ? supply.stored - (supply.stored % backend_.limits().block_tokens) : 0;
+    sequence.wanted = supply.wanted;
+    sequence.checkpoints.insert(supply.wanted.states.begin(), supply.wanted.states.end());
 }
 
 bool BlockExchange::append(Sequence& sequence, const Supply::Block& block) {
@@ -42,43 +53,84 @@ bool BlockExchange::append(Sequence& sequence, const Supply::Block& block) {
     return true;
 }
 
-void BlockExchange::save_whole_blocks(Sequence& sequence) {
+void BlockExchange::save_due(Sequence& sequence) {
     if (!stores(sequence) || sequence.parked) return;
-    const int block = backend_.limits().block_tokens;
-    for (; sequence.saved + block <= resident_.length(sequence.slot); sequence.saved += block) {
-        const Range range{sequence.saved, sequence.saved + block};
-        save(sequence, range, false);
+    Wanted& wanted = sequence.wanted;
+    const int length = resident_.length(sequence.slot);
+    if (wanted.states.erase(length) > 0) {
+        save_up_to(sequence, length, true);
+        if (wanted.cells <= length) wanted.cells = 0;
+    } else if (wanted.cells <= length) {
+        save_up_to(sequence, std::exchange(wanted.cells, 0), false);
+    } else {
+        save_whole_blocks(sequence, length);
     }
 }
 
 void BlockExchange::save_to_end(Sequence& sequence) {
-    const int end = resident_.length(sequence.slot);
-    if (!stores(sequence) || sequence.parked || end == 0) return;
-    save_whole_blocks(sequence);
+    if (!stores(sequence) || sequence.parked) return;
+    const Wanted wanted = std::exchange(sequence.wanted, {.cells = 0, .states = {}});
+    const int length = resident_.length(sequence.slot);
+    const bool with_state = wanted.states.lower_bound(length) != wanted.states.end();
+    save_up_to(sequence, with_state ? length : std::min(length, wanted.cells), with_state);
+}
+
+void BlockExchange::save_to_resume(Sequence& sequence) {
+    sequence.wanted = {};
+    if (!backend_.limits().rewinds) sequence.wanted.states = {Wanted::kTheEnd};
+    save_to_end(sequence);
+}
+
+void BlockExchange::save_whole_blocks(Sequence& sequence, int end) {
+    const int block = backend_.limits().block_tokens;
+    for (; sequence.saved + block <= end; sequence.saved += block) {
+        save(sequence, {sequence.saved, sequence.saved + block}, false);
+    }
+}
+
+void BlockExchange::save_up_to(Sequence& sequence, int end, bool with_state) {
+    if (end == 0) return;
+    save_whole_blocks(sequence, end);
     const Range last{(end - 1) - ((end - 1) % backend_.limits().block_tokens), end};
     if (sequence.saved < end) save(sequence, last, false);
-    if (!backend_.limits().rewinds) save(sequence, last, true);
+    if (with_state) save(sequence, last, true);
 }
 
 void BlockExchange::save(Sequence& sequence, Range range, bool is_state) {
+    const int block = backend_.limits().block_tokens;
+    const std::span<const Token> line = sequence.tokens;
+    auto& chain = sequence.chain;
+    while (std::ssize(chain) <= range.begin / block) {
+        chain.push_back(chain_hash(chain.back(), line.subspan((chain.size() - 1) * block, block)));
+    }
+    const Key& parent = chain[range.begin / block];
+    const auto tokens = line.subspan(range.begin, range.size());
+    const Name name{chain_hash(parent, tokens), is_state};
+    if (was_given_meanwhile(sequence, name)) return;
+
     Bytes data;
     try {
         data = is_state ? backend_.save_state(sequence.slot) : backend_.save_cells(sequence.slot, range);
     } catch (const std::exception&) {
         return;  // Out of memory, most likely. That costs a later miss, and must not cost this request.
     }
-    const int block = backend_.limits().block_tokens;
-    const std::span<const Token> tokens = sequence.tokens;
-    auto& chain = sequence.chain;
-    while (std::ssize(chain) <= range.begin / block) {
-        chain.push_back(chain_hash(chain.back(), tokens.subspan((chain.size() - 1) * block, block)));
-    }
     events_.push(Saved{.id = sequence.request.id,
-                       .parent = chain[range.begin / block],
+                       .parent = parent,
                        .begin = range.begin,
-                       .tokens = Tokens(tokens.begin() + range.begin, tokens.begin() + range.end),
+                       .tokens = Tokens(tokens.begin(), tokens.end()),
                        .data = std::make_shared<const Bytes>(std::move(data)),
                        .is_state = is_state});
+    ++given_;
+    given_lately_.push_front(name);
+    if (given_lately_.size() > kRemembered) given_lately_.pop_back();
+}
+
+/// Sequences that share a prefix all hear that the store lacks it, and the first of them hands it over.
+bool BlockExchange::was_given_meanwhile(const Sequence& sequence, const Name& name) const {
+    // A request for the prompt alone wants to be sure.
+    if (sequence.request.max_tokens == 0 && !sequence.request.search) return false;
+    const std::size_t age = std::ranges::find(given_lately_, name) - given_lately_.begin();
+    return age < std::min(given_lately_.size(), given_ - sequence.asked_after);
 }
 
 }  // namespace reame

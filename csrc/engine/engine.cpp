@@ -166,7 +166,7 @@ void Engine::accept(const Ready& sequences, const Batch& batch) {
             std::max(0, std::min(end, static_cast<int>(sequence.request.prompt.size())) - begin);
         if (!backend_->limits().rewinds && share.drafted == 0 && sequence.checkpoints.contains(end)) {
             resident_.checkpoint(sequence.slot);
-            exchange_.save_to_end(sequence);
+            exchange_.save_due(sequence);
         }
         score_prompt(sequence, share, begin);
         if (share.samples) speculator_.verify(sequence, share);
@@ -207,7 +207,7 @@ bool Engine::emit() {
             Text text{sequence.request.id, sequence.text.take_settled(), std::exchange(sequence.scores, {})};
             if (!text.bytes.empty() || !text.scores.tokens.empty()) events_.push(std::move(text));
         }
-        exchange_.save_whole_blocks(sequence);
+        exchange_.save_due(sequence);
     }
     std::vector<Finished> finished = scheduler_.retire();
     {

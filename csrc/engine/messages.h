@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+#include <set>
 #include <variant>
 
 #include "engine/request.h"
@@ -15,6 +17,15 @@ struct Cancel {
     int after = 0;  ///< It may still finish within this many generated tokens.
 };
 
+/// What the store wants of a sequence. Nothing else is copied out of the model.
+struct Wanted {
+    static constexpr int kTheEnd = std::numeric_limits<int>::max();
+
+    int cells = kTheEnd;  ///< The cells of this many tokens.
+    /// A recurrent model's states after these many tokens. One that stops short gives its last instead.
+    std::set<int> states;
+};
+
 /// The answer to a `Fetch`.
 struct Supply {
     struct Block {
@@ -27,6 +38,7 @@ struct Supply {
     Blob state;                 ///< A recurrent model's state at the end of the last block.
     int stored = 0;             ///< Tokens whose blocks need not be saved again.
     int common = 0;             ///< The longest agreement with any stored line, usable or not.
+    Wanted wanted;
 };
 
 /// Drops every cached line from the model's memory.
@@ -41,6 +53,7 @@ struct Fetch {
     RequestId id;
     Tokens tokens;
     int resident;  ///< How many of them it has already.
+    int shared;    ///< How many of them another request has too, among those in the model's memory.
 };
 
 /// The KV of one block, which may be partial, or the recurrent state at the end of such a block.

@@ -63,6 +63,7 @@ void Scheduler::supply(const Supply& supply) {
 void Scheduler::admit() {
     for (Sequence& sequence : running_) {
         catch_up(sequence);
+        exchange_.save_due(sequence);
         if (!ends_prefix(sequence)) continue;
         exchange_.save_to_end(sequence);
         seclude(sequence);
@@ -166,13 +167,16 @@ void Scheduler::start(Sequences::const_iterator waiting, std::optional<RequestId
         return;
     }
     note_parting(sequence, match.common);
+    int shared = match.common;
     for (Sequence& other : running_) {
         if (&other == &sequence || !may_share(other.request.root, sequence.request.root)) continue;
         const int common = common_prefix(other.reusable(), sequence.reusable());
         note_parting(other, common);
         note_parting(sequence, common);
+        const bool same_caller = other.request.group != 0 && other.request.group == sequence.request.group;
+        if (!same_caller) shared = std::max(shared, common);
     }
-    exchange_.fetch(sequence);
+    exchange_.fetch(sequence, shared);
 }
 
 void Scheduler::catch_up(Sequence& sequence) {
@@ -182,9 +186,6 @@ void Scheduler::catch_up(Sequence& sequence) {
     if (match.length <= computed) return;
     resident_.adopt(sequence.slot, match);
     sequence.skip_to(match.length);
-    // Whoever computed those blocks has just saved them. A request for the prompt alone wants to be sure.
-    if (sequence.request.max_tokens == 0 && !sequence.request.search) return;
-    sequence.saved = std::max(sequence.saved, match.length - (match.length % limits_.block_tokens));
 }
 
 bool Scheduler::ends_prefix(const Sequence& sequence) const {
@@ -205,6 +206,7 @@ void Scheduler::note_parting(Sequence& sequence, int common) const {
 void Scheduler::preempt(Sequences& from, Sequences::iterator running) {
     const auto lender = precedence_.lender_of(*running);
     waiting_.splice(lender == waiting_.end() ? waiting_.begin() : std::next(lender), from, running);
+    exchange_.save_to_resume(*running);
     vacate(*running);
     running->preempted = true;
     ++preemptions_;

@@ -74,6 +74,8 @@ struct Sequence {
     int saved = 0;           ///< How many tokens are in whole blocks that need no saving.
     std::vector<Key> chain;  ///< Its root, and the keys of its blocks as far as they were needed.
     std::set<int> checkpoints;
+    Wanted wanted;                ///< What is left of the store's wishes.
+    std::size_t asked_after = 0;  ///< How many blocks the store had been given when it was asked.
 
     int cancel_after = std::numeric_limits<int>::max();
     std::optional<FinishReason> finish;

@@ -1,7 +1,8 @@
 """The cache's tiers (RAM, disk and the fleet's store), and which of them a request may write to."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -26,13 +27,21 @@ class CacheAccess:
     origin: Origin
     deliberate: bool = False
     """It was made in order to be remembered."""
+    is_prefix: bool = False
+    """Other requests are known to begin with all of it."""
+    is_row: bool = False
+    """It is one of many that differ in a text, and nothing will follow that text."""
+    checkpoints: Sequence[int] = ()
+    """Its prompt's breakpoints, and then the end of its last message. Only for a recurrent model."""
     ram_only: bool = False
     """Its text may go neither to the disk nor to the fleet."""
     session: SessionBlocks | None = None
     captured: list[tuple[Block, Blob]] | None = None
     """When a list, collects every block that the session lacks, in place of the cache."""
-    seen_until: int = 0
-    """How many of its tokens an earlier request had too."""
+    seen_until: int | None = None
+    """How many of its tokens another request had too, once that has been looked up."""
+    is_short: bool = False
+    """What follows those is too short to be a document."""
     public_until: int = 0
     """How many of its tokens lie in public blocks, of which it stores no copy."""
     shared_until: int = 0
@@ -55,7 +64,7 @@ class Tiers:
         self.shared = shared
         self.disk_barred = False
         """The disk holds text that should have been erased, and so is not read."""
-        self.writer = Writer(_QUEUE_BYTES)
+        self.writer = Writer(_QUEUE_BYTES, disk.database.transaction if disk else nullcontext)
         self._private = private
         self._accesses: set[CacheAccess] = set()
         self._lock = threading.Lock()  # No write may slip in while an erasure is under way.
@@ -92,12 +101,12 @@ class Tiers:
     def on_disk(
         self, access: CacheAccess, change: Callable[[Cache], None], size: int = 0, key: bytes | None = None
     ) -> bool:
-        """Queues a change. False when it will not be made."""
-        with self._lock:
-            disk = self.disk
-            if disk is None or not access.may_write or self.writer.resting:
-                return False
-            return self.writer.submit(Operation(lambda: change(disk), access.origin, size, key))
+        """Queues a change that writes a file. False when it will not be made."""
+        return self._queue(access, change, size, key, joins=False)
+
+    def in_index(self, access: CacheAccess, change: Callable[[Cache], None], size: int = 0) -> None:
+        """Queues a change to the disk's index alone, which shares a transaction with its neighbours."""
+        self._queue(access, change, size, None, joins=True)
 
     def in_fleet(
         self,
@@ -115,12 +124,12 @@ class Tiers:
         """Makes a change that stores a request's text."""
         self.in_ram(access, change)
         if self.reaches_disk(access):
-            self.on_disk(access, change)
+            self.in_index(access, change)
 
     def annotate(self, access: CacheAccess, change: Callable[[Cache], None]) -> None:
         """Makes a change that stores no text, and so may reach a private disk."""
         self.in_ram(access, change)
-        self.on_disk(access, change)
+        self.in_index(access, change)
 
     def erase(self, scope: Scope) -> None:
         """Erases from RAM, and from what is on its way to the other stores."""
@@ -146,6 +155,21 @@ class Tiers:
         self.ram.close()
         if self.disk:
             self.disk.close()
+
+    def _queue(
+        self,
+        access: CacheAccess,
+        change: Callable[[Cache], None],
+        size: int,
+        key: bytes | None,
+        *,
+        joins: bool,
+    ) -> bool:
+        with self._lock:
+            disk = self.disk
+            if disk is None or not access.may_write or self.writer.resting:
+                return False
+            return self.writer.submit(Operation(lambda: change(disk), access.origin, size, key, joins))
 
     def _may_outlive_us(self, access: CacheAccess) -> bool:
         return not access.ram_only and (access.deliberate or not self._private)

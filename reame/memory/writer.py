@@ -5,7 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
 from reame.host.threads import own_thread
 from reame.memory.ownership import Origin, Scope
@@ -17,6 +19,9 @@ _PATIENCE_SECONDS = 5
 _REST_SECONDS = 30
 _WARNING_INTERVAL_SECONDS = 600
 _OPERATION_BYTES = 4096
+# A commit writes every page that it changed, tens of kilobytes for one row. This many hold the index's lock
+# for some tens of milliseconds.
+_MOST_JOINED = 256
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Operation:
     """The size of the block that it holds while it waits."""
     key: bytes | None = None
     """The block that it stores."""
+    joins: bool = False
+    """It may share a transaction with others that do."""
     queued_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -38,8 +45,11 @@ class Operation:
 class Writer:
     """Runs operations in order. One that fails costs a warning and nothing more."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(
+        self, capacity: int, transaction: Callable[[], AbstractContextManager[object]] = nullcontext
+    ) -> None:
         self._capacity = capacity
+        self._transaction = transaction
         self._changed = threading.Condition()
         self._operations: deque[Operation] = deque()
         self._current: Operation | None = None
@@ -105,28 +115,35 @@ class Writer:
             log.warning("The cache on disk is failing (%s). Answers stay right, but less is reused.", error)
 
     def _work(self) -> None:
-        while operation := self._next():
+        while operations := self._next():
             try:
-                operation.run()
+                self._run(operations)
             except OSError as error:
                 self._failed_at = time.monotonic()
                 self.warn(error)
                 self.discard(Scope())  # Each would fail too, perhaps after a long wait for a lock.
             except Exception:
                 log.exception("The cache could not be updated.")
-            del operation  # Or its block would stay in memory until the next operation.
+            del operations  # Or its block would stay in memory until the next operation.
 
-    def _next(self) -> Operation | None:
+    def _run(self, operations: list[Operation]) -> None:
+        with self._transaction() if operations[0].joins else nullcontext():
+            for operation in operations:
+                operation.run()
+
+    def _next(self) -> list[Operation]:
         with self._changed:
             self._current = None
             while (delay := self._delay()) != 0:
                 if self._closed:
-                    return None
+                    return []
                 self._changed.wait(delay)
-            self._current = self._operations.popleft()
-            self._size -= self._current.weight
+            self._current = self._operations[0]
+            joined = takewhile(lambda operation: operation.joins, islice(self._operations, _MOST_JOINED))
+            taken = [self._operations.popleft() for _ in range(len(list(joined)) or 1)]
+            self._size -= sum(operation.weight for operation in taken)
             self._hurry &= bool(self._operations)
-            return self._current
+            return taken
 
     def _delay(self) -> float | None:
         """How long the first operation may still wait; None when there is none."""

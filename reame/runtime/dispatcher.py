@@ -108,7 +108,9 @@ class Dispatcher:
         """Starts an answer as a part of larger work, whose tenant, tags and erasure it shares."""
         options = Options.parse({**given, "tenant": outer.origin.tenant})
         self._refuse_flood(prompt, options)
-        access = CacheAccess(replace(self._origin(options), tags=outer.origin.tags), within=outer)
+        access = CacheAccess(
+            replace(self._origin(options), tags=outer.origin.tags), within=outer, is_row=True
+        )
         submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
         return self._start(prompt, [submission])[0]
 
@@ -128,7 +130,7 @@ class Dispatcher:
 
     def recompute(self, outdated: Outdated) -> None:
         if len(outdated.tokens) < self._context:
-            access = CacheAccess(outdated.origin, seen_until=len(outdated.tokens))
+            access = CacheAccess(outdated.origin, is_prefix=True)
             prompt = Encoded(outdated.tokens)
             self._runner.submit(
                 Submission(prompt=prompt, options=Options(), max_tokens=0, access=access, idle=True)

@@ -77,7 +77,7 @@ class Reader:
         lot = partial(Rows, prefix=layout.cached, tier=_native.Tier[tier], group=secrets.randbits(63) + 1)
         return StateStream(
             (Passage(text, tokens, layout) for text, tokens in encoded),
-            lambda rows: lot(rows=rows, access=CacheAccess(origin)),
+            lambda rows: lot(rows=rows, access=CacheAccess(origin, is_prefix=True)),
             self._runner,
         )
 

@@ -54,7 +54,7 @@ class Recorder:
             stored = to_stored(reply)
             memory.tiers.remember(access, lambda store: store.replies.put(replay_key, stored, origin))
             memory.tiers.in_fleet(access, lambda shared: shared.texts.put_reply(origin, replay_key, stored))
-        memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
+        memory.tiers.in_index(access, lambda store: store.usage.add(origin, savings))
 
     def read(self, rows: Rows) -> None:
         tallies = [event.tally for event in rows.finished.values()]
@@ -73,7 +73,7 @@ class Recorder:
         self.counters.add_request(submission.options.tenant, cost, savings)
         if access := submission.access:
             origin = access.origin
-            self._memory.tiers.on_disk(access, lambda store: store.usage.add(origin, savings))
+            self._memory.tiers.in_index(access, lambda store: store.usage.add(origin, savings))
 
     def shared(self, submission: Submission, generated: Sequence[int], replay_key: bytes) -> None:
         """This request's text is all that an identical one left, so its tag goes on all of that."""

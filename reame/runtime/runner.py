@@ -13,6 +13,7 @@ from reame.generation import Generation
 from reame.host.threads import own_thread
 from reame.memory.kv.blocks import Block
 from reame.memory.kv.lookup import Found
+from reame.memory.kv.saving import ToSave
 from reame.memory.memory import Memory
 from reame.memory.text.replies import StoredReply
 from reame.memory.tiers import CacheAccess
@@ -237,12 +238,18 @@ class Runner:
 
     def _supply(self, fetch: _native.Fetch, access: CacheAccess) -> None:
         try:
-            found, stored = self._memory.blocks.fetch(access, fetch.tokens, fetch.resident)
+            found, save = self._memory.blocks.fetch(access, fetch.tokens, fetch.resident, fetch.shared)
         except Exception:
             log.exception("The cache could not be read.")
-            found, stored = Found(), 0
+            found, save = Found(), ToSave()
         self.native.supply(
-            fetch.id, blocks=found.blocks, state=found.state, stored=stored, common=found.common
+            fetch.id,
+            blocks=found.blocks,
+            state=found.state,
+            stored=save.begin,
+            common=found.common,
+            wanted_cells=save.end,
+            wanted_states=save.states,
         )
 
     def _finish_row(self, rows: Rows, event: _native.Finished) -> None:

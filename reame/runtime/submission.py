@@ -58,8 +58,13 @@ class Submission:
     """Runs before the caller learns the outcome. None is a failure."""
 
     def __post_init__(self) -> None:
-        if self.access and not self.options.store:
-            self.access.ram_only = True
+        if access := self.access:
+            options = self.options
+            access.ram_only |= not options.store
+            # Every kind of batch job sends its rows as flex, also to a server.
+            is_row = options.service_tier == "flex" or bool(options.labels)
+            access.is_row |= is_row and options.session is None and not access.deliberate
+            access.checkpoints = self.prompt.checkpoints
 
     def request(self, request_id: int, sources: Sequence[_native.DraftSource]) -> _native.Request:
         options, group, chat = self.options, self.group, self.prompt.chat

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from reame import Engine, ModelError, _native, _testing
+from reame.memory.kv.saving import THE_END
 from tests.support.stepping import Stepper, accepted, drafted
 from tests.support.tiny_heads import write_drafter, write_gemma, write_qwen
 
@@ -309,7 +310,15 @@ class EagerStepper(Stepper):
                 blocks = [(s.begin, s.begin + len(s.tokens), s.data) for s in self.store if not s.is_state]
                 state = next((saved.data for saved in self.store if saved.is_state), None)
                 end = blocks[-1][1] if blocks else 0
-                self.engine.supply(event.id, blocks=blocks, state=state, stored=end, common=end)
+                self.engine.supply(
+                    event.id,
+                    blocks=blocks,
+                    state=state,
+                    stored=end,
+                    common=end,
+                    wanted_cells=THE_END,
+                    wanted_states=[THE_END],
+                )
                 worked = True
         return worked
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reame.memory.cache import Cache
-from reame.memory.kv import block_cache
-from reame.memory.kv.block_cache import Allowance
+from reame.memory.kv import saving
+from reame.memory.kv.saving import Allowance
 from reame.memory.ownership import Scope
 from reame.memory.writer import Operation, Writer
 from tests.memory import children
@@ -193,7 +193,7 @@ def test_requests_go_on_while_the_queue_is_full(monkeypatch):
 
 def test_text_seen_once_is_written_only_while_the_allowance_lasts():
     with start() as engine:
-        memory(engine).blocks._one_offs = Allowance(3 * 8 * BLOCK)  # A scripted cell has 8 bytes.
+        memory(engine).blocks._policy.one_offs = Allowance(3 * 8 * BLOCK)  # A scripted cell has 8 bytes.
         ask(engine, prose(0, 10 * BLOCK), max_tokens=1)
         flush(engine)
         assert len(block_files()) == 3
@@ -207,7 +207,7 @@ def test_the_allowance_refills_but_is_not_hoarded(monkeypatch):
         now = 0
         monotonic = classmethod(lambda clock: clock.now)
 
-    monkeypatch.setattr(block_cache, "time", Clock)
+    monkeypatch.setattr(saving, "time", Clock)
     allowance = Allowance(600)
     assert [allowance.spend(600), allowance.spend(1)] == [True, False]
     Clock.now = 3600

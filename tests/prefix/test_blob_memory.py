@@ -10,9 +10,9 @@ MIB = 1 << 20
 def test_a_dropped_block_gives_its_memory_back_though_its_neighbours_live():
     _native.Blob.from_planes(bytes(8 * MIB))  # After this, glibc would keep smaller ones in its heap.
     planes = bytes(MIB)
-    blobs = [_native.Blob.from_planes(planes) for _ in range(100)]
+    blobs = [_native.Blob.from_planes(planes) for _ in range(300)]
     before = psutil.Process().memory_info().rss
 
     del blobs[::2]
 
-    assert before - psutil.Process().memory_info().rss > 40 * MIB
+    assert before - psutil.Process().memory_info().rss > (140 - 64) * MIB  # Some pages are kept for reuse.

@@ -51,20 +51,31 @@ class Database:
         self._writer = _Link()
         # On disk, look-ups have a connection of their own and never wait for a write.
         self._reader = _Link() if path else self._writer
+        self._writing_thread: int | None = None
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
-        with self._use(self._reader) as connection:
+        # Within a transaction, its own changes must show.
+        is_writing = self._writing_thread == threading.get_ident()
+        with self._use(self._writer if is_writing else self._reader) as connection:
             return connection.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """One within another is a part of it."""
         with self._use(self._writer) as connection:
+            if connection.in_transaction:
+                yield connection
+                return
             # SQLite's own checkpoints give way to other processes, and so put no bound on the log.
             if self._log_size() > self._log_bytes:
                 _empty_log(connection)
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                yield connection
+                self._writing_thread = threading.get_ident()
+                try:
+                    yield connection
+                finally:
+                    self._writing_thread = None
 
     def scrub(self) -> None:
         """Leaves no trace of deleted rows in the file's free space or in the log."""
@@ -94,7 +105,7 @@ class Database:
 
     def _connect(self, link: _Link) -> sqlite3.Connection:
         # The user, or another process that found it damaged, may have replaced the file.
-        if link.connection and link.inode == self._inode():
+        if link.connection and (link.connection.in_transaction or link.inode == self._inode()):
             return link.connection
         link.close()
         if self._path is None:

@@ -1,6 +1,5 @@
-"""Answers the engine's requests for blocks, and decides which of the blocks it saves are worth a write."""
+"""Answers the engine's requests for blocks, and puts those that it hands over in their tiers."""
 
-import time
 from collections.abc import Callable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
@@ -10,7 +9,8 @@ from reame._native import Blob
 from reame.host.threads import adopt_this_thread
 from reame.memory.cache import Cache
 from reame.memory.kv.blocks import Block
-from reame.memory.kv.lookup import Found, Lookup, Tier, cut_into_blocks
+from reame.memory.kv.lookup import Found, Lookup, Tier, cut_into_blocks, last_state
+from reame.memory.kv.saving import Coverage, SavingPolicy, ToSave
 from reame.memory.kv.session_blocks import SessionBlocks
 from reame.memory.ownership import PUBLIC_TENANT, Identity, Origin
 from reame.memory.tiers import CacheAccess, Tiers
@@ -18,32 +18,9 @@ from reame.memory.tiers import CacheAccess, Tiers
 if TYPE_CHECKING:
     from reame.memory.fleet.blocks import Fetched
 
-# Text that is seen once may fill the disk's budget at once, and then four times a day. Unbounded, a busy
-# server would write a terabyte a day that nobody reads.
-_REFILL_SECONDS = 6 * 3600
 # More would fill the writer's queue so far that it set to work beside the model.
 _ADOPTED_BYTES = 96 << 20
 _TOKEN_BYTES = 40  # In a Python list.
-
-
-class Allowance:
-    """A bucket of bytes that refills at a steady rate."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._left = float(capacity)
-        self._updated = time.monotonic()
-
-    def spend(self, size: int) -> bool:
-        now = time.monotonic()
-        self._left = min(
-            self._capacity, self._left + self._capacity * (now - self._updated) / _REFILL_SECONDS
-        )
-        self._updated = now
-        if size > self._left:
-            return False
-        self._left -= size
-        return True
 
 
 class BlockCache:
@@ -55,10 +32,12 @@ class BlockCache:
             threads, thread_name_prefix="reame-reader", initializer=adopt_this_thread
         )
         self._lookup = Lookup(identity, self._readers, self._drop_damaged)
-        self._one_offs = Allowance(tiers.disk.blocks.budget if tiers.disk else 0)
+        self._policy = SavingPolicy(identity, tiers.disk.blocks.budget if tiers.disk else 0)
 
-    def fetch(self, access: CacheAccess, tokens: Sequence[int], resident: int) -> tuple[Found, int]:
-        """The blocks beyond `resident`, and how many of the tokens need no saving."""
+    def fetch(
+        self, access: CacheAccess, tokens: Sequence[int], resident: int, shared: int
+    ) -> tuple[Found, ToSave]:
+        """The blocks beyond `resident`, and what to save. Another request has the first `shared` tokens."""
         line = cut_into_blocks(access.origin.root, tokens, self._block_tokens)
         ram, *disk = (store.blocks for store in self._tiers.readable())
         local: list[Tier] = [ram, access.session] if access.session else [ram]
@@ -73,15 +52,21 @@ class BlockCache:
             stored = self._stored(access, line, public_until, fetched.blocks.keys() if fetched else set())
             if fetched and access.may_write and self._tiers.reaches_fleet(access):
                 stored = min(stored, access.shared_until)  # So a store that has lost them gets them again.
+            state_at = self._last_state(access, line, public, fetched)
         except OSError as error:
             self._tiers.writer.warn(error)
             public, public_until = self._public_start(access, tokens, [ram])
-            found, stored = self._lookup.find(local, line, resident, public), 0
+            found, stored, state_at = self._lookup.find(local, line, resident, public), 0, 0
 
-        access.seen_until = max(resident, found.common)
+        if access.seen_until is None:  # After a preemption, it would find its own text.
+            access.seen_until = max(resident, shared, found.common)
         access.public_until = min(public_until, found.damaged_at)
         self._note_use(access, found, {block.parent for block in public})
-        return found, min(stored, found.damaged_at)
+        resumes_at = found.blocks[-1][1] if found.blocks else resident
+        if found.damaged_at < len(tokens):
+            stored, state_at = min(stored, found.damaged_at), 0
+        coverage = Coverage(stored, min(found.common, found.damaged_at), resumes_at, state_at)
+        return found, self._policy.to_save(access, len(tokens), coverage)
 
     def keep(self, access: CacheAccess, block: Block, data: Blob) -> None:
         if access.captured is not None:
@@ -89,27 +74,31 @@ class BlockCache:
             return
         if block.end <= access.public_until and not block.is_state:
             return
-        origin = access.origin
-        hit = access.deliberate or block.end <= access.seen_until
-        put = _putting(block, data, origin, hit=hit, grafted=block.position <= access.public_until)
+        origin, size = access.origin, len(data)
+        self._policy.note(block, size)
+        hit = access.deliberate or access.is_prefix or block.end <= (access.seen_until or 0)
+        put = self._putting(block, data, origin, hit=hit, grafted=block.position <= access.public_until)
         self._tiers.in_ram(access, put)
-        if block.is_state or block.end > access.shared_until:
+        to_disk, to_fleet = self._tiers.reaches_disk(access), self._tiers.reaches_fleet(access)
+        may_last = (to_disk or to_fleet) and (hit or self._policy.may_last(access, size))
+        if may_last and (block.is_state or block.end > access.shared_until):
             self._tiers.in_fleet(
-                access, lambda shared: shared.blocks.put(origin, block, data), len(data), block.key
+                access,
+                lambda shared: shared.blocks.put(origin, block, data, compress=not shared.writer.model_busy),
+                size,
+                block.key,
             )
-        if access.skipped_block or not self._tiers.reaches_disk(access):
-            return
-        queued = (hit or self._one_offs.spend(len(data))) and self._tiers.on_disk(
-            access, put, len(data), block.key
-        )
-        access.skipped_block = not queued and not block.is_state  # Its children could never be reached.
+        if to_disk and not access.skipped_block:
+            allowed = may_last and (hit or self._policy.one_offs.spend(size))
+            queued = allowed and self._tiers.on_disk(access, put, size, block.key)
+            access.skipped_block = not queued and not block.is_state  # Its children could never be reached.
 
     def claim(self, access: CacheAccess, tokens: Sequence[int]) -> None:
         """Tags a finished request's blocks, including those that another request saved for it."""
         origin = access.origin
         if origin.tags:
             line = cut_into_blocks(origin.root, tokens, self._block_tokens)
-            self._tiers.on_disk(
+            self._tiers.in_index(
                 access, lambda store: store.blocks.claim(line, origin), _TOKEN_BYTES * len(tokens)
             )
 
@@ -144,7 +133,7 @@ class BlockCache:
         origin, own, room = access.origin, {block.parent for block in line}, _ADOPTED_BYTES
         for block, data in found.whole if self._tiers.reaches_disk(access) else ():
             if block.key in fetched.blocks and block.parent in own and (room := room - len(data)) >= 0:
-                put = _putting(block, data, origin, hit=True, grafted=block.position <= public_until)
+                put = self._putting(block, data, origin, hit=True, grafted=block.position <= public_until)
                 self._tiers.on_disk(access, put, len(data), block.key)
 
     def _public_start(
@@ -188,17 +177,37 @@ class BlockCache:
             held = self._tiers.ram.blocks.holds(keys) | fetched
         return _held_until(line, held, public_until)
 
+    def _last_state(
+        self, access: CacheAccess, line: Sequence[Block], public: Sequence[Block], fetched: "Fetched | None"
+    ) -> int:
+        """Where the line's last recurrent state lies, in the places that `_stored` looks at."""
+        if self._lookup.identity.rewinds:
+            return 0
+        lasting = (
+            self._tiers.disk if self._tiers.disk and self._tiers.reaches_disk(access) else self._tiers.ram
+        )
+        tiers: list[Tier] = [lasting.blocks, fetched] if fetched else [lasting.blocks]
+        # One that waits to be written is in RAM meanwhile.
+        pending = self._tiers.writer.pending_keys()
+        queued = [
+            state for state in last_state([self._tiers.ram.blocks], line, public) if state.key in pending
+        ]
+        return max((state.end for state in [*last_state(tiers, line, public), *queued]), default=0)
+
+    def _putting(
+        self, block: Block, data: Blob, origin: Origin, *, hit: bool, grafted: bool
+    ) -> Callable[[Cache], None]:
+        """Compression saves a seventh of the room, which is not worth a core that the model is using."""
+        writer = self._tiers.writer
+        return lambda store: store.blocks.put(
+            block, data, origin, hit=hit, grafted=grafted, compress=not writer.model_busy
+        )
+
     def _drop_damaged(self, tier: Tier, key: bytes) -> None:
         if isinstance(tier, SessionBlocks):
             tier.remove(key)
         elif tier is not self._tiers.ram.blocks:
             self._tiers.soon(lambda disk: disk.blocks.remove(key))
-
-
-def _putting(
-    block: Block, data: Blob, origin: Origin, *, hit: bool, grafted: bool
-) -> Callable[[Cache], None]:
-    return lambda store: store.blocks.put(block, data, origin, hit=hit, grafted=grafted)
 
 
 def _start_within(line: Sequence[Block], keys: set[bytes]) -> list[Block]:

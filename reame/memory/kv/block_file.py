@@ -1,6 +1,7 @@
 """One block of KV as a file."""
 
 import struct
+from functools import partial
 from pathlib import Path
 
 import zstandard
@@ -12,13 +13,21 @@ _VERSION = 1
 _HEADER = struct.Struct("<8sI32sQ")  # Magic, version, key, size once decompressed.
 
 # KV has no repeats to find; all the gain is in entropy coding. These leave the search almost idle.
-_PARAMETERS = zstandard.ZstdCompressionParameters(
-    strategy=zstandard.STRATEGY_FAST, window_log=17, hash_log=6, min_match=7, write_checksum=True
+_parameters = partial(
+    zstandard.ZstdCompressionParameters,
+    strategy=zstandard.STRATEGY_FAST,
+    window_log=17,
+    hash_log=6,
+    min_match=7,
+    write_checksum=True,
 )
+_COMPRESSING = _parameters()
+_COPYING = _parameters(target_length=zstandard.TARGETLENGTH_MAX)  # Any length turns the entropy coding off.
 
 
-def encode(key: bytes, data: Blob) -> bytes:
-    frame = zstandard.ZstdCompressor(compression_params=_PARAMETERS).compress(data.to_planes())
+def encode(key: bytes, data: Blob, *, compress: bool = True) -> bytes:
+    compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSING if compress else _COPYING)
+    frame = compressor.compress(data.to_planes())
     return _HEADER.pack(_MAGIC, _VERSION, key, len(data)) + frame
 
 

@@ -131,7 +131,16 @@ class Blocks(Table):
     def load(self, key: bytes) -> Blob | None:
         return self._storage.read(key)
 
-    def put(self, block: Block, data: Blob, origin: Origin, *, hit: bool, grafted: bool = False) -> None:
+    def put(
+        self,
+        block: Block,
+        data: Blob,
+        origin: Origin,
+        *,
+        hit: bool,
+        grafted: bool = False,
+        compress: bool = True,
+    ) -> None:
         """Stores a block under its parent, unless it or a longer one with the same start is here already.
 
         One that is `grafted` needs no parent: the public chain holds all that comes before it.
@@ -145,7 +154,10 @@ class Blocks(Table):
             return
         # The row comes first, so that the budget counts a file from its first byte. Look-ups pass the row
         # over until it is ready.
-        pending, tokens = self._storage.prepare(block.key, data), packing.pack(block.tokens)
+        pending, tokens = (
+            self._storage.prepare(block.key, data, compress=compress),
+            packing.pack(block.tokens),
+        )
         columns = {
             "parent": block.parent,
             "is_state": block.is_state,

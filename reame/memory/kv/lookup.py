@@ -140,6 +140,12 @@ class Lookup:
         return Loaded(link, None, damaged=True)
 
 
+def last_state(tiers: Sequence[Tier], line: Sequence[Block], public: Sequence[Block]) -> list[Block]:
+    """The last recurrent state on a line, or none."""
+    link = _last_state(tiers, _path(line, public), 0, line[-1].end) if line else None
+    return [link.block] if link else []
+
+
 def _path(line: Sequence[Block], public: Sequence[Block]) -> list[Twins]:
     return [[own, twin] if twin else [own] for own, twin in zip_longest(line, public)]
 

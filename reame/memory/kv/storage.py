@@ -28,7 +28,7 @@ class PendingWrite(NamedTuple):
 
 
 class BlockStorage(Protocol):
-    def prepare(self, key: bytes, data: Blob) -> PendingWrite: ...
+    def prepare(self, key: bytes, data: Blob, *, compress: bool = True) -> PendingWrite: ...
     def read(self, key: bytes) -> Blob | None: ...
     def remove(self, key: bytes) -> None: ...
     def stored_keys(self) -> list[bytes]: ...
@@ -39,7 +39,7 @@ class RamStorage:
     def __init__(self) -> None:
         self._blocks: dict[bytes, Blob] = {}
 
-    def prepare(self, key: bytes, data: Blob) -> PendingWrite:
+    def prepare(self, key: bytes, data: Blob, *, compress: bool = True) -> PendingWrite:
         return PendingWrite(len(data), lambda: self._blocks.update({key: data}))
 
     def read(self, key: bytes) -> Blob | None:
@@ -62,8 +62,8 @@ class DiskStorage:
         self._directory = directory
         self._write = replace_durably if durable else write_private
 
-    def prepare(self, key: bytes, data: Blob) -> PendingWrite:
-        content = block_file.encode(key, data)
+    def prepare(self, key: bytes, data: Blob, *, compress: bool = True) -> PendingWrite:
+        content = block_file.encode(key, data, compress=compress)
 
         def write() -> None:
             if shutil.disk_usage(private_directory(self._directory)).free < len(content) + _DISK_RESERVE:
