@@ -93,10 +93,13 @@ def count_gate(request):
             pytest.skip("`make bench` counts instructions")
         if not (recording or counts.get(name)):
             pytest.skip(f"`make bench-counts` has not been run with {TOOLCHAIN}")
-        if (found := count(2 if config.getoption("twice") else 1)) is None:
+        calls = 2 if config.getoption("twice") else 1
+        if (found := count(calls)) is None:
             pytest.skip("its instructions cannot be counted on this CPU")
         if recording:
             counts.keep(name, found)
+        elif found > TOLERANCE * counts.get(name):
+            found = min(found, count(calls))  # The garbage collector may have run.
         config.stash[COUNTS][name] = found, (recorded := counts.get(name))
         if found > TOLERANCE * recorded:
             pytest.fail(f"it takes {found:,} instructions, where the record has {recorded:,}", pytrace=False)

@@ -12,7 +12,7 @@ from reame import _testing
 Count = Callable[[int], int | None]
 """The instructions of so many calls of a path. None where they cannot be counted."""
 
-# Well under two, and well over what a compiler's tuning for another CPU changes.
+# Well under two, and well over what the C library's choice of routines for another CPU changes.
 TOLERANCE = 1.4
 TOOLCHAIN = f"{platform.machine()}, {_testing.COMPILER}, Python {sys.version_info[0]}.{sys.version_info[1]}"
 

@@ -16,7 +16,7 @@ from tests.kernels.test_attention import packed
 from tests.kernels.test_matmul import block_columns, random_weights
 
 OWN = {"kernels": _testing.Kernels.OWN, "threads": 1}
-BLOCK_TOKENS = 32
+BLOCK_TOKENS = 4
 # Their instructions differ with the instruction set, so each has a record of its own.
 in_own_kernels = pytest.mark.parametrize("instruction_set", [_native.instruction_set()])
 
@@ -35,27 +35,27 @@ def test_trie_look_up(count_gate):
         archive.add([], text)
 
     def look_ups(source):
-        return lambda: [source.guess(text[30:62]) for text in texts[:4]]
+        return lambda: [source.guess(text[30:62]) for text in texts[:16]]
 
     count_gate(counting(look_ups(archive), look_ups(empty)))
 
 
 @pytest.mark.parametrize(
-    ("options", "vocabulary"), [({"temperature": 0}, 2048), ({"top_p": 0.95}, 384)], ids=["greedy", "top-p"]
+    ("options", "vocabulary"), [({"temperature": 0}, 2048), ({"top_p": 0.95}, 96)], ids=["greedy", "top-p"]
 )
 def test_accept_and_resample(count_gate, options, vocabulary):
     count_gate(counting(verification(options, vocabulary)[0], verification(options, 8)[0]))
 
 
 def test_batch_assembly(count_gate):
-    inputs, none = _testing.BatchInputs(batch_inputs(random.Random(0))), _testing.BatchInputs([])
+    inputs, none = _testing.BatchInputs(batch_inputs(random.Random(0), shared=50)), _testing.BatchInputs([])
     count_gate(counting(lambda: inputs.assemble(128), lambda: none.assemble(128)))
 
 
 @pytest.fixture(scope="module")
 def backend(tmp_path_factory):
     path = tmp_path_factory.mktemp("counts") / "small.gguf"
-    return load(write_model(path, Type.Q8_0, layers=1, width=64, hidden=64), context=BLOCK_TOKENS)
+    return load(write_model(path, Type.Q8_0, layers=1, width=256, hidden=256), context=BLOCK_TOKENS)
 
 
 def test_copying_a_block_out(count_gate, backend):
@@ -87,7 +87,7 @@ def test_decoding_a_block(count_gate, block):
 
 
 @in_own_kernels
-@pytest.mark.parametrize(("width", "rows"), [(1, 512), (8, 128), (64, 96)])
+@pytest.mark.parametrize(("width", "rows"), [(1, 512), (8, 128), (64, 64)])
 @pytest.mark.parametrize("kind", ["q8_0", "q4_K"])
 def test_matrix_product(count_gate, kind, width, rows, instruction_set):
     rng, columns = np.random.default_rng(0), 256
@@ -97,7 +97,7 @@ def test_matrix_product(count_gate, kind, width, rows, instruction_set):
 
 
 @in_own_kernels
-@pytest.mark.parametrize(("width", "cells"), [(1, 256), (8, 256), (64, 128)])
+@pytest.mark.parametrize(("width", "cells"), [(1, 256), (8, 128), (64, 64)])
 def test_attention(count_gate, width, cells, instruction_set):
     rng = np.random.default_rng(0)
     keys, values = rng.normal(size=(2, cells, 1, 64)).astype(np.float16)

@@ -40,11 +40,11 @@ def verification(options, vocabulary):
     return verify, rows, likely
 
 
-def batch_inputs(rng):
+def batch_inputs(rng, shared=800):
     """Twelve streams and four prompts, after the same rules."""
-    rules = draw_tokens(rng, 800)
-    streams = [(rules + draw_tokens(rng, 100), 899, draw_tokens(rng, 3)) for _ in range(12)]
-    return streams + [([*rules, own, *draw_tokens(rng, 59)], 800, []) for own in range(4)]
+    rules = draw_tokens(rng, shared)
+    streams = [(rules + draw_tokens(rng, 100), shared + 99, draw_tokens(rng, 3)) for _ in range(12)]
+    return streams + [([*rules, own, *draw_tokens(rng, 59)], shared, []) for own in range(4)]
 
 
 @pytest.fixture

@@ -7,9 +7,7 @@ namespace {
 SharedBlob from_planes(const py::buffer& planes) {
     const py::buffer_info buffer = planes.request();
     const py::gil_scoped_release released;
-    Bytes bytes(bytes_of(buffer).size());
-    join_planes(bytes_of(buffer), bytes);
-    return {std::make_shared<const Bytes>(std::move(bytes))};
+    return {join_planes(bytes_of(buffer))};
 }
 
 py::bytes to_planes(const SharedBlob& blob) {

@@ -12,7 +12,9 @@ void split_planes(std::span<const std::uint8_t> bytes, std::span<std::uint8_t> p
     if (odd > pairs) planes[pairs] = bytes.back();
 }
 
-void join_planes(std::span<const std::uint8_t> planes, std::span<std::uint8_t> bytes) {
+std::shared_ptr<const Bytes> join_planes(std::span<const std::uint8_t> planes) {
+    Bytes joined(planes.size());
+    const std::span bytes(joined);
     const std::size_t pairs = bytes.size() / 2;
     const std::size_t odd = bytes.size() - pairs;
     for (std::size_t i = 0; i < pairs; ++i) {
@@ -20,6 +22,7 @@ void join_planes(std::span<const std::uint8_t> planes, std::span<std::uint8_t> b
         bytes[(2 * i) + 1] = planes[odd + i];
     }
     if (odd > pairs) bytes.back() = planes[pairs];
+    return std::make_shared<const Bytes>(std::move(joined));
 }
 
 }  // namespace reame

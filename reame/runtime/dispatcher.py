@@ -109,7 +109,7 @@ class Dispatcher:
         options = Options.parse({**given, "tenant": outer.origin.tenant})
         self._refuse_flood(prompt, options)
         access = CacheAccess(
-            replace(self._origin(options), tags=outer.origin.tags), within=outer, is_row=True
+            replace(self._origin(options), tags=outer.origin.tags), within=outer, is_row=outer.is_row
         )
         submission = self._submission(prompt, self._encoder.encode(prompt, options), options, access)
         return self._start(prompt, [submission])[0]

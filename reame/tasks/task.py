@@ -159,7 +159,7 @@ class Task:
         self._learner.runtime.memory.obey_erasures()
         # The access comes before the fit, so that no erasure of that is missed.
         with self._learner.cache.access(FITTED) as access:
-            access.ram_only = not options.store
+            access.ram_only, access.is_row = not options.store, not alone
             hurry = options.service_tier != "flex"
             fit = self._learner.current(stop, hurry=hurry, stand_in_for=texts[0] if hurry and alone else None)
             self._check_answerable(fit)

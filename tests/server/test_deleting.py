@@ -36,9 +36,10 @@ def test_old_responses_give_way_when_the_quota_is_full(hosted, monkeypatch):
     assert [hosted.http.get(f"/v1/sessions/{ids[n]}").status_code for n in (0, -1)] == [404, 200]
 
 
-def start_batch(client, **fields):
-    line = json.dumps(request_line("a", SECRET, **fields)).encode()
-    file = client.files.create(file=("in.jsonl", line), purpose="batch")
+def start_batch(client, names="a", **fields):
+    """Its lines share the secret, and only what rows share is cached."""
+    lines = "\n".join(json.dumps(request_line(name, SECRET + name, **fields)) for name in names)
+    file = client.files.create(file=("in.jsonl", lines.encode()), purpose="batch")
     return client.batches.create(
         input_file_id=file.id, endpoint="/v1/chat/completions", completion_window="24h"
     )
@@ -47,19 +48,19 @@ def start_batch(client, **fields):
 @pytest.mark.parametrize("fields", [{}, {"user": "ann"}])
 def test_a_deleted_file_leaves_the_cache_and_its_results_stay(hosted, is_cached, fields):
     client = hosted.client
-    batch = start_batch(client, **fields)
+    batch = start_batch(client, "ab", **fields)
     output = wait_until(lambda: client.batches.retrieve(batch.id).output_file_id)
     assert is_cached(SECRET)
     client.files.delete(batch.input_file_id)
     assert not is_cached(SECRET)
-    assert client.files.content(output).json()["custom_id"] == "a"
+    assert len(client.files.content(output).text.splitlines()) == 2
 
 
 def test_a_batch_that_outlives_its_file_erases_after_itself(engine, hosted, is_cached):
     client = hosted.client
     with requests_held(engine):
         start_batch(client, max_tokens=1, cache_salt="goes first")
-        batch = start_batch(client, cache_salt="waits")
+        batch = start_batch(client, "ab", cache_salt="waits")
         client.files.delete(batch.input_file_id)
     wait_until(lambda: client.batches.retrieve(batch.id).output_file_id)
     client.files.delete(client.batches.list().data[-1].input_file_id)

@@ -25,6 +25,8 @@ _POINTER_STEP = 8
 _COUNT_BYTES = 2
 # A read is given up when it takes this many times what was expected.
 _SLACK = 3
+# Enough to keep a link busy. Asked for all at once, the store would first copy it all into new pages.
+_BYTES_AHEAD = 2 << 20
 
 
 class Wanted(NamedTuple):
@@ -181,7 +183,7 @@ class SharedBlocks:
     def _read(self, offers: Sequence[Offer], readers: Executor) -> list[tuple[Block, Blob] | None]:
         """Each entry is opened while the next ones are on their way, which a `Pipeline` would not allow."""
         names = [self._name(offer.wanted, key=offer.key) for offer in offers]
-        entries = self.link.get_each(names)
+        entries = self.link.get_each(names, ahead=1 + _BYTES_AHEAD // offers[0].size)
         try:
             read = list(readers.map(self._open, offers, entries))
         except RuntimeError:  # Executors refuse work once the main thread has ended, though others go on.

@@ -98,17 +98,19 @@ class Connection:
     def is_resting(self) -> bool:
         return time.monotonic() < self._rests_until
 
-    def get_each(self, names: Sequence[str]) -> Generator[bytes | None, None, None]:
-        """Asks for all at once, and yields each value as it comes.
+    def get_each(self, names: Sequence[str], ahead: int) -> Generator[bytes | None, None, None]:
+        """Yields each value as it comes, while the next `ahead` are on their way.
 
         It reads the socket itself, because the client's parser would copy each block three times.
         """
         pool, left = self.client.connection_pool, len(names)
         connection = pool.get_connection()
         try:
-            connection.send_packed_command(connection.pack_commands(("GET", name) for name in names))
+            connection.send_packed_command(connection.pack_commands(("GET", name) for name in names[:ahead]))
             with connection._sock.makefile("rb") as replies:  # noqa: SLF001
-                while left:
+                for following in [*names[ahead:], *(None for _ in names[:ahead])]:
+                    if following:
+                        connection.send_command("GET", following)
                     value, left = _read_value(replies), left - 1
                     yield value
         finally:
