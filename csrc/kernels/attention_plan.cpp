@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
-#include <numeric>
 #include <utility>
 
 namespace reame::kernels {
 namespace {
 
 constexpr std::uint16_t kHidden = 0xFC00;  // Minus infinity in half precision.
+constexpr std::int32_t kUnknown = -1;
 
 /// What one query sees of a tile's positions.
 struct View {
@@ -42,8 +42,10 @@ void place(View& view, int query, std::vector<Tile>& tiles) {
 }  // namespace
 
 AttentionPlan::AttentionPlan(const AttentionNode& node, const CellPositions& source, int bundle_queries)
-    : mask_(node.mask), cell_lists_(node.cell_lists), queries_(node.queries()), positions_(node.cells()) {
-    std::iota(positions_.begin(), positions_.end(), 0);
+    : mask_(node.mask),
+      cell_lists_(node.cell_lists),
+      queries_(node.queries()),
+      positions_(node.cells(), kUnknown) {
     source.read(node.k, positions_);
     for (int first = 0; first < queries_; first += bundle_queries) {
         Bundle& bundle = bundles_.emplace_back();
@@ -54,17 +56,18 @@ AttentionPlan::AttentionPlan(const AttentionNode& node, const CellPositions& sou
 
 void AttentionPlan::fill(const AttentionNode& node, std::size_t index) {
     Bundle& bundle = bundles_[index];
-    const std::size_t stretches = (std::ranges::max(positions_) / kTileSeats) + 1;
+    const std::size_t stretches = (std::max(std::ranges::max(positions_), node.columns()) / kTileSeats) + 1;
     std::vector<View> views(stretches);
     std::vector<std::vector<Tile>> tiles(stretches);
     for (int query = 0; query < bundle.queries; ++query) {
         const std::uint16_t* mask = node.mask_of(bundle.first_query + query);
         const std::int32_t* cells = node.cells_of(bundle.first_query + query);
+        std::size_t seen = 0;  // Stands in for a position that is not known.
         for (int column = 0, columns = node.columns(); column < columns; ++column) {
             const std::uint16_t bias = mask != nullptr ? mask[column] : 0;
             const std::int32_t cell = cells != nullptr ? cells[column] : column;
             if (bias == kHidden || cell < 0) continue;
-            const auto position = static_cast<std::size_t>(positions_[cell]);
+            const std::size_t position = positions_[cell] == kUnknown ? seen++ : positions_[cell];
             View& view = views[position / kTileSeats];
             const Seats seat = Seats{1} << (position % kTileSeats);
             // Only the patches of a picture share a position.

@@ -48,9 +48,10 @@ def test_a_job_that_is_killed_twice_gives_what_an_undisturbed_one_does(tmp_path,
     )
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 
-    assert files_holding(home, "ticket 299")
+    assert not files_holding(home, "ticket 299")  # No row is read twice, so its text is not cached.
+    assert list(home.glob("jobs/*/answers.sqlite"))
     run_reame(home, "forget", "in.csv")
-    assert not files_holding(home, "ticket 299")
+    assert not list(home.glob("jobs/*/answers.sqlite"))
 
 
 def test_a_slow_row_does_not_hold_up_the_others():

@@ -53,10 +53,10 @@ def test_a_file_and_a_prompt(tmp_path, ini):
 
 def test_a_file_and_a_server_whose_defaults_are_the_sampling_flags(tmp_path, ini):
     with serving(tmp_path, "--config", ini, "--max-tokens", 3, "--temperature", 0) as server:
-        usual = server.client.completions.create(model="", prompt="Monday, Tuesday,")
-        longer = server.client.completions.create(model="", prompt="Monday, Tuesday,", max_tokens=5)
+        usual = server.client.completions.create(model="", prompt="a, b, c, d, e,")
+        longer = server.client.completions.create(model="", prompt="a, b, c, d, e,", max_tokens=5)
         assert server.metric("reame_cells_total") == 512
-    assert usual.choices[0].text == " Wednesday, Thursday"
+    assert usual.choices[0].text == " f, g"
     assert longer.usage.completion_tokens == 5
 
 

@@ -202,6 +202,15 @@ def test_many_faint_cells_count_beside_a_strong_one():
     np.testing.assert_allclose(case.attend(), case.attend(Kernels.REFERENCE), rtol=1e-3)
 
 
+def test_without_positions_the_cells_of_others_change_no_bit():
+    case = replace(scene([3, 3]), positions=np.array([], int))
+    alone = case.with_queries([0])
+    own = np.isfinite(alone.mask[0])
+    alone = replace(alone, keys=case.keys[own], values=case.values[own], mask=alone.mask[:, own])
+
+    assert alone.attend()[0].tobytes() == case.attend()[0].tobytes()
+
+
 def test_cells_that_share_a_position_all_count():
     case = scene([4, 4])
 

@@ -10,8 +10,8 @@ def complete(server, prompt, **fields):
 
 
 def test_a_prompt_is_continued(server):
-    reply = complete(server, "Monday, Tuesday, Wednesday,")
-    assert reply.choices[0].text.startswith(" Thursday")
+    reply = complete(server, "a, b, c, d, e,")
+    assert reply.choices[0].text.startswith(" f")
     assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (8, "length")
 
 
@@ -43,5 +43,5 @@ def test_logit_bias_steers_the_answer(server):
 
 def test_an_autocomplete_request_with_a_huge_limit_and_many_stops(server):
     stops = ["<|endoftext|>", *(f"<fim_{n}>" for n in range(9)), ","]
-    reply = complete(server, "Monday, Tuesday, Wednesday,", max_tokens=10**9, temperature=0.01, stop=stops)
-    assert (reply.choices[0].text, reply.choices[0].finish_reason) == (" Thursday", "stop")
+    reply = complete(server, "a, b, c, d, e,", max_tokens=10**9, temperature=0.01, stop=stops)
+    assert (reply.choices[0].text, reply.choices[0].finish_reason) == (" f", "stop")
