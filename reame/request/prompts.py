@@ -98,7 +98,8 @@ class Encoder:
             for text in _UNLIKE
         )
         shared = common_prefix(first.tokens, second.tokens)
-        return Encoded(first.tokens[:shared], [min(end, shared) for end in first.checkpoints])
+        earlier = [end for end in first.checkpoints if end < shared]
+        return Encoded(first.tokens[:shared], [*earlier, shared] if self.wants_checkpoints else ())
 
     def check_tokens(self, tokens: Sequence[int], name: str) -> None:
         if tokens and not 0 <= min(tokens) <= max(tokens) < self.vocabulary_size:
