@@ -59,7 +59,8 @@ struct HeadRanges {
     HeadRanges(const AttentionNode& node, std::span<const Bundle> bundles, int threads) {
         const auto shared_heads = static_cast<int>(node.k.ne[2]);
         // Cutting through a group converts its tiles twice, which pays only to give threads equal work.
-        unit = shared_heads * std::ssize(bundles) >= kChunksForThread * threads ? node.group() : 1;
+        unit =
+            shared_heads * static_cast<int>(bundles.size()) >= kChunksForThread * threads ? node.group() : 1;
         units = node.heads() / unit;
         const int least = std::max(divide_up(node.heads() * bundles.front().queries, kChunkRows),
                                    divide_up(shared_heads, kChunkSharedHeads));

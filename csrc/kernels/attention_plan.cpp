@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 namespace reame::kernels {
@@ -28,7 +29,7 @@ bool has_room(const Tile& tile, const View& view) {
 
 /// Moves a view to a tile that has no other cells in its seats. Sequences share tiles until they part.
 void place(View& view, int query, std::vector<Tile>& tiles) {
-    const auto found = std::find_if(tiles.rbegin(), tiles.rend(), [&](const Tile& tile) {
+    const auto found = std::ranges::find_if(tiles | std::views::reverse, [&](const Tile& tile) {
         return tile.viewers.back().query != query && has_room(tile, view);
     });
     Tile& tile = found != tiles.rend() ? *found : tiles.emplace_back();
@@ -37,6 +38,18 @@ void place(View& view, int query, std::vector<Tile>& tiles) {
         tile.cells[std::countr_zero(added)] = view.cells[std::countr_zero(added)];
     tile.filled |= view.visible;
     tile.viewers.push_back({.query = query, .visible = std::exchange(view.visible, 0)});
+}
+
+/// Calls `body(cell, bias)` for the cells that a query sees.
+template <typename Body>
+void for_visible(const AttentionNode& node, int query, const Body& body) {
+    const std::uint16_t* mask = node.mask_of(query);
+    const std::int32_t* cells = node.cells_of(query);
+    for (int column = 0, columns = node.columns(); column < columns; ++column) {
+        const std::uint16_t bias = mask != nullptr ? mask[column] : 0;
+        const std::int32_t cell = cells != nullptr ? cells[column] : column;
+        if (bias != kHidden && cell >= 0) body(cell, bias);
+    }
 }
 
 }  // namespace
@@ -60,13 +73,8 @@ void AttentionPlan::fill(const AttentionNode& node, std::size_t index) {
     std::vector<View> views(stretches);
     std::vector<std::vector<Tile>> tiles(stretches);
     for (int query = 0; query < bundle.queries; ++query) {
-        const std::uint16_t* mask = node.mask_of(bundle.first_query + query);
-        const std::int32_t* cells = node.cells_of(bundle.first_query + query);
         std::size_t seen = 0;  // Stands in for a position that is not known.
-        for (int column = 0, columns = node.columns(); column < columns; ++column) {
-            const std::uint16_t bias = mask != nullptr ? mask[column] : 0;
-            const std::int32_t cell = cells != nullptr ? cells[column] : column;
-            if (bias == kHidden || cell < 0) continue;
+        for_visible(node, bundle.first_query + query, [&](std::int32_t cell, std::uint16_t bias) {
             const std::size_t position = positions_[cell] == kUnknown ? seen++ : positions_[cell];
             View& view = views[position / kTileSeats];
             const Seats seat = Seats{1} << (position % kTileSeats);
@@ -74,10 +82,10 @@ void AttentionPlan::fill(const AttentionNode& node, std::size_t index) {
             if ((view.visible & seat) != 0) place(view, query, tiles[position / kTileSeats]);
             view.cells[position % kTileSeats] = cell;
             view.visible |= seat;
-            if (bias == 0) continue;
+            if (bias == 0) return;
             bundle.bias.resize(bundle.queries * positions_.size());
             bundle.bias[(query * positions_.size()) + cell] = bias;
-        }
+        });
         for (std::size_t i = 0; i < stretches; ++i) {
             if (views[i].visible != 0) place(views[i], query, tiles[i]);
         }

@@ -45,7 +45,7 @@ public:
     AttentionPlan(const AttentionNode& node, const CellPositions& source, int bundle_queries);
 
     /// Different threads may fill different bundles.
-    void fill(const AttentionNode& node, std::size_t bundle);
+    void fill(const AttentionNode& node, std::size_t index);
 
     [[nodiscard]] bool serves(const AttentionNode& node) const;
     [[nodiscard]] std::span<const Bundle> bundles() const { return bundles_; }

@@ -29,6 +29,7 @@ V::Floats softmax_weight(typename V::Floats x) {
     const auto twos = x + rounder;
     const auto rest = x - (twos - rounder);
     auto series = V::splat(0.009582853F);  // The best fit from -1/2 to 1/2.
+    // NOLINTNEXTLINE(modernize-use-std-numbers): the fit is better than with ln 2 itself.
     for (const float term : {0.05590643F, 0.24024099F, 0.69312419F, 1.0F}) {
         series = V::fma(series, rest, V::splat(term));
     }

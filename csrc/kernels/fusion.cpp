@@ -31,8 +31,8 @@ bool feeds(const ggml_cgraph& graph, int index, ggml_op op) {
            is_laid_out_as(*graph.nodes[index + 1], *graph.nodes[index]);
 }
 
-const ggml_tensor& other_source(const ggml_tensor& node, const ggml_tensor& source) {
-    return *node.src[node.src[0] == &source ? 1 : 0];
+const ggml_tensor& other_source(const ggml_tensor& reader, const ggml_tensor& source) {
+    return *reader.src[reader.src[0] == &source ? 1 : 0];
 }
 
 /// Two products and their SwiGLU. The activations are rounded once, and neither product is stored.

@@ -110,7 +110,10 @@ private:
                                      : nullptr;
         const std::span<const Index> offsets(offsets_ + band.first, band.width);
         const auto multiply_panel = [&](const ggml_tensor& node, BandSums& sums) {
-            if (band.expert == Band::kNoExpert) return sums.fill({});
+            if (band.expert == Band::kNoExpert) {
+                sums.fill({});
+                return;
+            }
             format_.multiply({.weights = panel(node, band, index),
                               .inputs = inputs_of(band),
                               .blocks = blocks_,
