@@ -98,7 +98,8 @@ class Encoder:
             for text in _UNLIKE
         )
         shared = common_prefix(first.tokens, second.tokens)
-        earlier = [end for end in first.checkpoints if end < shared]
+        # The last two, for the end of these messages and for the next turn, give way to what is shared.
+        earlier = [end for end in first.checkpoints[:-2] if end < shared]
         return Encoded(first.tokens[:shared], [*earlier, shared] if self.wants_checkpoints else ())
 
     def check_tokens(self, tokens: Sequence[int], name: str) -> None:

@@ -119,9 +119,9 @@ class SavingPolicy:
         return spared_tokens * _STATE_BYTES_A_TOKEN > self._state_bytes
 
     def _spaced(self, positions: Sequence[int]) -> list[int]:
-        """Without those that the next one follows by less than a block."""
+        """Without those that follow the one before by less than a block."""
         kept: list[int] = []
-        for position in sorted(positions, reverse=True):
-            if not kept or kept[0] - position >= self._block_tokens:
-                kept.insert(0, position)
+        for position in sorted(positions):
+            if not kept or position - kept[-1] >= self._block_tokens:
+                kept.append(position)
         return kept
