@@ -127,7 +127,8 @@ class Teaching:
             self._untaught.append((request.body["text"], values, [*self._tags, *request.sources]))
 
     def _teach(self) -> None:
-        examples, self._untaught = self._untaught, []
+        # A fit depends on the order of its examples, and replies arrive in any order.
+        examples, self._untaught = sorted(self._untaught, key=lambda example: example[0]), []
         try:
             if examples:
                 self._worker.add_model_labelled(examples)

@@ -1,6 +1,7 @@
 """Another server answers the rows that are not sure, and the task learns from it."""
 
 import json
+import random
 import subprocess
 import threading
 
@@ -166,3 +167,19 @@ def test_a_value_is_believed_only_if_it_can_be_right():
     assert form.read("pay", '<think>{}</think>{"sum": null, "tags": ["c"]}') == {"sum": None}
     with pytest.raises(Nonsense, match="not in the text"):
         form.read("pay 7.25", '{"sum": "8.00"}')
+
+
+def test_the_order_in_which_its_replies_arrive_changes_nothing(reame, teacher, monkeypatch, tmp_path):
+    sheet(rows=120, filled=6)
+    ask, outcomes = client.Teacher.ask, []
+    for seed in range(2):
+
+        def shuffled(self, questions, seed=seed):
+            replies = sorted(ask(self, questions), key=lambda reply: reply[0].key)
+            yield from random.Random(seed).sample(replies, len(replies))
+
+        monkeypatch.setattr(client.Teacher, "ask", shuffled)
+        monkeypatch.setenv("REAME_HOME", str(home := tmp_path / f"home-{seed}"))
+        reame(f"batch m in.csv -o {seed}.csv --learn topic --task mail --teacher", teacher.url)
+        outcomes.append((load(f"{seed}.csv"), [each.text for each in TaskStore(home).get("mail").examples()]))
+    assert outcomes[0] == outcomes[1]
