@@ -1,5 +1,6 @@
 """What batch jobs keep on disk: a folder for each job, batch and uploaded file, erased as a whole."""
 
+import errno
 import json
 import logging
 import math
@@ -225,6 +226,13 @@ def _made_by(folder: Path, moment: float) -> bool:
 def _remove(folder: Path) -> None:
     """The tags go last, so that an erasure that was cut short can be asked for again."""
     with suppress(FileNotFoundError):
-        for path in sorted(folder.iterdir(), key=lambda path: path.name == _TAGS):
-            path.unlink(missing_ok=True)
-        shutil.rmtree(folder)
+        while True:
+            for path in sorted(folder.iterdir(), key=lambda path: path.name == _TAGS):
+                path.unlink(missing_ok=True)
+            try:
+                folder.rmdir()
+                return
+            except OSError as error:
+                # A job that is starting makes its lock and its answers' files without the store's lock.
+                if error.errno != errno.ENOTEMPTY:
+                    raise

@@ -1,9 +1,11 @@
 """What a client deletes, tags or asks not to store is not left in the cache."""
 
 import json
+import os
 
 import pytest
 
+from reame.batch.store import JobStore
 from reame.sessions import table
 from tests.memory.helpers import flush, prose, requests_held, traces
 from tests.support.batches import request_line
@@ -79,6 +81,20 @@ def test_a_safety_identifier_tags_an_uploaded_file(engine, hosted):
     start_batch(hosted.client, safety_identifier="id-7")
     engine.forget("id-7")
     assert hosted.client.files.list().data == []
+
+
+def test_a_job_is_deleted_though_it_makes_a_file_meanwhile(reame_home, monkeypatch):
+    store, rmdir = JobStore(reame_home), os.rmdir
+    job = store.create_job(["ann"])
+
+    def just_too_late(*arguments, **options):
+        monkeypatch.setattr(os, "rmdir", rmdir)
+        (store.folder(job) / "answers.sqlite").touch()
+        rmdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", just_too_late)
+    store.delete(job)
+    assert not store.folder(job).exists()
 
 
 def test_store_false_keeps_a_request_off_the_disk_and_still_reuses_ram(engine, hosted, is_cached):
