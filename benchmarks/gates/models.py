@@ -9,6 +9,7 @@ from reame import _native
 
 HEAD_SIZE = 64
 VOCABULARY = 320
+HAS_AMX = "AMX_INT8" in _native.cpu_features().split(",")
 
 
 def write_model(path: Path, weights: Type, *, layers: int, width: int, hidden: int) -> Path:
@@ -33,7 +34,8 @@ def entries(begin: int, end: int) -> list[tuple[int, int, int, bool]]:
 
 def load(path: Path, *, context: int, own_kernels: bool = True) -> _native.LlamaBackend:
     """A backend of one thread, with `context` tokens in slot 0 and room for a batch more."""
-    model = _native.Model(str(path), own_kernels=own_kernels)
+    # No limit was set against ggml's kernels for AMX, which may beat ours. They leave mapped weights alone.
+    model = _native.Model(str(path), own_kernels=own_kernels, use_mmap=HAS_AMX and not own_kernels)
     backend = _native.LlamaBackend(model, cells=context + 256, threads=1)
     width = backend.limits.batch_tokens
     for begin in range(0, context, width):
