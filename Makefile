@@ -19,7 +19,7 @@ run: export MODEL := $(MODEL)
 run: export PROMPT := $(PROMPT)
 
 test: install-build+test build ## Run every test, on every core. The first run downloads the test models.
-	pytest tests benchmarks --benchmark-disable --numprocesses auto --maxprocesses 8 --dist worksteal
+	pytest tests benchmarks --benchmark-disable --numprocesses auto --maxprocesses 8 --dist worksteal --hypothesis-profile ci
 
 bench: build ## Fail if a hot path or a kernel has become slower.
 	$(GATES)
