@@ -5,11 +5,15 @@ import random
 import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx
 
 from tests.support.chats import CLOCK
-from tests.support.server import serving, wait_until
+from tests.support.server import PATIENCE, serving, wait_until
 
 CONTEXT = 768
+CLIENTS = 32
 EXTRAS = [
     {},
     {"n": 3},
@@ -54,11 +58,11 @@ def mixed_request(chance):
     )
 
 
-def visit(server, number):
+def visit(server, http, number):
     chance = random.Random(number)
     path, body = mixed_request(chance)
     if number % 10 == 0:
-        return server.http.post("/v1/completions", content=chance.choice(MALFORMED)).status_code
+        return http.post("/v1/completions", content=chance.choice(MALFORMED)).status_code
     if number % 5 == 1:
         content = json.dumps(body).encode()
         with socket.create_connection(("127.0.0.1", server.port)) as connection:
@@ -69,23 +73,40 @@ def visit(server, number):
             if body.get("stream"):
                 connection.recv(1)
         return "left"
-    reply = server.http.post(path, json=body)
+    reply = http.post(path, json=body)
     return "failed" if '"error":{' in reply.text else reply.status_code
+
+
+def visit_together(server, clients, numbers):
+    """Threads that share an httpx client may close a connection that another has just taken."""
+
+    def visits(http, first):
+        return [visit(server, http, number) for number in numbers[first :: len(clients)]]
+
+    with ThreadPoolExecutor(len(clients)) as pool:
+        return [
+            outcome for outcomes in pool.map(visits, clients, range(len(clients))) for outcome in outcomes
+        ]
 
 
 def test_nothing_fails_and_nothing_leaks(tiny_model, tmp_path):
     flags = ("--ctx", CONTEXT, "--ram-cache-mb", 4, "--cache-mb", 8)
-    with serving(tmp_path, "run", tiny_model("llama"), *flags) as server, ThreadPoolExecutor(32) as clients:
+    with serving(tmp_path, "run", tiny_model("llama"), *flags) as server, ExitStack() as stack:
+        options = {"base_url": server.url, "timeout": PATIENCE, "trust_env": False}
+        clients = [stack.enter_context(httpx.Client(**options)) for _ in range(CLIENTS)]
         outcomes, resident = Counter(), []
         for start in range(0, 2000, 500):
-            outcomes.update(clients.map(lambda number: visit(server, number), range(start, start + 500)))
+            outcomes.update(visit_together(server, clients, range(start, start + 500)))
             resident.append(server.metric("process_resident_memory_bytes") / 2**20)
         print(f"Resident after each 500 requests, MiB: {resident}")
         assert outcomes == {200: 1400, "left": 400, 400: 200}
 
         wait_until(lambda: server.metric("reame_tenant_queued", tenant="default") == 0)
+        # A client that leaves frees its place before the engine has heard of it.
+        wait_until(
+            lambda: server.metric("reame_requests_running") == server.metric("reame_requests_waiting") == 0
+        )
         assert server.metric("reame_requests_total", outcome="failed") == 0
-        assert server.metric("reame_requests_running") == server.metric("reame_requests_waiting") == 0
         # With one cell leaked, this could never finish. Forgetting then empties the model's memory.
         whole = server.client.completions.create(model="", prompt=[5] * (CONTEXT - 1), user="last")
         assert whole.usage.total_tokens == CONTEXT

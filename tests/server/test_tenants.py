@@ -14,7 +14,7 @@ from reame.server.keys import Caller, Keys
 from reame.sessions import table
 from tests.support.hosted import hosting
 from tests.support.scripted import ByteTokenizer, scripted_engine
-from tests.support.server import serving, wait_until
+from tests.support.server import PATIENCE, serving, wait_until
 
 KEYS = """
 [ann]
@@ -107,13 +107,16 @@ def test_a_tenant_that_keeps_the_tokenizer_busy_holds_up_no_other(key_file):
             return super().encode(text)
 
     paths = ["/tokenize", "/v1/completions"] * 40
+    as_bob = {"headers": {"Authorization": "Bearer key-of-bob"}, "timeout": PATIENCE, "trust_env": False}
     with (
         scripted_engine(tokenizer=Slow()) as engine,
         hosting(engine, key_file=key_file) as server,
+        # In a shared client, one thread may close the idle connection that another has just taken.
+        httpx.Client(base_url=server.url, **as_bob) as bob,
         ThreadPoolExecutor(len(paths)) as pool,
     ):
         try:
-            held = [pool.submit(call, server, "bob", path, prompt="huge") for path in paths]
+            held = [pool.submit(bob.post, path, json={"prompt": "huge"}) for path in paths]
             wait_until(lambda: call(server, "bob", "/v1/usage").json()["tenants"]["bob"]["queued"] == 80)
             assert call(server, "ann", "/tokenize", prompt="ab").json()["count"] == 2
             assert call(server, "ann", "/v1/completions", prompt="a", max_tokens=1).status_code == 200
