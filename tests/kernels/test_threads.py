@@ -57,7 +57,7 @@ def test_wide_passes_have_threads_of_their_own_and_the_same_bits(tiny_model):
     backend.set_threads(1, 3)
 
     found = backend.run(entries[:8])
-    assert thread_ids() == others
+    assert thread_ids() <= others  # One of an earlier test's may have ended.
     found += backend.run(entries[8:38])
     assert len(thread_ids() - others) == 2
     found += backend.run(entries[38:])

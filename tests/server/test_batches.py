@@ -7,6 +7,7 @@ from openai.types import Batch, FileObject
 from openai.types.chat import ChatCompletion
 
 from reame import Engine
+from reame.batch.local import EngineWorker
 from reame.batch.store import JobStore
 from tests.support.batches import request_line
 from tests.support.embedders import write_embedder
@@ -23,6 +24,20 @@ MANY = [request_line(str(n), f"row {n}", max_tokens=300, ignore_eos=True, user="
 def hosted():
     with scripted_engine() as engine, hosting(engine) as server:
         yield server
+
+
+@pytest.fixture
+def many_never_ends(monkeypatch):
+    """Its last row waits until the batch is stopped, and each of the others is reported at once."""
+    answer = EngineWorker.answer
+
+    def held(worker, request):
+        if f"row {len(MANY) - 1}" in json.dumps(request.body):
+            wait_until(lambda: worker._stopped)
+        return answer(worker, request)
+
+    monkeypatch.setattr(EngineWorker, "answer", held)
+    monkeypatch.setattr("reame.batch.background.run._REPORT_SECONDS", 0)
 
 
 def upload(client, lines):
@@ -135,7 +150,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(hosted):
     assert ended(client, start(client, [])).errors.data[0].message == "The input has no rows."
 
 
-def test_a_cancelled_batch_keeps_what_was_done_and_one_behind_it_need_not_wait(hosted):
+def test_a_cancelled_batch_keeps_what_was_done_and_one_behind_it_need_not_wait(many_never_ends, hosted):
     client = hosted.client
     first, second = start(client, MANY), start(client, MANY)
     under_way(client, first)
@@ -195,7 +210,7 @@ def test_forgetting_a_user_ends_their_batch_and_leaves_nothing(reame_home):
     assert not files_holding(reame_home, "row 1")
 
 
-def test_retention_spares_only_an_unfinished_batch(hosted, reame_home):
+def test_retention_spares_only_an_unfinished_batch(many_never_ends, hosted, reame_home):
     client = hosted.client
     ended(client, start(client, [request_line("a", "x")]))
     running = start(client, MANY)

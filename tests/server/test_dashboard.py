@@ -66,7 +66,8 @@ def test_it_plots_each_request_and_splits_their_tokens(dashboard):
         )
         heights = [float(bar.get_attribute("height")) for bar in page.locator("#plot rect").all()]
         seconds = [timings["prompt_ms"] + timings["predicted_ms"] for timings in (first, second)]
-        assert heights[1] / heights[0] == pytest.approx(seconds[1] / seconds[0], rel=0.05, abs=0.02)
+        shares = [each / max(seconds) for each in seconds]  # No bar is lower than a pixel.
+        assert [each / max(heights) for each in heights[:2]] == pytest.approx(shares, rel=0.05, abs=0.02)
         assert heights[2] == 1
         expect(page.locator("#ram")).to_have_text(re.compile(r"^(?!0\.0)[\d.]+ MiB"))
         assert server.http.get("/v1/activity").json()["saved_seconds"] > 0
