@@ -19,6 +19,8 @@ from reame.memory.ownership import Identity
 from reame.memory.writer import Operation
 from tests.support.scripted import BLOCK, scripted_backend, scripted_engine
 
+# Only there to turn a hang into a failure.
+PATIENCE = 90
 GREEDY = {"temperature": 0, "max_tokens": 6}
 IDENTITY = Identity(name="m", weights=b"w", tokenizer=b"t", numerics="n", block_tokens=BLOCK, rewinds=True)
 ORIGIN = IDENTITY.origin("default")
@@ -78,7 +80,7 @@ def leave_the_model(engine):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
@@ -88,8 +90,10 @@ def eventually(condition):
 def writer_held(engine):
     """Whatever is written meanwhile stays in the queue."""
     entered, released = threading.Event(), threading.Event()
-    memory(engine).tiers.writer.submit(Operation(lambda: (entered.set(), released.wait(20))), hurry=True)
-    assert entered.wait(20)
+    memory(engine).tiers.writer.submit(
+        Operation(lambda: (entered.set(), released.wait(PATIENCE))), hurry=True
+    )
+    assert entered.wait(PATIENCE)
     try:
         yield
     finally:
@@ -101,7 +105,7 @@ def requests_held(engine):
     """Requests stay in flight, waiting for their blocks."""
     blocks, released = memory(engine).blocks, threading.Event()
     fetch = blocks.fetch
-    blocks.fetch = lambda *arguments: released.wait(20) and fetch(*arguments)
+    blocks.fetch = lambda *arguments: released.wait(PATIENCE) and fetch(*arguments)
     try:
         yield
     finally:

@@ -11,7 +11,7 @@ import pytest
 from reame.errors import GenerationError
 from reame.memory.writer import Operation, Writer
 from tests.memory.children import DOCUMENTS, save_a_chat
-from tests.memory.helpers import ask, cached, cold_tokens, eventually, memory, prose, start
+from tests.memory.helpers import PATIENCE, ask, cached, cold_tokens, eventually, memory, prose, start
 
 
 def our_threads():
@@ -45,7 +45,7 @@ def test_closing_under_every_kind_of_call_ends_each_with_one_clear_error(seed):
         finally:
             engine.close()
         for caller in callers:
-            caller.result(20)
+            caller.result(PATIENCE)
     assert our_threads() <= before
 
 

@@ -102,11 +102,12 @@ def test_a_cache_directory_that_is_a_file_costs_a_warning(tmp_path, caplog):
     assert path.read_text() == "mine"
 
 
-def test_a_cache_deleted_under_a_running_engine_is_made_anew(reame_home):
+def test_a_cache_deleted_under_a_running_engine_is_made_anew(reame_home, tmp_path):
     with start() as engine:
         ask(engine, DOCUMENTS[0])
         flush(engine)
-        shutil.rmtree(reame_home / "cache")
+        # In one step, or the janitor could make a new index in the folder while it is being emptied.
+        shutil.rmtree((reame_home / "cache").rename(tmp_path / "deleted"))
         ask(engine, DOCUMENTS[1])
     with start() as engine:
         assert cached(engine, DOCUMENTS[1]) == 19

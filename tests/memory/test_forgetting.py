@@ -12,6 +12,7 @@ from reame.memory.ownership import Scope, hash_tag
 from tests.memory import children
 from tests.memory.helpers import (
     GREEDY,
+    PATIENCE,
     ask,
     block_files,
     cached,
@@ -106,11 +107,17 @@ def test_a_request_in_flight_ends_well_and_leaves_nothing(forget):
 
 
 def test_queued_writes_are_dropped_without_any_call_to_the_engine():
-    with start(replay=True) as engine, writer_held(engine):
-        ask(engine, SECRET, user=ANN)
-        children.run(children.forget, ANN)
-        eventually(lambda: engine.stats().ram_cache_bytes == 0)
-        assert not memory(engine).tiers.writer.pending_keys()
+    with start(replay=True) as engine:
+        # The janitor begins by waiting for the writer, so that must not be held yet.
+        on_its_rounds = threading.Event()
+        memory(engine).tries.follow_log = on_its_rounds.set
+        assert on_its_rounds.wait(PATIENCE)
+        del memory(engine).tries.follow_log
+        with writer_held(engine):
+            ask(engine, SECRET, user=ANN)
+            children.run(children.forget, ANN)
+            eventually(lambda: engine.stats().ram_cache_bytes == 0)
+            assert not memory(engine).tiers.writer.pending_keys()
     assert traces(SECRET) == []
 
 
@@ -270,17 +277,17 @@ def test_requests_wait_neither_for_the_disks_erasure_nor_for_the_janitor(monkeyp
     def slow_scrub(database):
         if threading.current_thread().name == "reame-writer":
             scrubbing.set()
-            assert released.wait(20)
+            assert released.wait(PATIENCE)
         scrub(database)
 
     monkeypatch.setattr(Database, "scrub", slow_scrub)
     with start() as engine:
         Maintenance.of(None).erase(Scope(tag=hash_tag(ANN)))
         ask(engine, SECRET)
-        assert scrubbing.wait(20)
+        assert scrubbing.wait(PATIENCE)
         with memory(engine).eraser.lock:
             request = threading.Thread(target=ask, args=[engine, HARMLESS])
             request.start()
-            request.join(20)
+            request.join(PATIENCE)
             assert not request.is_alive()
         released.set()

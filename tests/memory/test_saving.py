@@ -19,6 +19,7 @@ from reame.protocol.requests import Defaults
 from tests.memory.helpers import (
     GREEDY,
     ORIGIN,
+    PATIENCE,
     ask,
     block_files,
     cached,
@@ -105,11 +106,11 @@ def test_a_preempted_row_resumes_from_ram_and_leaves_no_file(rewinds):
 
     def pause(tokens):
         running.set()
-        arrived.wait(20)
+        arrived.wait(PATIENCE)
 
     with start(rewinds, parallel=1, draft_sources=[pause]) as engine:
         row = engine.submit(DOCUMENT, service_tier="flex", **GREEDY)
-        assert running.wait(20)
+        assert running.wait(PATIENCE)
         urgent = engine.submit(RULES, cache_prompt=False, **GREEDY)
         arrived.set()
         urgent.result()
