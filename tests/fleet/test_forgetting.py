@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import pytest
 
 from reame import StorageError
 from reame.batch.store import JobRecord, JobStore
+from reame.memory.fleet import relay
 from reame.memory.index.tokens import pack
 from reame.memory.ownership import hash_tag
 from reame.tasks.store import TaskStore
-from tests.memory.helpers import ask, cached, prose, traces
+from tests.memory.helpers import ask, cached, flush, prose, traces
 from tests.support import tasks
 from tests.support.server import files_holding, run_reame, wait_until
 
@@ -87,11 +90,20 @@ def test_another_nodes_examples_go_with_their_states_unless_they_came_later(node
     node("c").forget("her")
     stored.add([("A later text", "billing")], user="her")
 
-    node("b", make=tasks.start)
+    back = node("b", make=tasks.start)
 
     assert [example.text for example in stored.examples()][20:] == ["A later text"]
     wait_until(lambda: tasks.states_on_disk() == 20)
+    flush(back)  # The index loses its rows before the files go.
     assert traces("Quixotic") == traces("Zyxwv qponm") == []
+
+
+@pytest.mark.parametrize(("store_time", "lead"), [(100, 0), (104, 0), (162, 60), (42, -60)])
+def test_a_slow_answer_is_not_taken_for_a_clock_that_differs(monkeypatch, store_time, lead):
+    link = SimpleNamespace(client=SimpleNamespace(time=lambda: (store_time, 0)))
+    monkeypatch.setattr(relay, "time", SimpleNamespace(time=iter([100, 104]).__next__))
+
+    assert relay.Relay._lead(SimpleNamespace(_link=link)) == lead
 
 
 def test_the_pointers_to_erased_blocks_go_with_them(node, store, replies):

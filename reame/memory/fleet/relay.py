@@ -156,7 +156,9 @@ class Relay:
         """How far the store's clock is ahead of ours."""
         before = time.time()
         seconds, microseconds = self._link.client.time()
-        return float(seconds + microseconds / 1e6 - (before + time.time()) / 2)
+        theirs, after = float(seconds + microseconds / 1e6), time.time()
+        # Clocks that may agree are taken to. Or half of any delay here would shift the erasure's time.
+        return 0.0 if before <= theirs <= after else theirs - (before + after) / 2
 
     def _scope_in(self, entry: bytes) -> Scope | None:
         with suppress(ValueError):
