@@ -3,14 +3,27 @@ from contextlib import ExitStack
 
 import pytest
 
+from reame.memory.fleet import connection, tier
 from reame.memory.fleet.costs import Costs
 from tests.memory.helpers import start
-from tests.support.server import wait_until
+from tests.support.server import PATIENCE, wait_until
 from tests.support.stores import running_store
 
 
 @pytest.fixture
-def store(tmp_path):
+def patience():
+    """A stall of this machine is not taken for a store that hangs, until `undo` is called on it."""
+    ask = connection.Connection.ask
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection.Connection, "ask", lambda link, question, *_: ask(link, question, PATIENCE))
+        patch.setattr(connection, "_SOCKET_SECONDS", PATIENCE)
+        patch.setattr(tier, "PATIENCE_SECONDS", PATIENCE)
+        patch.setattr(tier, "_CLOSING_SECONDS", PATIENCE)
+        yield patch
+
+
+@pytest.fixture
+def store(tmp_path, patience):
     with running_store(tmp_path / "store") as running:
         yield running
 

@@ -1,6 +1,7 @@
+import math
 import signal
 import subprocess
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -49,8 +50,10 @@ def test_killing_the_store_in_mid_run_fails_no_request_and_it_is_filled_again(no
     assert "is back" in caplog.text
 
 
-def test_only_one_request_waits_for_a_store_that_hangs(node, store, monkeypatch):
-    engine, asked, really_ask = node(replay=True), [], Connection.ask
+def test_only_one_request_waits_for_a_store_that_hangs(node, store, patience, monkeypatch):
+    engine = node(replay=True)
+    patience.undo()
+    asked, really_ask = [], Connection.ask
     monkeypatch.setattr(
         Connection, "ask", lambda link, *rest: asked.append(link.is_up) or really_ask(link, *rest)
     )
@@ -67,12 +70,14 @@ def test_only_one_request_waits_for_a_store_that_hangs(node, store, monkeypatch)
 def test_a_store_that_answers_pings_and_not_requests_is_left_alone_for_longer_each_time(monkeypatch):
     link, clock, rests = Connection("redis://127.0.0.1:1", ""), SimpleNamespace(now=0), []
     monkeypatch.setattr("reame.memory.fleet.connection.time", SimpleNamespace(monotonic=lambda: clock.now))
+    answered = threading.Event()
     for _ in range(4):
         failed_at = clock.now
         while link.came_up() or not link.is_up:
             clock.now += 1
         rests.append(clock.now - failed_at)
-        assert link.ask(lambda: time.sleep(1), patience=0) is None
+        assert link.ask(answered.wait, patience=0) is None
+    answered.set()
 
     assert rests == [0, 1, 2, 4]
 
@@ -164,12 +169,20 @@ def test_a_read_must_beat_computing_by_the_times_that_were_measured():
 def test_a_real_model_reads_from_a_quick_store_and_not_over_a_slow_line(
     store, smollm2, tmp_path, monkeypatch
 ):
+    def probe(shared):
+        shared.costs._byte_seconds, shared._probed_at = 0.0, -math.inf
+        shared._measure()
+        return shared.costs._byte_seconds
+
     def cached_on(name, line_seconds=0):
         monkeypatch.setenv("REAME_HOME", str(tmp_path / name))
         with Engine(smollm2, arca=store.url, threads=1, context_length=512, replay=False) as engine:
             wait_until(lambda: shared_of(engine).link.is_up)
+            shared = shared_of(engine)
+            # A single probe may have timed a stall of this machine, and not the line.
+            shared.costs._byte_seconds = min(probe(shared) for _ in range(5))
             if line_seconds:
-                shared_of(engine).costs.moved(1 << 20, line_seconds)
+                shared.costs.moved(1 << 20, line_seconds)
             return engine.complete(list(range(1000, 1300)), max_tokens=1).usage.cached_tokens
 
     assert [cached_on("a"), cached_on("b"), cached_on("c", line_seconds=100)] == [0, 299, 0]

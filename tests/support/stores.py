@@ -1,5 +1,6 @@
 """A real Redis or Valkey on loopback, started by `reame arca`."""
 
+import itertools
 import os
 import socket
 import subprocess
@@ -10,10 +11,17 @@ import redis
 
 from tests.support.server import COMMAND, environment, wait_until
 
+# The system hands out ports from 32768 up, so another test could get such a one before its server has
+# started, or while it is down. Each process has a hundred of its own below those.
+_FIRST_PORT = 10_000 + os.getpid() % 220 * 100
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 100))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in itertools.islice(_PORTS, 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 class Store:
