@@ -2,7 +2,6 @@
 
 import signal
 import sqlite3
-import subprocess
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,8 +13,9 @@ from reame.batch import remote
 from reame.batch.work import Answer, answer_concurrently
 from tests.support.batches import read_csv
 from tests.support.hosted import hosting
+from tests.support.jobs import held_job
 from tests.support.scripted import scripted_engine
-from tests.support.server import COMMAND, PATIENCE, environment, files_holding, run_reame, serving, wait_until
+from tests.support.server import PATIENCE, files_holding, run_reame, serving, wait_until
 
 JOB = ("in.csv", "-o", "out.csv", "--prompt", "Tag: {title}")
 
@@ -34,10 +34,10 @@ def stored(home):
 def test_a_job_that_is_killed_twice_gives_what_an_undisturbed_one_does(tmp_path, tiny_model):
     sheet(300)
     args, home = ["batch", str(tiny_model("llama")), *JOB, "--max-tokens", "24"], tmp_path / "home"
-    for ending, status, rows in ((signal.SIGTERM, 143, 20), (signal.SIGKILL, -9, 100)):
-        with subprocess.Popen([*COMMAND, *args], env=environment(home)) as process:
-            wait_until(lambda: stored(home) >= rows)  # noqa: B023
+    for ending, status, rows in ((signal.SIGTERM, 143, 20), (signal.SIGKILL, -9, 80)):
+        with held_job(home, *args, answers=rows) as (process, release):
             process.send_signal(ending)
+            release()
             assert (process.wait(PATIENCE), Path("out.csv").exists()) == (status, False)
     kept = stored(home)
     done = run_reame(home, *args)
@@ -88,15 +88,20 @@ def test_a_server_labels_the_rows_as_its_engine_would_even_with_a_short_queue(ba
 
 def test_a_job_waits_for_a_server_that_restarts(tmp_path, tiny_model):
     sheet(100)
-    model, home = tiny_model("llama"), tmp_path / "client"
-    with serving(tmp_path, "run", model) as server:
-        args = ["batch", *JOB, "--max-tokens", "100", "--server", server.url]
-        job = subprocess.Popen([*COMMAND, *args], env=environment(home), stderr=subprocess.PIPE, text=True)
-        wait_until(lambda: stored(home))
+    model, home, log = tiny_model("llama"), tmp_path / "client", tmp_path / "job.log"
+    args = ["batch", *JOB, "--max-tokens", "100", "--server"]
+    with (
+        Engine(model, threads=1) as engine,
+        serving(tmp_path, "run", model) as server,
+        log.open("w") as errors,
+        held_job(home, *args, server.url, answers=1, stderr=errors) as (job, release),
+    ):
         server.kill()
-    with job, Engine(model, threads=1) as engine, hosting(engine, port=server.port):
-        assert "does not answer" in job.communicate(timeout=PATIENCE)[1]
-    assert (job.returncode, len(read_csv(Path("out.csv")))) == (0, 100)
+        release()
+        wait_until(lambda: "does not answer" in log.read_text())
+        with hosting(engine, port=server.port):
+            assert job.wait(PATIENCE) == 0, log.read_text()
+    assert len(read_csv(Path("out.csv"))) == 100
 
 
 def test_a_server_that_cannot_do_the_job_is_explained(batch):

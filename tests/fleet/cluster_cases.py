@@ -5,16 +5,16 @@ import os
 import re
 import signal
 import socket
-import sqlite3
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
 from reame.memory.maintenance import Maintenance
 from tests.memory.helpers import prose
-from tests.support.server import COMMAND, PATIENCE, environment, run_reame, wait_until
+from tests.support.jobs import held_job
+from tests.support.server import COMMAND, PATIENCE, environment, run_reame
 from tests.support.sheets import TRUTH, load, sheet
 from tests.support.teachers import mock_teacher
 
@@ -64,20 +64,15 @@ class Job:
             finally:
                 process.kill()
 
+    def held_after(self, answers):
+        args = [*self.args, self.folder / "out.jsonl", "--ray", self.address]
+        return held_job(self.folder, *args, answers=answers, stderr=subprocess.PIPE, text=True)
+
     def finish(self, process):
         said = process.communicate(timeout=3 * PATIENCE)[1]
         assert process.returncode == 0, said
         assert (self.folder / "out.jsonl").read_text() == self.alone()
         return said
-
-    def wait_for_answers(self, count):
-        def answered():
-            for path in self.folder.glob("jobs/*/answers.sqlite"):
-                with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
-                    return database.execute("SELECT count(*) FROM answers").fetchone()[0] >= count
-            return False
-
-        wait_until(answered)
 
 
 def usage_in(home):
@@ -134,8 +129,8 @@ def test_a_task_and_its_teacher_give_one_machine_s_output(cluster, tiny_model, t
 
 def test_a_job_that_is_killed_resumes(cluster, tiny_model, tmp_path):
     job = Job(tmp_path, tiny_model("llama"), cluster, seed=10)
-    with job.running():
-        job.wait_for_answers(50)
+    with job.held_after(50) as (process, _):
+        process.kill()
 
     with job.running() as process:
         assert int(re.search(r"(\d+) answered before", job.finish(process))[1]) >= 50
@@ -144,10 +139,10 @@ def test_a_job_that_is_killed_resumes(cluster, tiny_model, tmp_path):
 def test_a_worker_that_dies_loses_no_row(cluster, tiny_model, tmp_path):
     job = Job(tmp_path, tiny_model("llama"), cluster, seed=20)
 
-    with job.running() as process:
-        job.wait_for_answers(50)
+    with job.held_after(50) as (process, release):
         for engine in engines():
             engine.send_signal(signal.SIGKILL)
+        release()
         assert "died. Its rows are computed again" in job.finish(process)
 
 
@@ -171,7 +166,7 @@ def test_a_wrong_address_is_an_error(cluster, tiny_model, tmp_path):
 def test_a_machine_that_dies_loses_no_row(cluster, tiny_model, tmp_path):
     job = Job(tmp_path, tiny_model("llama"), cluster, seed=30)
 
-    with job.running() as process:
-        job.wait_for_answers(100)
+    with job.held_after(100) as (process, release):
         cluster.remove_node(cluster.last, allow_graceful=False)
+        release()
         assert "died" in job.finish(process)
