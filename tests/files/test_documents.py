@@ -305,9 +305,10 @@ def test_a_file_beyond_a_limit_is_refused(make, words):
 )
 def test_a_parser_that_runs_wild_fails_its_file_alone(monkeypatch, parse, words):
     monkeypatch.setattr(limits, "MEMORY_BYTES", 300 * limits.MIB)
-    monkeypatch.setattr(limits, "STEP_SECONDS", 1 if parse is spin else 100)
     with closing(Isolation()) as isolation:
-        with pytest.raises(RequestError, match=words):
+        with monkeypatch.context() as patch, pytest.raises(RequestError, match=words):
+            # Not for the next file, whose time includes the start of a new process.
+            patch.setattr(limits, "STEP_SECONDS", 1 if parse is spin else 100)
             list(isolation.run(parse))
         assert list(isolation.run(range, 2)) == [0, 1]
 

@@ -205,13 +205,14 @@ def test_a_lost_copy_of_the_record_is_mended_and_losing_both_is_reported(reame_h
     assert Maintenance.of(None).verify().lost == {"saved sessions": [talk.id]}
 
 
-def test_a_session_outlives_the_cache_and_the_models_memory(reame_home):
+def test_a_session_outlives_the_cache_and_the_models_memory(reame_home, tmp_path):
     with start(ram_cache_mb=0) as engine:
         talk = Talk(engine, str)
         talk.say(engine, OPENING)
         saved = engine.sessions.save(talk.id)
         engine.forget("nobody")
-        shutil.rmtree(reame_home / "cache")
+        # Moved first, or the engine could make its index anew in the folder that is being emptied.
+        shutil.rmtree((reame_home / "cache").rename(tmp_path / "gone"))
         leave_the_model(engine)
         assert talk.say(engine, "more").usage.cached_tokens == saved.tokens
 

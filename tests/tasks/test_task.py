@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reame import Engine, GenerationError, RequestError
-from reame.tasks import learner
+from reame.tasks import history, learner
 from reame.tasks.store import TaskStore
 from tests.support.server import wait_until
 from tests.support.tasks import computed_by, held_fit, start, texts, tickets
@@ -68,7 +69,8 @@ def test_a_stored_answer_follows_the_version(engine, mail):
     assert before.version != after.version == mail.version
 
 
-def test_the_precision_decides_what_is_sure_and_the_history_counts_it(engine, mail):
+def test_the_precision_decides_what_is_sure_and_the_history_counts_it(engine, mail, monkeypatch):
+    monkeypatch.setattr(history, "_HOUR", math.inf)  # The turn of an hour would start another period.
     engine.tasks.open("mail", precision=0.999)
     assert not any(answer.sure for answer in mail.map(texts(6)))
     engine.tasks.open("mail", precision=0.8)
@@ -194,7 +196,7 @@ def test_a_fit_gives_way_to_requests_until_one_has_to_wait_for_it(engine, monkey
         stream = type(reader).read(reader, texts, reading, tier=tier, **options)
         if tier == "flex":
             starving.set()
-            wait_until(lambda: task._learner._pace._tier != "flex")
+            wait_until(lambda: task._learner._pace._attempt.cancelled)
         return stream
 
     monkeypatch.setattr(reader, "read", read)
