@@ -91,6 +91,27 @@ def test_a_guess_gives_way_to_null_wherever_null_is_allowed(nullable):
 
 
 @pytest.mark.parametrize(
+    ("written", "is_kept"),
+    [
+        ("The customer's parcel arrived damaged, and a refund is requested.", True),
+        ("Parcel arrives with damage; refund wanted", True),
+        ("Refund requested for damaged parcel 4711.", True),
+        ("Refund requested for damaged parcel 4712.", False),
+        ("Refund of damaged parcel not requested", False),
+        ("parcel.damaged@refund.com", False),
+        ("123 Main Street, Springfield", False),
+        ("Parcel Refund Limited", False),
+        ("The customer asks whether a damaged parcel means a refund under British consumer rules.", False),
+    ],
+)
+def test_a_summary_is_no_guess_and_is_still_to_be_checked(written, is_kept):
+    schema = {"properties": {"gist": {"type": ["string", "null"]}}}
+    checked = check({"gist": written}, schema, "Parcel 4711 arrived damaged. I request a refund, please.")
+    assert checked.answer == {"gist": written if is_kept else None}
+    assert checked.found == {"gist": False}
+
+
+@pytest.mark.parametrize(
     ("given", "expected", "alike"),
     [
         ("15.4", "RM 15.40", True),

@@ -27,7 +27,7 @@ def check(answer: Any, schema: Json, text: str) -> Checked:
         if shape.is_nullable and not shape.offers(value):
             if isinstance(value, str) and not value.strip():
                 return None
-            read = [found[inner] for inner, _ in _extracted(value, shape, path)]
+            read = [found[at] or document.retells(inner) for at, inner in _extracted(value, shape, path)]
             if read and not any(read):
                 guesses[path or WHOLE] = value
                 return None

@@ -21,6 +21,13 @@ _BOUNDS = {
 }
 
 
+_LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+# A summary may add words of its own, but no number, address or denial.
+_FACT = re.compile(r"\S*[\d@/]\S*(?<![.,;:!?)])|\b(?:no|not|none|unknown)\b")
+_STEM_LETTERS = 5
+_FEWEST_RETOLD_WORDS = 3
+
+
 class Document:
     def __init__(self, text: str) -> None:
         self._text = plain(text)
@@ -36,6 +43,14 @@ class Document:
             or any(day in self._dates for day in dates.readings(text))
         )
 
+    def retells(self, value: str | float) -> bool:
+        """Whether it is a phrase of which the text has two thirds of the words, as a summary is."""
+        text = plain(str(value))
+        stems = _stems(text)
+        shared = len(stems & self._stems)
+        is_close = shared >= _FEWEST_RETOLD_WORDS and 3 * shared >= 2 * len(stems)
+        return is_close and " " in text and all(map(self.has, _FACT.findall(text)))
+
     def _has_text(self, text: str) -> bool:
         """Spaces may come and go, but "ann" is not in "annual", nor "12" in "412" or "12.50"."""
         if not (characters := "".join(text.split())):
@@ -43,6 +58,10 @@ class Document:
         before, after = _BOUNDS[_kind(characters[0])][0], _BOUNDS[_kind(characters[-1])][1]
         middle = r"\s*".join(map(re.escape, characters))
         return re.search(before + middle + after, self._text) is not None
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return _stems(self._text)
 
     @cached_property
     def _numbers(self) -> set[Decimal]:
@@ -55,6 +74,10 @@ class Document:
 
 def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN).strip()
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM_LETTERS] for word in _LONG_WORD.findall(text)}
 
 
 def _kind(character: str) -> str:
