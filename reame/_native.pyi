@@ -274,6 +274,7 @@ class LabelTree:
         nodes: collections.abc.Sequence[collections.abc.Sequence[int]],
         weights: collections.abc.Sequence[collections.abc.Sequence[float]],
         ends: collections.abc.Sequence[int],
+        common: collections.abc.Sequence[int],
     ) -> None: ...
 
 class LabelSearch:

@@ -36,8 +36,9 @@ void bind_sampling(py::module_& module) {
             "logits"_a.noconvert());
 
     py::classh<LabelTree>(module, "LabelTree")
-        .def(py::init<std::vector<Tokens>, std::vector<std::vector<float>>, const std::vector<int>&>(),
-             "nodes"_a, "weights"_a, "ends"_a);
+        .def(
+            py::init<std::vector<Tokens>, std::vector<std::vector<float>>, const std::vector<int>&, Tokens>(),
+            "nodes"_a, "weights"_a, "ends"_a, "common"_a);
 
     py::classh<LabelSearch>(module, "LabelSearch")
         .def(py::init<std::shared_ptr<const LabelTree>, std::vector<float>, float, int>(), "tree"_a, "bias"_a,

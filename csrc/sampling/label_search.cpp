@@ -15,8 +15,8 @@ Tokens parent_of(const Tokens& path) { return {path.begin(), path.end() - 1}; }
 }  // namespace
 
 LabelTree::LabelTree(std::vector<Tokens> paths, std::vector<std::vector<float>> node_weights,
-                     const std::vector<int>& ends)
-    : nodes(std::move(paths)), weights(std::move(node_weights)) {
+                     const std::vector<int>& ends, Tokens common_branch)
+    : nodes(std::move(paths)), weights(std::move(node_weights)), common(std::move(common_branch)) {
     if (ends.empty() || weights.size() != nodes.size() || std::ranges::any_of(nodes, &Tokens::empty) ||
         std::ranges::any_of(weights, [&](const auto& row) { return row.size() != ends.size(); }) ||
         std::ranges::any_of(ends, [&](int end) { return end < 0 || end >= std::ssize(nodes); })) {
@@ -67,6 +67,7 @@ void LabelSearch::observe(const Tokens& path, std::span<const float> logits) {
 }
 
 std::optional<Tokens> LabelSearch::next() {
+    if (!observed(tree_->common)) return tree_->common;
     std::optional<std::size_t> best;
     for (std::size_t label = 0; label < scores_.size(); ++label) {
         if (!observed(tree_->branches[label]) && (!best || scores_[label] > scores_[*best])) best = label;

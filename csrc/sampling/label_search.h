@@ -17,7 +17,7 @@ struct LabelTree {
     /// A node is named by the path of tokens that leads to it, and has a weight for each label. `ends` holds
     /// each label's last node. Throws `std::invalid_argument`.
     LabelTree(std::vector<Tokens> paths, std::vector<std::vector<float>> node_weights,
-              const std::vector<int>& ends);
+              const std::vector<int>& ends, Tokens common_branch);
 
     /// Whether the model has all its tokens, and every branch fits in `room` of them.
     [[nodiscard]] bool suits(const Vocabulary& vocabulary, std::ptrdiff_t room) const;
@@ -26,6 +26,7 @@ struct LabelTree {
     std::vector<std::vector<float>> weights;
     std::map<Tokens, std::vector<int>> children;
     std::vector<Tokens> branches;  ///< For each label, the tokens that must be run to score all of it.
+    Tokens common;                 ///< A branch that counts for every label, and so is run first.
 };
 
 /// Scores the labels after one prompt, the most promising branch first. A node counts by how far it departs

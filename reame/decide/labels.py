@@ -11,6 +11,7 @@ from reame import _native
 from reame.errors import RequestError
 from reame.reply import Classification, Piece, Reply
 from reame.request import logprobs
+from reame.request.labels import TOPIC_LEAD
 
 Path = tuple[int, ...]
 
@@ -23,11 +24,16 @@ _IDLE_TEXTS = (
     "This is terrible, and I want it fixed.",
 )
 _MOST_LABELS_AS_TEXTS = 5
-# A label this far behind has a twentieth of the leader's chance. Its last tokens hardly ever make that up.
-_MARGIN = 3.0
-_MOST_BRANCHES = 12
+# How far behind a label may be and still have its branch run, and how many branches are run. A token that was
+# not run counts as usual for it. With no bias to say what is usual, it counts as certain, so more are run.
+_SEARCH = (1.5, 4)
+_UNCORRECTED_SEARCH = (3.0, 12)
 # How much a label's words count, each taken as the start of the answer, against its tokens in their order.
 _SHARE_OF_WORDS = 0.5
+# How much they count as the text's topic, against both of those.
+_SHARE_OF_TOPIC = 0.5
+# Unless this share of the labels differ in their topics, those would only blur the scores.
+_DISTINCT_TOPICS = 0.9
 _REST = -1
 
 
@@ -35,17 +41,30 @@ class LabelTree:
     """The labels as one tree of tokens, and what each of its nodes counts for each label."""
 
     def __init__(
-        self, spellings: Mapping[str, str], tokenizer: _native.Tokenizer, *, space: str, corrected: bool
+        self,
+        spellings: Mapping[str, str],
+        topics: Mapping[str, Sequence[str]],
+        tokenizer: _native.Tokenizer,
+        *,
+        space: str,
+        corrected: bool,
     ) -> None:
         def encode(text: str) -> Path:
             return tuple(tokenizer.encode_text(space + text, begins=False))
+
+        def starts(words: Sequence[str], after: Path = ()) -> set[Path]:
+            return {after + encode(word)[:1] for word in words} - {after}
 
         self.corrected = corrected
         """Whether the model's bias is taken off its scores."""
         self.paths = {label: encode(text) for label, text in spellings.items()}
         if not all(self.paths.values()) or len(set(self.paths.values())) < len(spellings):
             raise RequestError("Invalid labels: this model's tokenizer cannot tell them all apart.", "labels")
-        self.depth = max(map(len, self.paths.values())) - 1
+        to_topic = encode(TOPIC_LEAD)
+        topic_words = [starts(topics[label], to_topic) for label in spellings if topics]
+        if len(set(map(frozenset, topic_words))) < _DISTINCT_TOPICS * len(spellings):
+            to_topic, topic_words = (), []
+        self.depth = max(len(to_topic), max(map(len, self.paths.values())) - 1)
         """The most tokens that follow the prompt into the model."""
         self._texts = list(spellings.values())
 
@@ -54,13 +73,16 @@ class LabelTree:
         ends = [(*path, _REST) if path in forks else path for path in self.paths.values()]
         lines = [[end[: depth + 1] for depth in range(len(end))] for end in ends]
         # Without the correction, common words would win.
-        words = [{encode(word)[:1] for word in text.split()} - {()} for text in self._texts if corrected]
-        self.nodes = sorted(set().union(*lines, *words))
+        words = [starts(text.split()) for text in self._texts if corrected]
+        self.nodes = sorted(set().union(*lines, *words, *topic_words))
         weights = self._marking(lines)
         if corrected:
             shares = _SHARE_OF_WORDS * np.array([len(text.split()) > 1 for text in self._texts])
             weights += shares * (_by_rarity(self._marking(words)) - weights)
-        self._native = _native.LabelTree(self.nodes, weights.tolist(), list(map(self.nodes.index, ends)))
+        if topic_words:
+            weights += _SHARE_OF_TOPIC * (_by_rarity(self._marking(topic_words)) - weights)
+        last_nodes = list(map(self.nodes.index, ends))
+        self._native = _native.LabelTree(self.nodes, weights.tolist(), last_nodes, to_topic)
 
     @property
     def probes(self) -> list[str]:
@@ -68,7 +90,8 @@ class LabelTree:
         return [*_IDLE_TEXTS, *self._texts[:: math.ceil(len(self._texts) / _MOST_LABELS_AS_TEXTS)]]
 
     def search(self, bias: Sequence[float] | None) -> _native.LabelSearch:
-        return _native.LabelSearch(self._native, bias or [0] * len(self.nodes), _MARGIN, _MOST_BRANCHES)
+        limits = _SEARCH if self.corrected else _UNCORRECTED_SEARCH
+        return _native.LabelSearch(self._native, bias or [0] * len(self.nodes), *limits)
 
     def survey(self) -> _native.LabelSearch:
         """A search that leaves out nothing."""

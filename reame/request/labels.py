@@ -1,6 +1,7 @@
 """How labels are put to a model: by their meaning, and not by their spelling or their order."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,10 +14,15 @@ Labels = Sequence[str] | Mapping[str, str]
 # The answer is made to start with this. After it a label is a word like any other, and small models choose
 # better than after "Label:" or at the very start.
 LEAD = "The best label for this is"
+# This goes on from the lead. Asked for a label, a small model mostly copies from the list. Asked for the
+# topic, it looks at the text.
+TOPIC_LEAD = "clear. The text speaks of"
 INPUT = "{input}"
 """In a `label_template`, the place of the text that is labelled."""
 
 _BETWEEN_WORDS = re.compile(r"_|(?<=[^\W\d_]{2})-(?=[^\W\d_])|(?<=[a-z]{2})(?=[A-Z][a-z])")
+_VERDICTS = {"yes", "no", "true", "false"}
+_NEGATIONS = {"no", "not", "non", "without"}
 # As "Sentiment:" at the end of a raw prompt.
 _CUE = re.compile(r"(?:^|(?<=[\n.!?]))[^\n.!?:]{1,30}:\s*\Z")
 
@@ -32,6 +38,22 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
 def _in_words(label: str) -> str:
     words = " ".join(_BETWEEN_WORDS.sub(" ", label).split()) or label
     return words.upper() if sum(map(str.isalpha, words)) == 1 else words.lower()  # "A" is not "a".
+
+
+def topics(labels: Mapping[str, str]) -> dict[str, list[str]]:
+    """The words of each label, or else of its description. Nothing if one has none, or is a yes or a no."""
+    if any(label.lower() in _VERDICTS for label in labels):
+        return {}
+    found = {
+        label: (not any(map(str.isdigit, label)) and _topic_words(label)) or _topic_words(about)
+        for label, about in labels.items()
+    }
+    return found if all(found.values()) else {}
+
+
+def _topic_words(text: str) -> list[str]:
+    words = (word.strip(string.punctuation) for word in _in_words(text).split())
+    return [word for word in words if len(word) > 1 and word[0].isalpha() and word not in _NEGATIONS]
 
 
 def listing(conversation: Conversation, labels: Mapping[str, str]) -> Conversation:

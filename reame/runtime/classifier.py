@@ -100,6 +100,7 @@ class Classifier:
     def _tree(self, setting: _Setting, options: Options) -> LabelTree:
         return LabelTree(
             dict(setting.listed) or labels.spellings(options.labels),
+            {} if setting.messages is None else labels.topics(options.labels),
             self._encoder.tokenizer,
             space=setting.space,
             corrected=setting.template is not None,

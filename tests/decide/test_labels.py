@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import reame
-from reame.request.labels import LEAD
+from reame.decide.labels import LabelTree
+from reame.request.labels import LEAD, TOPIC_LEAD, spellings, topics
 from tests.support.scripted import ByteTokenizer, scripted_backend, scripted_engine
 
 LABELS = ["bug", "bug report", "billing", "x", "y"]
@@ -25,6 +26,18 @@ class Recording(ByteTokenizer):
         return super().chat(messages, **options)
 
 
+class Bare(ByteTokenizer):
+    """A word's first token is its first letter, and a chat is its last message."""
+
+    def encode_text(self, text, *, begins):
+        return list(text.lstrip().encode())
+
+    def chat(self, messages, **options):
+        chat = super().chat([])
+        chat.tokens = list(messages[-1].content.encode())
+        return chat
+
+
 def asking(text, system=None):
     return [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": text}]
 
@@ -39,7 +52,7 @@ def chance_of(continuation, prompt=PROMPT):
 @pytest.mark.parametrize("rewinds", [True, False])
 def test_labels_with_a_common_start_get_their_true_shares_after_a_raw_prompt_that_lists_them(rewinds):
     with scripted_engine(scripted_backend(rewinds=rewinds)) as engine, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("reame.decide.labels._MARGIN", np.inf)
+        patch.setattr("reame.decide.labels._UNCORRECTED_SEARCH", (np.inf, len(LABELS)))
         found = engine.classify(PROMPT, LABELS)
     chances = {label: chance_of(label) for label in LABELS}
     chances["bug"] -= chance_of("bug ")
@@ -78,18 +91,54 @@ def test_a_bias_that_no_text_changes_is_cancelled_whole():
     assert list(found.probabilities.values()) == pytest.approx([1 / len(MANY)] * len(MANY), abs=1e-5)
 
 
+def test_the_topic_of_a_text_counts_for_the_label_that_names_it():
+    row = "Row " * 20 + "."
+
+    def chosen(topic):
+        backend = scripted_backend(script=[0] * len(row + LEAD + TOPIC_LEAD) + [ord(topic[0])])
+        with scripted_engine(backend, tokenizer=Bare(), cache_mb=0) as engine:
+            return engine.classify(asking(row), ["bug", "fee", "loan"]).label
+
+    assert [chosen(topic) for topic in ("bug", "fee", "loan")] == ["bug", "fee", "loan"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        ({"cardLost": "Gone", "Top_up": ""}, {"cardLost": ["card", "lost"], "Top_up": ["top", "up"]}),
+        ({"A": "Late parcel", "3": "Bills"}, {"A": ["late", "parcel"], "3": ["bills"]}),
+        ({"शिकायत": "", "not_late": ""}, {"शिकायत": ["शिकायत"], "not_late": ["late"]}),
+        ({"A": "", "billing": ""}, {}),
+        ({"1 star": "", "5 stars": ""}, {}),
+        ({"Yes": "A refund", "No": "Other things"}, {}),
+    ],
+)
+def test_a_topic_is_a_label_s_words_or_else_those_of_its_description(labels, words):
+    assert topics(labels) == words
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_asked"),
+    [(["bug", "fee"], True), (["bug", "no bug", "fee"], False), (["bug", "bill"], False)],
+)
+def test_the_topic_is_left_out_where_it_cannot_tell_the_labels_apart(labels, is_asked):
+    described = dict.fromkeys(labels, "")
+    tree = LabelTree(spellings(labels), topics(described), Bare(), space=" ", corrected=True)
+    assert (tree.depth == len(TOPIC_LEAD)) == is_asked
+
+
 def test_case_underscores_and_order_change_nothing():
-    spellings = [
+    variants = [
         MANY,
         [each.upper() for each in MANY],
         [each.replace("_", " ").title() for each in MANY[::-1]],
     ]
-    spellings.append([each.title().replace("_", "") for each in MANY])
+    variants.append([each.title().replace("_", "") for each in MANY])
     with scripted_engine() as engine:
-        found = [engine.classify(asking("Row"), labels).probabilities for labels in spellings]
+        found = [engine.classify(asking("Row"), labels).probabilities for labels in variants]
     plain = [[(re.sub("[ _]", "", label).lower(), share) for label, share in each.items()] for each in found]
     assert plain[1:] == plain[:1] * 3
-    assert [set(each) for each in found] == list(map(set, spellings))
+    assert [set(each) for each in found] == list(map(set, variants))
 
 
 def test_a_raw_prompt_that_lists_the_labels_scores_them_in_its_own_case():
@@ -106,13 +155,18 @@ def test_labels_that_differ_only_in_case_are_told_apart():
 
 
 @pytest.mark.parametrize("rewinds", [True, False])
-def test_an_answer_is_the_same_alone_in_a_crowd_and_uncached(rewinds):
+@pytest.mark.parametrize(
+    ("labels", "tokenizer", "cells"), [(LABELS, ByteTokenizer(), 260), (["bug", "fee", "loan"], Bare(), 140)]
+)
+def test_an_answer_is_the_same_alone_in_a_crowd_and_uncached(rewinds, labels, tokenizer, cells):
     rows = [asking(f"Row number {number}") for number in range(8)]
     # So few cells that rows are preempted in the middle of their branches.
-    with scripted_engine(scripted_backend(rewinds=rewinds, cells=260), cache_mb=0) as engine:
-        crowd = [reply.classification for reply in engine.map(rows, labels=LABELS)]
-    with scripted_engine(scripted_backend(rewinds=rewinds), cache_mb=0) as engine:
-        assert [engine.classify(row, LABELS, cache_prompt=False) for row in rows[::-1]] == crowd[::-1]
+    with scripted_engine(
+        scripted_backend(rewinds=rewinds, cells=cells), tokenizer=tokenizer, cache_mb=0
+    ) as engine:
+        crowd = [reply.classification for reply in engine.map(rows, labels=labels)]
+    with scripted_engine(scripted_backend(rewinds=rewinds), tokenizer=tokenizer, cache_mb=0) as engine:
+        assert [engine.classify(row, labels, cache_prompt=False) for row in rows[::-1]] == crowd[::-1]
 
 
 def test_the_bias_is_measured_once_and_outlives_the_process():
