@@ -72,8 +72,9 @@ class HeavyTenant:
 
 
 def plain_load(chat: HeavyTenant, embed: HeavyTenant) -> list[Deed]:
-    """It keeps every seat of both servers taken."""
-    return [chat.posting("plain", CHAT, _MANY), embed.posting("plain", EMBEDDINGS, {"input": _texts(256)})]
+    """It keeps both servers busy. With one client that embeds, that server would mostly be idle."""
+    embedding = embed.posting("plain", EMBEDDINGS, {"input": _texts(256)})
+    return [chat.posting("plain", CHAT, _MANY), *[embedding] * 4]
 
 
 def abuses(chat: HeavyTenant, embed: HeavyTenant) -> list[Deed]:

@@ -48,7 +48,7 @@ class AnswerLog:
 
     def get(self, key: bytes) -> Answer | None:
         found = self._find("status, body", key).fetchone()
-        return Answer(found[0], json.loads(found[1])) if found else None
+        return Answer(found[0], _load(found[1])) if found else None
 
     def seconds(self, key: bytes) -> float:
         """The time that the answer added to the job."""
@@ -59,7 +59,7 @@ class AnswerLog:
         # A task may be taught before the next run. If it is not, the engine replays its answers.
         final = not (answer.error or _ran_out_of_context(request, answer) or "task_version" in answer.body)
         final &= answer.is_final
-        values = [self._model, request.key, answer.status, json.dumps(answer.body), seconds, final]
+        values = [self._model, request.key, answer.status, _dump(answer.body), seconds, final]
         self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def note_sources(self, sources: Iterable[tuple[str, bytes]]) -> None:
@@ -118,6 +118,23 @@ def erase_file(folder: Path, tag: str) -> bool:
 def has_untraced_answers(folder: Path) -> bool:
     """Whether some were stored without a note of the file that they came from."""
     return (folder / _FILE).exists() and not is_traced(folder / _FILE)
+
+
+def _dump(body: Json) -> str:
+    """As `json.dumps`, but by choice or vector. One call for them all would stop every other thread."""
+    members = (
+        f"{json.dumps(name)}: [{', '.join(json.dumps(item) for item in value)}]"
+        if isinstance(value, list)
+        else f"{json.dumps(name)}: {json.dumps(value)}"
+        for name, value in body.items()
+    )
+    return f"{{{', '.join(members)}}}"
+
+
+def _load(text: str) -> Json:
+    """The hook changes nothing, but other threads can run whenever it is called."""
+    body: Json = json.loads(text, object_hook=lambda each: each)
+    return body
 
 
 def _adopt(database: sqlite3.Connection, key: AnswerKey) -> None:

@@ -111,7 +111,7 @@ class EngineWorker:
             self._check_running()
             self._embeddings.add(exchange)
         try:
-            reply = exchange.reply()
+            reply = exchange.whole(exchange.result())
         finally:
             with self._changed:
                 self._embeddings.remove(exchange)

@@ -1,6 +1,8 @@
 """The request and the reply of /v1/embeddings."""
 
 import base64
+from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -10,6 +12,8 @@ from reame.errors import RequestError
 from reame.protocol.replies import ReplyObject
 from reame.protocol.wire import WireObject
 from reame.runtime.embedding import Embeddings
+
+_VECTORS_A_PART = 32
 
 
 def _as_texts(given: object) -> object:
@@ -51,7 +55,7 @@ class EmbeddingList(ReplyObject):
 
 
 class EmbeddingExchange:
-    """One request. The thread that asks for the reply does the work, and any other may cancel it."""
+    """One request. The thread that asks for the result does the work, and any other may cancel it."""
 
     def __init__(self, body: EmbeddingRequest, engine: Engine, tenant: str) -> None:
         self._body = body
@@ -64,20 +68,29 @@ class EmbeddingExchange:
             service_tier="default" if tier == "auto" or tier == "scale" else tier,
         )
 
-    def reply(self) -> EmbeddingList:
-        return _reply(self._call.result(), self._body, self._model)
+    def result(self) -> Embeddings:
+        return self._call.result()
 
     def cancel(self) -> None:
         self._call.cancel()
 
+    def whole(self, found: Embeddings) -> EmbeddingList:
+        return self._reply(found, list(self._entries(found)))
 
-def _reply(found: Embeddings, body: EmbeddingRequest, model: str) -> EmbeddingList:
-    packs = body.encoding_format == "base64"
-    vectors = (
-        base64.b64encode(v.astype("<f4").tobytes()).decode() if packs else v.tolist() for v in found.vectors
-    )
-    return EmbeddingList(
-        model=model,
-        data=[Embedding(index=index, embedding=vector) for index, vector in enumerate(vectors)],
-        usage=EmbeddingUsage(prompt_tokens=found.tokens, total_tokens=found.tokens),
-    )
+    def whole_json(self, found: Embeddings) -> Iterator[str]:
+        """The same as text, in parts that are built only as they are asked for."""
+        yield self._reply(found, []).model_dump_json(exclude={"data"}).removesuffix("}") + ',"data":['
+        entries = (entry.model_dump_json() for entry in self._entries(found))
+        for start in range(0, len(found.vectors), _VECTORS_A_PART):
+            yield ("," if start else "") + ",".join(islice(entries, _VECTORS_A_PART))
+        yield "]}"
+
+    def _reply(self, found: Embeddings, entries: list[Embedding]) -> EmbeddingList:
+        usage = EmbeddingUsage(prompt_tokens=found.tokens, total_tokens=found.tokens)
+        return EmbeddingList(model=self._model, data=entries, usage=usage)
+
+    def _entries(self, found: Embeddings) -> Iterator[Embedding]:
+        packs = self._body.encoding_format == "base64"
+        for index, vector in enumerate(found.vectors):
+            numbers = base64.b64encode(vector.astype("<f4").tobytes()).decode() if packs else vector.tolist()
+            yield Embedding(index=index, embedding=numbers)

@@ -64,9 +64,16 @@ class Service:
                     replies = await _all(
                         [self._finish(exchange, *each, meter) for each in enumerate(generations)]
                     )
-                    await self._send_whole(exchange, replies, scope, receive, send)
+                    is_small = sum(_scores(reply.piece) for reply in replies) <= _FEW_SCORES
+                    await self.json(exchange.whole_json(replies), is_small=is_small)(scope, receive, send)
 
         return _Deferred(respond)
+
+    def json(self, parts: Iterator[str], *, is_small: bool) -> Response:
+        """A large reply is built beside the event loop, one part at a time, as its client reads it."""
+        if is_small:
+            return Response("".join(parts), media_type="application/json")
+        return _Deferred(partial(self._send_parts, parts))
 
     async def perform(self, request: Request, work: Callable[[RequestMeter], Awaitable[Result]]) -> Result:
         """For work that takes time and is no exchange. It is cancelled when its client leaves."""
@@ -137,13 +144,7 @@ class Service:
         finally:
             starting.add_done_callback(clean_up)
 
-    async def _send_whole(
-        self, exchange: Exchange, replies: Sequence[Reply], scope: Scope, receive: Receive, send: Send
-    ) -> None:
-        parts = exchange.whole_json(replies)
-        if sum(_scores(reply.piece) for reply in replies) <= _FEW_SCORES:
-            await Response("".join(parts), media_type="application/json")(scope, receive, send)
-            return
+    async def _send_parts(self, parts: Iterator[str], scope: Scope, _: Receive, send: Send) -> None:
         headers = [(b"content-type", b"application/json")]
         part = await self.build(scope, partial(next, parts, ""))
         await send({"type": "http.response.start", "status": 200, "headers": headers})

@@ -35,6 +35,22 @@ def test_a_vector_depends_on_its_text_alone(embedding_server):
     assert short == pytest.approx(first[:8] / np.linalg.norm(first[:8]), abs=1e-5)
 
 
+@pytest.mark.parametrize("count", [512, 513])
+@pytest.mark.parametrize("encoding", ["float", "base64"])
+def test_a_large_reply_comes_in_parts_and_is_whole(embedding_server, count, encoding):
+    def post(texts):
+        return embedding_server.http.post(
+            "/v1/embeddings", json={"input": texts, "encoding_format": encoding}
+        )
+
+    large, small = post((["a", "b", "c"] * count)[:count]), post(["a", "b", "c"])
+    assert large.headers["transfer-encoding"] == "chunked"
+    assert "content-length" in small.headers
+    three = small.json()["data"]
+    assert large.json()["data"] == [three[index % 3] | {"index": index} for index in range(count)]
+    assert large.json()["usage"]["prompt_tokens"] * 3 == small.json()["usage"]["prompt_tokens"] * count
+
+
 @pytest.mark.parametrize(
     ("texts", "words"), [("a" * 64, "65 tokens"), ([""], "empty"), ([], "1 to 2048"), ([[1, 2]], "Send text")]
 )

@@ -11,6 +11,8 @@ from reame.server.tenant_threads import TenantThreads
 
 # Each waits for one request. So many requests of one short text each fill a pass.
 _THREADS = 16
+# The event loop words so many in about a millisecond.
+_FEW_NUMBERS = 8192
 
 
 def embedding_routes(service: Service) -> APIRouter:
@@ -22,19 +24,12 @@ def embedding_routes(service: Service) -> APIRouter:
         async def work(meter: RequestMeter) -> Response:
             exchange = EmbeddingExchange(body, service.engine, tenant)
             try:
-                tokens, text = await threads.run(tenant, lambda: _worded(exchange.reply()))
+                found = await threads.run(tenant, exchange.result)
             finally:
                 exchange.cancel()
-            meter.spend(tokens)
-            return Response(text, media_type="application/json")
+            meter.spend(found.tokens)
+            return service.json(exchange.whole_json(found), is_small=found.vectors.size <= _FEW_NUMBERS)
 
         return await service.perform(request, work)
 
     return router
-
-
-def _worded(reply: EmbeddingList) -> tuple[int, bytes]:
-    """Its tokens and its JSON. One call for all the vectors would hold the interpreter for that long."""
-    data = ",".join(each.model_dump_json() for each in reply.data)
-    rest = reply.model_dump_json(exclude={"data"}).removesuffix("}")
-    return reply.usage.prompt_tokens, f'{rest},"data":[{data}]}}'.encode()
