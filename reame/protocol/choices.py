@@ -30,7 +30,7 @@ from reame.protocol.choice_replies import (
     ToolCallDelta,
 )
 from reame.protocol.exchange import Events, Exchange
-from reame.protocol.replies import CompletionUsage, decisions_of
+from reame.protocol.replies import CompletionUsage, decisions_of, json_parts
 from reame.protocol.requests import ChatRequest, ChoicesRequest, CompletionRequest, Defaults, EngineOptions
 from reame.protocol.task_answers import submit_to_task
 from reame.reply import Piece, Reply, Timings, Usage
@@ -71,10 +71,7 @@ class ChoicesExchange(Exchange):
     def whole_json(self, replies: Sequence[Reply]) -> Iterator[str]:
         """With log probabilities, all the choices at once could take gigabytes."""
         rest, choices = self._apart(replies)
-        yield rest.model_dump_json(exclude={"choices"}).removesuffix("}") + ',"choices":['
-        for index, choice in enumerate(choices):
-            yield ("," if index else "") + choice.model_dump_json()
-        yield "]}"
+        yield from json_parts(rest, "choices", choices)
 
     def piece(self, index: int, piece: Piece) -> Events:
         return [self._chunk(self._chunk_choice(index, piece))]

@@ -2,14 +2,13 @@
 
 import base64
 from collections.abc import Iterator
-from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from reame.engine import Engine
 from reame.errors import RequestError
-from reame.protocol.replies import ReplyObject
+from reame.protocol.replies import ReplyObject, json_parts
 from reame.protocol.wire import WireObject
 from reame.runtime.embedding import Embeddings
 
@@ -78,12 +77,7 @@ class EmbeddingExchange:
         return self._reply(found, list(self._entries(found)))
 
     def whole_json(self, found: Embeddings) -> Iterator[str]:
-        """The same as text, in parts that are built only as they are asked for."""
-        yield self._reply(found, []).model_dump_json(exclude={"data"}).removesuffix("}") + ',"data":['
-        entries = (entry.model_dump_json() for entry in self._entries(found))
-        for start in range(0, len(found.vectors), _VECTORS_A_PART):
-            yield ("," if start else "") + ",".join(islice(entries, _VECTORS_A_PART))
-        yield "]}"
+        return json_parts(self._reply(found, []), "data", self._entries(found), _VECTORS_A_PART)
 
     def _reply(self, found: Embeddings, entries: list[Embedding]) -> EmbeddingList:
         usage = EmbeddingUsage(prompt_tokens=found.tokens, total_tokens=found.tokens)

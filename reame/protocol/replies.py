@@ -1,5 +1,7 @@
 """What every reply is made of. These models build the replies, and are also their OpenAPI description."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import MISSING, BaseModel, ConfigDict
@@ -24,6 +26,18 @@ class ReplyObject(BaseModel):
     def event_name(self) -> str | None:
         """What it is called in a stream, if the stream names its events."""
         return None
+
+
+def json_parts(
+    rest: ReplyObject, name: str, items: Iterator[ReplyObject], per_part: int = 1
+) -> Iterator[str]:
+    """`rest` with `items` as its list `name`, in parts that are built only as they are asked for."""
+    yield rest.model_dump_json(exclude={name}).removesuffix("}") + f',"{name}":['
+    texts, comma = (item.model_dump_json() for item in items), ""
+    while part := ",".join(islice(texts, per_part)):
+        yield comma + part
+        comma = ","
+    yield "]}"
 
 
 class Deleted(ReplyObject):
