@@ -17,10 +17,9 @@ from reame.config.home import home
 from reame.memory.kv.lookup import cut_into_blocks
 from reame.memory.ownership import Identity
 from reame.memory.writer import Operation
+from tests.support.patience import PATIENCE
 from tests.support.scripted import BLOCK, scripted_backend, scripted_engine
 
-# Only there to turn a hang into a failure.
-PATIENCE = 90
 GREEDY = {"temperature": 0, "max_tokens": 6}
 IDENTITY = Identity(name="m", weights=b"w", tokenizer=b"t", numerics="n", block_tokens=BLOCK, rewinds=True)
 ORIGIN = IDENTITY.origin("default")

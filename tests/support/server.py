@@ -13,11 +13,9 @@ import openai
 from prometheus_client.parser import text_string_to_metric_families
 
 from reame.memory.index.tokens import pack
+from tests.support.patience import PATIENCE
 
 COMMAND = [sys.executable, "-m", "reame"]
-
-# Only there to turn a hang into a failure.
-PATIENCE = 90
 
 
 def environment(home, **variables):

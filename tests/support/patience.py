@@ -1,0 +1,3 @@
+"""How long a test waits, which is only there to turn a hang into a failure."""
+
+PATIENCE = 90
