@@ -8,6 +8,7 @@ export PATH := $(BIN):$(PATH):/usr/sbin
 CXX_FILES = $(shell find csrc tests/native benchmarks -name '*.cpp' -o -name '*.h')
 # The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+TIDY = xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
 GATES = pytest benchmarks/gates --benchmark-max-time=0.2 --benchmark-columns=min,median,rounds --benchmark-sort=name
 
 .PHONY: run test bench bench-quick bench-record bench-counts build lint format sanitize release-check
@@ -44,7 +45,14 @@ lint: install-build+lint build ## Run the linters and the type checker.
 	python -m scripts.check_includes
 	shellcheck .ci/run .ci/install .ci/check-*
 	clang-format --dry-run --Werror $(CXX_FILES)
-	find csrc tests/native -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p build/editable
+	find csrc tests/native -name '*.cpp' | $(TIDY)
+ifeq ($(shell uname -m),x86_64) # Each instruction set has code of its own, and the build has only this host's.
+	for set in avx2 avxvnni avx512bw avx512vnni; do \
+		flags="no-avx512f no-avxvnni avx2 fma f16c $$set"; \
+		case $$set in avx512*) flags="$$flags avx512bw avx512dq avx512vl";; esac; \
+		find csrc/kernels -name '*.cpp' | $(TIDY) $$(printf -- '--extra-arg=-m%s ' $$flags) || exit 1; \
+	done
+endif
 	clang-tidy --quiet --checks=-bugprone-signed-bitwise benchmarks/peak.cpp -- -std=c++20 -march=native -Icsrc
 
 release-check: install-build+release sanitize ## The sanitizers, the portable wheel, the lowest dependencies, Valkey and the ARM build.
