@@ -49,12 +49,13 @@ struct ByShortsFormat : Coded<InPairs<Coding>> {
             });
         }
         for_words<kStrips>([&](auto strip, int vector) {
-            auto& scale = block.scales[strip][vector];
-            scale = packed.scales.scale(vector);
+            // NOLINTNEXTLINE(misc-const-correctness): it changes where there are several strips.
+            auto scale = packed.scales.scale(vector);
             if constexpr (kStrips > 1) {  // Each is a group, and `words_of` adds its two shorts.
                 scale *= V::splat(0.5F);
                 scale *= V::to_floats(V::words_of(group_scale<V, strip>(packed.scales, vector)));
             }
+            block.scales[strip][vector] = scale;
         });
     }
 
