@@ -64,6 +64,34 @@ def test_the_only_accent_may_come_after_megabytes(encoding, last):
     assert ("as Windows-1252" in found.notes) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "titles"),
+    [
+        ("cp1250", ["Opłata za prąd została pobrana", "Proszę o zwrot pieniędzy", "Przesyłka nie dotarła"]),
+        ("cp1251", ["Карта не пришла", "Прошу вернуть деньги", "Приложение не открывается"]),
+        ("cp932", ["カードがまだ届きません", "返金をお願いします", "画面が壊れています"]),
+    ],
+)
+def test_another_language_may_come_after_many_rows_of_ascii(encoding, titles, ending):
+    content = ending.join(["title", *["My card has not arrived yet"] * 2000, *titles])
+    assert read(saved(content.encode(encoding))).values[-3:] == [[title] for title in titles]
+
+
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize("title", ["Café crème", "Карта не пришла", "返金をお願いします"])
+def test_a_stray_byte_does_not_garble_utf8(title, plain_rows):
+    content = ("title\n" + "plain words\n" * plain_rows + f"{title}\n").encode() + b"caf\xe9 noir\n"
+    with pytest.raises(ConfigError, match=r"UTF-8 with a stray byte.*--encoding utf-8"):
+        read(saved(content))
+
+
+def test_a_stray_byte_after_much_utf8_costs_one_row():
+    found = read(saved(("title\n" + "Café crème\n" * 5000).encode() + b"caf\xe9 noir\n"), ["title"])
+    assert found.values[:5000] == [["Café crème"]] * 5000
+    assert "'title' is not valid utf-8" in found.errors[-1]
+
+
 def test_a_file_too_large_to_detect_needs_its_encoding(monkeypatch):
     monkeypatch.setattr(limits, "MEMORY_BYTES", 10)
     with pytest.raises(ConfigError, match="Give --encoding"):
