@@ -20,9 +20,8 @@ namespace {
 
 using Chunk = AttentionChunk<Isa>;
 
-// A chunk's rows and two tiles of its heads fit in L2.
+// A chunk's rows stay in L2.
 constexpr int kChunkRows = 256;
-constexpr int kChunkSharedHeads = 8;
 // Enough for a thread that finishes early to find work.
 constexpr int kChunksForThread = 4;
 
@@ -54,17 +53,20 @@ struct HeadRanges {
     int unit = 1;  ///< A range is a multiple of this many heads.
     int units = 0;
     int count = 0;
+    /// Whether there are two threads for each chunk, one for each half. A narrow pass waits for memory, which
+    /// delivers whole cells much sooner than some of the heads of each.
+    bool in_pairs = false;
 
     HeadRanges() = default;
     HeadRanges(const AttentionNode& node, std::span<const Bundle> bundles, int threads) {
         const auto shared_heads = static_cast<int>(node.k.ne[2]);
+        const int least = divide_up(node.heads() * bundles.front().queries, kChunkRows);
+        in_pairs = bundles.size() == 1 && least * kHalves <= threads && threads % kHalves == 0;
+        const int teams = in_pairs ? threads / kHalves : threads;
         // Cutting through a group converts its tiles twice, which pays only to give threads equal work.
-        unit =
-            shared_heads * static_cast<int>(bundles.size()) >= kChunksForThread * threads ? node.group() : 1;
+        unit = shared_heads * static_cast<int>(bundles.size()) >= kChunksForThread * teams ? node.group() : 1;
         units = node.heads() / unit;
-        const int least = std::max(divide_up(node.heads() * bundles.front().queries, kChunkRows),
-                                   divide_up(shared_heads, kChunkSharedHeads));
-        count = std::min(divide_up(least, threads) * threads, units);
+        count = std::min(divide_up(least, teams) * teams, units);
     }
 
     [[nodiscard]] int first_head(int range) const { return units * range / count * unit; }
@@ -88,17 +90,41 @@ public:
         }
         if (has_failed_) return false;
 
-        const std::span<const Bundle> bundles = plan_->bundles();
-        queue(params.nth).drain(params.ith, [&](std::int64_t chunk) {
-            // Later bundles see more, so they come first, and the small ones even out the end.
-            const auto range = static_cast<int>(chunk / std::ssize(bundles));
-            chunks_[params.ith].run(node, bundles.rbegin()[chunk % std::ssize(bundles)],
-                                    ranges_.first_head(range), ranges_.first_head(range + 1));
-        });
+        if (ranges_.in_pairs) {
+            run_in_pairs(params, node);
+        } else {
+            run_from_queue(params, node);
+        }
         return true;
     }
 
 private:
+    void run_from_queue(const ggml_compute_params& params, const AttentionNode& node) {
+        const std::span<const Bundle> bundles = plan_->bundles();
+        Chunk& chunk = chunks_[params.ith];
+        queue(params.nth).drain(params.ith, [&](std::int64_t index) {
+            // Later bundles see more, so they come first, and the small ones even out the end.
+            const auto range = static_cast<int>(index / std::ssize(bundles));
+            chunk.begin(node, bundles.rbegin()[index % std::ssize(bundles)], ranges_.first_head(range),
+                        ranges_.first_head(range + 1));
+            for (int half = 0; half < kHalves; ++half) chunk.add_half(half);
+            chunk.finish(chunk);
+        });
+    }
+
+    void run_in_pairs(const ggml_compute_params& params, const AttentionNode& node) {
+        const int range = params.ith / kHalves;
+        const int half = params.ith % kHalves;
+        Chunk& chunk = chunks_[params.ith];
+        if (range < ranges_.count) {
+            chunk.begin(node, plan_->bundles().front(), ranges_.first_head(range),
+                        ranges_.first_head(range + 1));
+            chunk.add_half(half);
+        }
+        ggml_barrier(params.threadpool);
+        if (range < ranges_.count && half == 0) chunk.finish(chunks_[params.ith + 1]);
+    }
+
     [[nodiscard]] WorkQueue queue(int threads) {
         return {shares_.data(), threads, std::ssize(plan_->bundles()) * ranges_.count};
     }

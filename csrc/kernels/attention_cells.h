@@ -4,11 +4,14 @@
 #include <ggml-common.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 #include "kernels/attention_plan.h"
 #include "kernels/memory.h"
+#include "kernels/unroll.h"
 
 // How one head of a cell is read from the KV cache. A reader gives a vector of its floats at a time.
 
@@ -60,6 +63,48 @@ private:
     }
 };
 
+/// For each lane's cell, the largest of its `bits_of(cell, 0 to count - 1)` under a mask, short by short.
+template <typename V>
+V::Ints largest_shorts(std::ptrdiff_t count, std::uint32_t mask, const auto& bits_of) {
+    using Floats = V::Floats;
+    using Ints = V::Ints;
+    const auto larger = [](Floats a, Floats b) {
+        return std::bit_cast<Floats>(V::max_shorts(std::bit_cast<Ints>(a), std::bit_cast<Ints>(b)));
+    };
+    const Ints kept = V::splat_word(&mask);
+    std::array<Floats, V::kLanes> largest{};
+    unroll<V::kLanes / 8>([&](auto batch) {
+        for (std::ptrdiff_t index = 0; index < count; ++index) {
+            unroll<8>([&](int i) {
+                const int cell = (batch * 8) + i;
+                largest[cell] = larger(largest[cell], std::bit_cast<Floats>(bits_of(cell, index) & kept));
+            });
+        }
+    });
+    return std::bit_cast<Ints>(V::across(largest, larger));
+}
+
+/// For each lane's cell, a power of two that is more than half of every magnitude in it. Infinity if the cell
+/// is not finite.
+template <typename V, typename Reader>
+V::Floats peaks_of(Reader read, const auto& cell_of, std::ptrdiff_t vectors) {
+    return std::bit_cast<typename V::Floats>(largest_shorts<V>(
+        vectors, 0x7F800000,
+        [&](int cell, auto vector) { return std::bit_cast<typename V::Ints>(read(cell_of(cell), vector)); }));
+}
+
+/// Halves show their exponents without being converted, and twice as many at a time.
+template <typename V>
+V::Floats peaks_of(HalfReader<V> /*read*/, const auto& cell_of, std::ptrdiff_t vectors) {
+    constexpr std::uint32_t kTopExponents = 0x70000000;  // With these bits, a half's infinity is a float's.
+    const auto pairs = largest_shorts<V>(vectors / 2, 0x7C007C00, [&](int cell, auto index) {
+        return V::load(reinterpret_cast<const std::uint32_t*>(cell_of(cell)) + (index * V::kLanes));
+    });
+    const auto exponents = V::shift_left(V::max_shorts(pairs, V::shift_right(pairs, 16)), 16);
+    return std::bit_cast<typename V::Floats>(V::shift_right(exponents, 3) | V::splat_word(&kTopExponents)) *
+           V::splat(0x1p-112F);
+}
+
 /// Calls `body` with the reader of a cache, of which it will read a multiple of `step` values.
 template <typename V, typename Body>
 void with_reader(const ggml_tensor& cache, int step, const Body& body) {
@@ -70,31 +115,35 @@ void with_reader(const ggml_tensor& cache, int step, const Body& body) {
 }
 
 /// Fetches a tile's cells under a range of heads, a few at a time, in the order in which they lie in memory.
-/// Fetched in one burst, they would stall the arithmetic.
+/// Fetched in bursts, they would stall the arithmetic, and AMD's cores would drop most of them.
 class CellPrefetcher {
 public:
     CellPrefetcher(const ggml_tensor& cache, const Tile& tile, int first_head, int heads)
         : first_(AttentionNode::at<const std::byte>(cache, 0, first_head, 0)),
           stride_(cache.nb[1]),
-          bytes_(heads * cache.nb[2]),
+          head_bytes_(cache.nb[2]),
           cell_(tile.cells.data()),
           heads_(heads) {}
 
-    /// Fetches about as much as this many cells hold under one head.
+    /// Fetches as much as this many cells hold under one head.
     void run(int cells) {
-        for (due_ += cells; due_ >= heads_; due_ -= heads_) {
-            const std::byte* line = first_ + (*cell_++ * stride_);
-            for (const std::byte* end = line + bytes_; line < end; line += kCacheLine) prefetch(line);
+        for (; cells > 0; --cells) {
+            const std::byte* line = first_ + (*cell_ * stride_) + (head_ * head_bytes_);
+            for (const std::byte* end = line + head_bytes_; line < end; line += kCacheLine) prefetch(line);
+            if (++head_ == heads_) {
+                head_ = 0;
+                ++cell_;
+            }
         }
     }
 
 private:
     const std::byte* first_;
     std::size_t stride_;
-    std::size_t bytes_;
+    std::size_t head_bytes_;
     const std::int32_t* cell_;
     int heads_;
-    int due_ = 0;
+    int head_ = 0;
 };
 
 }  // namespace reame::kernels

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cfloat>
 #include <cstring>
 #include <numbers>
 #include <span>
@@ -13,8 +14,9 @@ namespace reame::kernels {
 
 /// Attention for one bundle and a range of heads, on one thread. A row is one query under one head.
 ///
-/// It goes through the tiles once, with a running softmax. Scores are logarithms to the base of two. A tile's
-/// positions are fixed, and a hidden cell has a weight of zero, so a row has the same bits in any company.
+/// It goes through each half's tiles once, with a running softmax. Scores are logarithms to the base of two.
+/// A tile's positions are fixed, and a hidden cell has a weight of zero, so a row has the same bits in any
+/// company.
 template <typename V>
 class AttentionChunk {
     using Floats = V::Floats;
@@ -31,34 +33,38 @@ public:
         query_vectors_ = divide_up(Converted::vectors_of(node.k), W::kValues);
         output_vectors_ = Converted::vectors_of(node.v);
         query_.assign(query_vectors_ * W::kValues, Floats{});
-        rows_.resize(std::max(rows_.size(), rows));
         queries_.resize(std::max(queries_.size(), rows * query_vectors_));
-        outputs_.resize(std::max(outputs_.size(), rows * output_vectors_));
+        outputs_.resize(std::max(outputs_.size(), rows * kHalves * output_vectors_));
+        for (std::vector<Row>& half : rows_) half.resize(std::max(half.size(), rows));
     }
 
-    void run(const AttentionNode& node, const Bundle& bundle, int first_head, int end_head) {
+    void begin(const AttentionNode& node, const Bundle& bundle, int first_head, int end_head) {
         node_ = &node;
         bundle_ = &bundle;
-        const auto row_of = [&](int query, int head) {
-            return ((head - first_head) * bundle.queries) + query;
-        };
+        first_head_ = first_head;
+        end_head_ = end_head;
         for (int query = 0; query < bundle.queries; ++query) {
-            for (int head = first_head; head < end_head; ++head) begin_row(row_of(query, head), query, head);
+            for (int head = first_head; head < end_head; ++head) begin_row(query, head);
         }
+    }
+
+    void add_half(int half) {
+        const AttentionNode& node = *node_;
         const int group = node.group();
-        const int first_shared = first_head / group;
-        const int end_shared = divide_up(end_head, group);
-        for (const Tile& tile : bundle.tiles) {
-            const Tile& next = &tile == &bundle.tiles.back() ? tile : (&tile)[1];
+        const int first_shared = first_head_ / group;
+        const int end_shared = divide_up(end_head_, group);
+        const std::vector<Tile>& tiles = bundle_->tiles[half];
+        for (const Tile& tile : tiles) {
+            const Tile& next = &tile == &tiles.back() ? tile : (&tile)[1];
             CellPrefetcher next_keys(node.k, next, first_shared, end_shared - first_shared);
             CellPrefetcher next_values(node.v, next, first_shared, end_shared - first_shared);
             for (int shared = first_shared; shared < end_shared; ++shared) {
                 keys_.convert_keys(node.k, shared, tile, next_keys);
                 values_.convert_values(node.v, shared, tile, next_values);
-                const int end = std::min(end_head, (shared + 1) * group);
-                for (int head = std::max(first_head, shared * group); head < end; ++head) {
+                const int end = std::min(end_head_, (shared + 1) * group);
+                for (int head = std::max(first_head_, shared * group); head < end; ++head) {
                     for (const Viewer& viewer : tile.viewers) {
-                        work_[waiting_].row = &rows_[row_of(viewer.query, head)];
+                        work_[waiting_].row = &rows_[half][row_of(viewer.query, head)];
                         work_[waiting_].visible = viewer.visible;
                         if (++waiting_ == kStageRows) add_tile(tile);
                     }
@@ -66,7 +72,11 @@ public:
                 add_tile(tile);
             }
         }
-        for (const Row& row : std::span(rows_).first(row_of(0, end_head))) finish_row(row);
+    }
+
+    /// Writes the results, from this chunk's first half and the second half of `other`, which may be itself.
+    REAME_KERNEL void finish(const AttentionChunk& other) {
+        for (int row = 0; row < row_of(0, end_head_); ++row) finish_row(rows_[0][row], other.rows_[1][row]);
     }
 
 private:
@@ -93,34 +103,51 @@ private:
         Seats visible;
     };
 
-    REAME_KERNEL void begin_row(std::ptrdiff_t index, int query, int head) {
+    [[nodiscard]] int row_of(int query, int head) const {
+        return ((head - first_head_) * bundle_->queries) + query;
+    }
+
+    REAME_KERNEL void begin_row(int query, int head) {
+        const std::ptrdiff_t index = row_of(query, head);
         std::memcpy(query_.data(), node_->query(bundle_->first_query + query, head),
                     node_->k.ne[0] * sizeof(float));
-        Floats squares{};
-        for (const Floats& values : query_) squares = V::fma(values, values, squares);
-        const Floats length = V::sqrt(V::splat(V::sum(squares)));
-        const Floats stretch = W::stretch_of(length);
+        Floats sums{};
+        Floats maxima{};
+        for (const Floats& values : query_) {
+            sums += V::abs(values);
+            maxima = V::max(maxima, V::abs(values));
+        }
+        const auto scale = W::query_scale(V::largest(maxima), V::sum(sums));
         Ints* words = &queries_[index * query_vectors_];
         for (std::ptrdiff_t vector = 0; vector < query_vectors_; ++vector)
             words[vector] =
-                W::of([&](int i) { return W::stretched(query_[(vector * W::kValues) + i], stretch); });
+                W::of([&](int i) { return W::stretched(query_[(vector * W::kValues) + i], scale.stretch); });
 
-        Row& row = rows_[index] =
-            Row{.totals = Floats{},
-                .words = words,
-                .output = &outputs_[index * output_vectors_],
-                .scale = node_->scale * kLog2E * (W::kRounded ? W::step_of(length)[0] : 1),
-                .reference = node_->sink(head) * kLog2E,
-                .query = query,
-                .head = head};
-        if (node_->sinks != nullptr) row.totals[0] = 1;
-        std::fill_n(row.output, output_vectors_, Floats{});
+        unroll<kHalves>([&](auto half) {
+            Row& row = rows_[half][index] =
+                Row{.totals = Floats{},
+                    .words = words,
+                    .output = &outputs_[((half * row_of(0, end_head_)) + index) * output_vectors_],
+                    .scale = node_->scale * kLog2E * scale.step[0],
+                    .reference = half == 0 ? node_->sink(head) * kLog2E : -INFINITY,
+                    .query = query,
+                    .head = head};
+            std::fill_n(row.output, output_vectors_, Floats{});
+        });
+        if (node_->sinks != nullptr) rows_[0][index].totals[0] = 1;
     }
 
-    void finish_row(const Row& row) {
-        const float total = V::sum(row.totals);
+    void finish_row(const Row& row, const Row& second) const {
+        // A half that saw nothing has no reference.
+        const float reference = std::max({row.reference, second.reference, -FLT_MAX});
+        Floats share = softmax_weight<V>(V::splat(row.reference - reference));
+        Floats second_share = softmax_weight<V>(V::splat(second.reference - reference));
+        const float total = V::sum(V::fma(row.totals, share, second.totals * second_share));
         const Floats inverse = V::splat(total == 0 ? 0 : 1 / total);
-        for (Floats& part : std::span(row.output, output_vectors_)) part *= inverse;
+        share *= inverse;
+        second_share *= inverse;
+        for (int i = 0; i < output_vectors_; ++i)
+            row.output[i] = V::fma(row.output[i], share, second.output[i] * second_share);
         std::memcpy(node_->output(bundle_->first_query + row.query, row.head), row.output,
                     node_->v.ne[0] * sizeof(float));
     }
@@ -229,12 +256,11 @@ private:
     }
 
     static void round_weights(Work& work) {
-        const Floats sum = V::splat(V::sum(work.sums));
-        const Floats stretch = W::stretch_of(sum);
-        work.sums = W::kRounded ? W::step_of(sum) : V::splat(1);
+        const auto scale = W::weights_scale(V::splat(V::sum(work.sums)));
+        work.sums = scale.step;
         unroll<kParts / W::kValues>([&](auto span) {
-            work.words[span] =
-                W::of([&](int i) { return W::stretched(work.scores[(span * W::kValues) + i], stretch); });
+            work.words[span] = W::of(
+                [&](int i) { return W::stretched(work.scores[(span * W::kValues) + i], scale.stretch); });
         });
     }
 
@@ -262,12 +288,14 @@ private:
     std::array<Work, kStageRows> work_{};
     Converted keys_;
     Converted values_;
-    std::vector<Row> rows_;
+    std::array<std::vector<Row>, kHalves> rows_;
     std::vector<Ints> queries_;
     std::vector<Floats> outputs_;
     std::vector<Floats> query_;  ///< The one that is being rounded, padded with zeros.
     const AttentionNode* node_ = nullptr;
     const Bundle* bundle_ = nullptr;
+    int first_head_ = 0;
+    int end_head_ = 0;
     int query_vectors_ = 0;
     int output_vectors_ = 0;
     int waiting_ = 0;

@@ -90,7 +90,8 @@ void AttentionPlan::fill(const AttentionNode& node, std::size_t index) {
             if (views[i].visible != 0) place(views[i], query, tiles[i]);
         }
     }
-    for (std::vector<Tile>& stretch : tiles) std::ranges::move(stretch, std::back_inserter(bundle.tiles));
+    for (std::size_t i = 0; i < stretches; ++i)
+        std::ranges::move(tiles[i], std::back_inserter(bundle.tiles[i % kHalves]));
 }
 
 bool AttentionPlan::serves(const AttentionNode& node) const {

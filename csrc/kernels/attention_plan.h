@@ -29,11 +29,15 @@ struct Tile {
     std::vector<Viewer> viewers;
 };
 
-/// Consecutive queries, of any sequences, and the cells that they see, in order of position.
+/// Stretches of `kTileSeats` positions belong to two halves in turn. Each half is summed on its own, so two
+/// threads can divide a context between them and get the bits that one would.
+constexpr int kHalves = 2;
+
+/// Consecutive queries, of any sequences, and the cells that they see.
 struct Bundle {
     int first_query = 0;
     int queries = 0;
-    std::vector<Tile> tiles;
+    std::array<std::vector<Tile>, kHalves> tiles;  ///< In order of position.
     /// The mask by query and cell, in half precision. Empty if it does nothing but hide cells.
     std::vector<std::uint16_t> bias;
 };

@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 #include <cstddef>
-#include <functional>
 #include <vector>
 
 #include "kernels/attention_cells.h"
@@ -66,7 +65,7 @@ public:
     REAME_KERNEL void convert_values(const ggml_tensor& cache, int head, const Tile& tile,
                                      CellPrefetcher& ahead) {
         const std::ptrdiff_t vectors = vectors_of(cache);
-        with_reader<V>(cache, V::kLanes, [&](auto read) {
+        with_reader<V>(cache, kSpanSeats, [&](auto read) {
             const auto [begin, end] = measure(cache, head, tile, read, ahead);
             for (std::ptrdiff_t word = begin / W::kValues; word < end / W::kValues; word += kBatchCells) {
                 ahead.run(kBatchCells * W::kValues / 2);
@@ -97,7 +96,7 @@ public:
 private:
     static constexpr int kBatchCells = 4;  // Their addresses stay in registers.
 
-    /// Finds the cells and their lengths, and returns the seats of the spans that have any.
+    /// Finds the cells and their scales, and returns the seats of the spans that have any.
     template <typename Reader>
     std::pair<int, int> measure(const ggml_tensor& cache, int head, const Tile& tile, Reader read,
                                 CellPrefetcher& ahead) {
@@ -110,18 +109,15 @@ private:
         for (std::ptrdiff_t first = begin; first < end; first += V::kLanes) {
             ahead.run(V::kLanes / 2);
             if constexpr (W::kRounded) {
-                std::array<Floats, V::kLanes> squares{};
-                unroll<V::kLanes / 8>([&](auto batch) {
-                    for (std::ptrdiff_t vector = 0; vector < vectors; ++vector) {
-                        unroll<8>([&](auto i) {
-                            const Floats values = read(cells_[first + (batch * 8) + i], vector);
-                            squares[(batch * 8) + i] = V::fma(values, values, squares[(batch * 8) + i]);
-                        });
-                    }
-                });
-                const Floats lengths = V::sqrt(V::across(squares, std::plus{}));
-                V::store(&stretches_[first], W::stretch_of(lengths));
-                steps_[first / V::kLanes] = W::step_of(lengths);
+                steps_[first / V::kLanes] =
+                    peaks_of<V>(read, [&](int i) { return cells_[first + i]; }, vectors);
+            }
+        }
+        if constexpr (W::kRounded) {
+            for (std::ptrdiff_t part = begin / V::kLanes; part < end / V::kLanes; ++part) {
+                const auto [stretch, step] = W::cell_scale(steps_[part]);
+                V::store(&stretches_[part * V::kLanes], stretch);
+                steps_[part] = step;
             }
         }
         return {begin, end};

@@ -9,9 +9,9 @@
 #include "kernels/unroll.h"
 
 // The two products of attention are made of words of 32 bits. Where shorts multiply twice as fast as floats,
-// a word is two shorts. A query, a key or a value is then stretched to a length of `kLength`, and the weights
-// of a tile to a sum of `kLength`, so that neither product can overflow, whatever the size of a head. That
-// loses about as much as the cache's half precision does. Elsewhere a word is one float.
+// a word is two shorts. A key or a value is then stretched until its largest element has 14 bits. A query, or
+// the weights of a tile, are stretched as far as no short and no sum of products can overflow, whatever the
+// size of a head. That loses about as much as the cache's half precision does. Elsewhere a word is one float.
 
 namespace reame::kernels {
 
@@ -23,11 +23,21 @@ struct Words {
     static constexpr bool kRounded = V::kQuickShorts;
     using Sum = std::conditional_t<kRounded, Ints, Floats>;
     static constexpr int kValues = kRounded ? 2 : 1;
-    static constexpr float kLength = 32000;
 
-    /// What values of this length, or sum, are multiplied by, and what takes that back.
-    static Floats stretch_of(Floats length) { return V::splat(kLength) / V::max(V::splat(1e-30F), length); }
-    static Floats step_of(Floats length) { return length * V::splat(1 / kLength); }
+    /// What some numbers are multiplied by, and what takes that back.
+    struct Scale {
+        Floats stretch;
+        Floats step;
+    };
+
+    /// For a key or a value, from its `peaks_of`. A power of two keeps the largest halves exact.
+    static Scale cell_scale(Floats peak) { return scale_of(peak, 0x1p13F); }
+    /// For a tile's weights, from their sum.
+    static Scale weights_scale(Floats sum) { return scale_of(sum, 32000); }
+    /// From the largest of its magnitudes, which must fit a short, and their sum, which must fit 17 bits.
+    static Scale query_scale(float largest, float sum) {
+        return scale_of(V::max(V::splat(largest), V::splat(sum / 4)), 32000);
+    }
 
     /// One of the values of a word.
     static Ints stretched(Floats values, Floats stretch) {
@@ -69,7 +79,7 @@ struct Words {
                                                                   std::ptrdiff_t begin, std::ptrdiff_t end) {
         std::array<std::array<Sum, Vectors>, Rows> sums{};
         matrix += begin * stride;
-#pragma GCC unroll 2
+#pragma GCC unroll 8
         for (std::ptrdiff_t i = begin; i < end; ++i, matrix += stride) {
             std::array<Ints, Vectors> held;
             unroll<Vectors>([&](auto vector) { held[vector] = V::in_register(matrix[vector]); });
@@ -93,6 +103,11 @@ struct Words {
     }
 
 private:
+    static Scale scale_of(Floats extent, float limit) {
+        return {.stretch = V::splat(limit) / V::max(V::splat(1e-30F), extent),
+                .step = kRounded ? extent * V::splat(1 / limit) : V::splat(1)};
+    }
+
     template <typename Operand>
     static Sum dot(Sum sum, Ints words, Operand word) {
         if constexpr (kRounded) {

@@ -51,7 +51,6 @@ struct Avx2 {
     static Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
     /// x * *factor
     static Floats times(Floats x, const float* factor) { return x * splat(*factor); }
-    static Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm256_andnot_ps(splat(-0.0F), x); }
     /// `b` if either is NaN.
     static Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
@@ -135,6 +134,7 @@ struct Avx2 {
         return _mm256_shuffle_epi8(x, lanes | _mm256_set1_epi32(picks));
     }
 
+    static Ints max_shorts(Ints a, Ints b) { return _mm256_max_epi16(a, b); }
     /// The low short of each lane of `low`, and then that of `high`.
     static Ints join_shorts(Ints low, Ints high) {
         return _mm256_blend_epi16(low, shift_left(high, 16), 0xAA);

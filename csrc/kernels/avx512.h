@@ -28,7 +28,6 @@ struct Avx512 {
     static Ints round(Floats x) { return _mm512_cvtps_epi32(x); }
     static Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
     static Floats times(Floats x, const float* factor) { return x * splat(*factor); }
-    static Floats sqrt(Floats x) { return _mm512_sqrt_ps(x); }
     static Floats abs(Floats x) { return _mm512_abs_ps(x); }
     static Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
     static Floats power_of_two(Ints n) {
@@ -89,6 +88,7 @@ struct Avx512 {
         return _mm512_shuffle_epi8(x, lanes | _mm512_set1_epi32(picks));
     }
 
+    static Ints max_shorts(Ints a, Ints b) { return _mm512_max_epi16(a, b); }
     static Ints join_shorts(Ints low, Ints high) {
         return _mm512_mask_shuffle_epi8(low, 0xCCCCCCCCCCCCCCCC, high,
                                         _mm512_set4_epi32(0x0D0C0000, 0x09080000, 0x05040000, 0x01000000));

@@ -129,7 +129,7 @@ const Hook& hook() {
     return *instance;
 }
 
-constexpr Api kApi{.name = "reame-3-" REAME_ISA_NAME,
+constexpr Api kApi{.name = "reame-4-" REAME_ISA_NAME,
                    .instruction_set = REAME_ISA_NAME,
                    .claim_weights = [](Claim claim) { current_claim() = claim; },
                    .reads_rows = [](const ggml_tensor& table) { return hook().reads_rows(table); },

@@ -41,7 +41,6 @@ struct Neon {
             : "w"(x), "w"(*static_cast<const volatile float*>(factor)));
         return x;
     }
-    static Floats sqrt(Floats x) { return vsqrtq_f32(x); }
     /// Some finite value in place of any other.
     static Floats finite(Floats x) { return vminnmq_f32(vmaxnmq_f32(x, splat(-1e30F)), splat(1e30F)); }
     static Floats abs(Floats x) { return vabsq_f32(x); }

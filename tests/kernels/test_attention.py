@@ -139,7 +139,8 @@ def test_a_query_has_the_same_bits_in_any_batch_on_any_cells_and_threads(options
     case = scene([35, 1, 6], **options)
     whole = case.attend()
 
-    for width, threads, slices in [(1, 1, 0), (1, 3, 1), (2, 2, 2), (9, 2, 3), (33, 3, 0), (42, 2, 1)]:
+    narrow = [(1, 1, 0), (1, 2, 0), (1, 3, 1), (2, 2, 2), (3, 6, 0), (9, 2, 3), (9, 4, 1)]
+    for width, threads, slices in [*narrow, (33, 3, 0), (42, 2, 1)]:
         chosen = rng.permutation(len(whole))[:width]
         shuffled = case.with_queries(chosen).with_cells(rng.permutation(len(case.keys)))
         assert shuffled.attend(threads=threads, slices=slices).tobytes() == whole[chosen].tobytes(), width
@@ -169,6 +170,27 @@ def test_a_query_that_sees_nothing_gets_zeros(widths):
     assert not case.attend()[0].any()
 
 
+@pytest.mark.parametrize("stretch", [0, 1])
+@pytest.mark.parametrize("feature", [None, "sinks"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_query_may_see_only_one_threads_half_of_the_context(stretch, feature, threads):
+    case = scene([1], feature=feature)
+    case.mask[:, case.positions // 64 != stretch] = -np.inf
+
+    assert_matches_reference(case, threads=threads)
+
+
+@pytest.mark.parametrize("cache", ["keys", "values"])
+@pytest.mark.parametrize("size", [24, 64])
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_a_visible_cell_that_is_not_finite_does_not_pass_for_a_number(cache, size, poison):
+    case = scene([1], size=size)
+    case.queries[..., 5] = 1
+    getattr(case, cache)[case.positions == 3, :, 5] = poison
+
+    assert not np.isfinite(case.attend()).all()
+
+
 def test_scores_far_apart_neither_overflow_nor_vanish():
     case = scene([5])
     case = replace(case, queries=case.queries * 1000)
@@ -188,6 +210,18 @@ def test_the_sums_of_equal_cells_do_not_overflow(size, value):
     )
 
     np.testing.assert_allclose(case.attend(), float(case.values[0, 0, 0]), rtol=2e-3)
+
+
+@pytest.mark.parametrize("size", [3, 64, 100, 256])
+@pytest.mark.parametrize("columns", [1, 4, None])
+def test_the_largest_possible_scores_do_not_overflow(size, columns):
+    """Every element of one key is the last half below a power of two, and the query agrees with it."""
+    case = scene([1], size=size)
+    case.queries[:] = 0
+    case.queries[..., :columns] = 1
+    case.keys[case.positions == 3] = np.nextafter(np.float16(8), np.float16(0))
+
+    assert_matches_reference(case)
 
 
 def test_many_faint_cells_count_beside_a_strong_one():

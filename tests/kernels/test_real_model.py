@@ -78,7 +78,7 @@ def test_stock_lives_beside_our_kernels_untouched(smollm2, model, tokens, expect
     assert np.array_equal(ours.run(entries(tokens, 0, 30)), expected[:9])
     assert not np.array_equal(before, expected[:9])
     assert stock.numerics.endswith(" stock")
-    assert model.numerics.endswith(f" reame-3-{_native.instruction_set()}")
+    assert model.numerics.endswith(f" reame-4-{_native.instruction_set()}")
 
 
 @pytest.mark.parametrize(("use_mmap", "kv_type"), [(True, "f16"), (False, "q8_0")])
