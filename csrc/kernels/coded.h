@@ -32,4 +32,13 @@ struct Coded {
     }
 };
 
+/// An `InPlace` for formats whose scales must be unpacked first.
+template <typename Packed, typename Scales>
+struct WeightsInPlace {
+    const decltype(Packed::weights)& weights;
+    Scales scales;
+
+    explicit WeightsInPlace(const Packed& packed) : weights(packed.weights) { scales.unpack(packed.scales); }
+};
+
 }  // namespace reame::kernels

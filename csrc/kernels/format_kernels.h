@@ -46,13 +46,11 @@ public:
                     return multiply_in_runs</*Unpack=*/true>(work, static_cast<Sums*>(sums));
             }
             multiply_in_runs</*Unpack=*/false>(work, static_cast<Sums*>(sums));
+        } else if (width >= kWideTokens) {
+            multiply_wide(work, static_cast<Sums*>(sums));
         } else {
-            if (width >= kWideTokens) {
-                multiply_wide(work, static_cast<Sums*>(sums));
-                return;
-            }
             with_constant<kTileTokens>(static_cast<int>(((width - 1) % kTileTokens) + 1), [&](auto last) {
-                multiply_narrow<last>(work, static_cast<Sums*>(sums));
+                (width == last ? multiply_tile<last> : multiply_narrow<last>)(work, static_cast<Sums*>(sums));
             });
         }
     }
@@ -82,6 +80,21 @@ private:
         for (Index row = kPanelRows - 1; row >= 0; row -= Index{kCacheLine / sizeof(float)}) {
             prefetch_far(work.results + work.offsets[token] + row);
             if (work.residuals != nullptr) prefetch_far(work.residuals + work.offsets[token] + row);
+        }
+    }
+
+    /// A lone tile uses each word once, and would gain nothing from storing it unpacked.
+    template <int Tokens>
+    REAME_KERNEL static void multiply_tile(const PanelWork& work, Sums* sums) {
+        constexpr auto kStep = divide_up<Index>(sizeof(Packed), Format::kPrefetches * Prefetcher::kLines);
+        for (Index token = 0; token < Tokens; ++token) prefetch_result(work, token);
+        std::fill_n(sums, Tokens, Sums{});
+        const auto* inputs = reinterpret_cast<const Input*>(work.inputs);
+        for (const Packed& packed : blocks_of(work)) {
+            Prefetcher ahead{.next = beyond(packed), .step = kStep};
+            const typename Format::InPlace block(packed);
+            Format::template multiply<Tokens>(block, inputs, sums, ahead);
+            inputs += Tokens;
         }
     }
 

@@ -46,12 +46,7 @@ struct GroupedFormat : Coded<Coding> {
         for (int strip = 0; strip < kStrips; ++strip) block.weights[strip].unpack(packed.weights[strip]);
     }
 
-    struct InPlace {
-        const decltype(Packed::weights)& weights;
-        Scales scales;
-
-        explicit InPlace(const Packed& packed) : weights(packed.weights) { scales.unpack(packed.scales); }
-    };
+    using InPlace = WeightsInPlace<Packed, Scales>;
 
     template <int Tokens>
     static void multiply(const auto& block, const Input* inputs, PanelFloats<V>* sums, auto& ahead) {
