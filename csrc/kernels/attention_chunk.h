@@ -123,17 +123,18 @@ private:
             words[vector] =
                 W::of([&](int i) { return W::stretched(query_[(vector * W::kValues) + i], scale.stretch); });
 
-        unroll<kHalves>([&](auto half) {
-            Row& row = rows_[half][index] =
-                Row{.totals = Floats{},
-                    .words = words,
-                    .output = &outputs_[((half * row_of(0, end_head_)) + index) * output_vectors_],
-                    .scale = node_->scale * kLog2E * scale.step[0],
-                    .reference = half == 0 ? node_->sink(head) * kLog2E : -INFINITY,
-                    .query = query,
-                    .head = head};
-            std::fill_n(row.output, output_vectors_, Floats{});
-        });
+        for (int half = 0; half < kHalves; ++half) {
+            Floats* output =
+                &outputs_[((std::ptrdiff_t{half} * row_of(0, end_head_)) + index) * output_vectors_];
+            std::fill_n(output, output_vectors_, Floats{});
+            rows_[half][index] = {.totals = Floats{},
+                                  .words = words,
+                                  .output = output,
+                                  .scale = node_->scale * kLog2E * scale.step[0],
+                                  .reference = half == 0 ? node_->sink(head) * kLog2E : -INFINITY,
+                                  .query = query,
+                                  .head = head};
+        }
         if (node_->sinks != nullptr) rows_[0][index].totals[0] = 1;
     }
 
