@@ -93,10 +93,10 @@ V::Floats peaks_of(Reader read, const auto& cell_of, std::ptrdiff_t vectors) {
         [&](int cell, auto vector) { return std::bit_cast<typename V::Ints>(read(cell_of(cell), vector)); }));
 }
 
-/// Halves show their exponents without being converted, and twice as many at a time.
+/// F16 shows its exponents without being converted, two vectors at a time. So `vectors` must be even.
 template <typename V>
 V::Floats peaks_of(HalfReader<V> /*read*/, const auto& cell_of, std::ptrdiff_t vectors) {
-    constexpr std::uint32_t kTopExponents = 0x70000000;  // With these bits, a half's infinity is a float's.
+    constexpr std::uint32_t kTopExponents = 0x70000000;  // With these bits, F16's infinity is a float's.
     const auto pairs = largest_shorts<V>(vectors / 2, 0x7C007C00, [&](int cell, auto index) {
         return V::load(reinterpret_cast<const std::uint32_t*>(cell_of(cell)) + (index * V::kLanes));
     });

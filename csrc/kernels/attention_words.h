@@ -10,8 +10,8 @@
 
 // The two products of attention are made of words of 32 bits. Where shorts multiply twice as fast as floats,
 // a word is two shorts. A key or a value is then stretched until its largest element has 14 bits. A query, or
-// the weights of a tile, are stretched as far as no short and no sum of products can overflow, whatever the
-// size of a head. That loses about as much as the cache's half precision does. Elsewhere a word is one float.
+// the weights of a tile, are stretched as far as no short and no sum of products can overflow, in a head of
+// up to 6,000. That loses about as much as the cache's half precision does. Elsewhere a word is one float.
 
 namespace reame::kernels {
 
@@ -30,11 +30,12 @@ struct Words {
         Floats step;
     };
 
-    /// For a key or a value, from its `peaks_of`. A power of two keeps the largest halves exact.
+    /// For a key or a value, from its `peaks_of`. A power of two keeps the largest F16 numbers exact.
     static Scale cell_scale(Floats peak) { return scale_of(peak, 0x1p13F); }
     /// For a tile's weights, from their sum.
     static Scale weights_scale(Floats sum) { return scale_of(sum, 32000); }
-    /// From the largest of its magnitudes, which must fit a short, and their sum, which must fit 17 bits.
+    /// From the largest of its magnitudes, which must fit a short, and their sum, which may be four times
+    /// that: a key leaves 17 of a score's 31 bits.
     static Scale query_scale(float largest, float sum) {
         return scale_of(V::max(V::splat(largest), V::splat(sum / 4)), 32000);
     }
