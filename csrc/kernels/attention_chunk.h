@@ -196,8 +196,10 @@ private:
                 queries, keys_.words() + part, kParts, 0, query_vectors_ * V::kLanes);
             unroll<Rows>([&](auto i) {
                 const Floats scale = V::splat(work[i].row->scale);
-                unroll<W::kTileVectors>(
-                    [&](auto j) { work[i].scores[part + j] = dots[i][j] * keys_.step(part + j) * scale; });
+                unroll<W::kTileVectors>([&](auto j) {
+                    work[i].scores[part + j] =
+                        (W::kRounded ? dots[i][j] * keys_.step(part + j) : dots[i][j]) * scale;
+                });
             });
         }
     }
@@ -242,11 +244,9 @@ private:
         unroll<kParts>([&](auto i) { weights[i] = softmax_weight<V>(work.scores[i] - reference); });
         hide(weights, work.visible, 0);
         work.row->totals += sum_of(weights);
-        if constexpr (W::kRounded) {
-            unroll<kParts>([&](auto i) { weights[i] *= values_.step(i); });
-            hide(weights, work.visible, 0);
-            work.sums = sum_of(weights);
-        }
+        unroll<kParts>([&](auto i) { weights[i] *= values_.step(i); });
+        hide(weights, work.visible, 0);
+        if constexpr (W::kRounded) work.sums = sum_of(weights);
         unroll<kParts>([&](auto i) { work.scores[i] = weights[i]; });
     }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "kernels/attention_cells.h"
@@ -79,6 +80,7 @@ public:
                     });
                 });
                 Ints* to = &words_[word * vectors];
+                if constexpr (!W::kRounded) steps_[first / V::kLanes] = finite_or_nan(read, first, vectors);
                 for (std::ptrdiff_t vector = 0; vector < vectors; ++vector) {
                     unroll<kBatchCells>([&](auto j) {
                         to[(j * vectors) + vector] = W::finite(W::of(
@@ -90,11 +92,21 @@ public:
     }
 
     [[nodiscard]] const Ints* words() const { return words_.data(); }
-    /// What each seat's products must be multiplied by.
-    [[nodiscard]] Floats step(int part) const { return W::kRounded ? steps_[part] : V::splat(1); }
+    /// What each seat's products must be multiplied by. Not finite for a cell that is not. Keys have steps
+    /// only if they are rounded.
+    [[nodiscard]] Floats step(int part) const { return steps_[part]; }
 
 private:
     static constexpr int kBatchCells = 4;  // Their addresses stay in registers.
+
+    /// For a vector of seats, one if the cell is finite, and NaN if `W::finite` would conceal that it is not.
+    [[nodiscard]] Floats finite_or_nan(auto read, std::ptrdiff_t first, std::ptrdiff_t vectors) const {
+        static_assert(W::kRounded || kBatchCells == V::kLanes);
+        std::array<Floats, V::kLanes> sums{};  // A cache's numbers are too small to overflow them.
+        for (std::ptrdiff_t vector = 0; vector < vectors; ++vector)
+            unroll<V::kLanes>([&](auto i) { sums[i] += read(cells_[first + i], vector); });
+        return V::fma(V::across(sums, std::plus{}), Floats{}, V::splat(1));
+    }
 
     /// Finds the cells and their scales, and returns the seats of the spans that have any.
     template <typename Reader>

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType, quantize
 
-from reame import _native, _testing
+from reame import _testing
 
 Kernels = _testing.Kernels
 
@@ -184,8 +184,6 @@ def test_a_query_may_see_only_one_threads_half_of_the_context(stretch, feature, 
 @pytest.mark.parametrize("size", [24, 64])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_visible_cell_that_is_not_finite_does_not_pass_for_a_number(cache, size, poison):
-    if cache == "values" and _native.instruction_set() in {"neon", "i8mm"}:
-        pytest.skip("ARM's kernels make every value finite, so that a weight of zero hides it")
     case = scene([1], size=size)
     case.queries[..., 5] = 1
     getattr(case, cache)[case.positions == 3, :, 5] = poison
